@@ -1,0 +1,158 @@
+cmake_minimum_required(VERSION 3.22)
+project(mapsan VERSION 0.1.0 DESCRIPTION "Sanitizer for OpenMP offload data mapping" LANGUAGES CXX)
+
+option(MAPSAN_BUILD_TESTS "Build the tests" OFF)
+option(MAPSAN_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a release build" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the installed layout, since the parts find each other by relative paths.
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Libraries")
+include(GNUInstallDirs)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+file(RELATIVE_PATH library_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+
+find_package(absl REQUIRED)
+find_package(Boost 1.81 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
+
+# Of Abseil, Boost and fmt only headers are used, and libstdc++ is linked statically: a preloaded
+# library that needed them would force its versions on every program.
+add_library(mapsan_common INTERFACE)
+target_include_directories(mapsan_common INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(mapsan_common SYSTEM INTERFACE
+  $<TARGET_PROPERTY:absl::btree,INTERFACE_INCLUDE_DIRECTORIES>
+  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(mapsan_common INTERFACE Boost::headers)
+target_compile_definitions(mapsan_common INTERFACE NDEBUG)
+target_compile_options(mapsan_common INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections
+  $<$<BOOL:${MAPSAN_WERROR}>:-Werror>)
+
+function(mapsan_loadable target exports)
+  target_link_options(${target} PRIVATE -static-libstdc++
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/${exports},--gc-sections,--no-undefined
+    LINKER:-Bsymbolic-functions,-z,now)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${PROJECT_SOURCE_DIR}/${exports})
+endfunction()
+
+add_library(mapsan_shadow STATIC
+  shadow/allocations.cpp
+  shadow/enter.cpp
+  shadow/exit.cpp
+  shadow/mapping_table.cpp
+  shadow/members.cpp
+  shadow/shadow.cpp
+  shadow/source.cpp
+  shadow/traits.cpp
+  shadow/update.cpp)
+target_link_libraries(mapsan_shadow PUBLIC mapsan_common)
+
+add_library(mapsan_checks STATIC
+  cmake/fmt.cpp
+  checks/checks.cpp
+  checks/counts.cpp
+  checks/extension.cpp
+  checks/finding.cpp
+  checks/leaks.cpp
+  checks/presence.cpp
+  checks/rules.cpp
+  checks/unified_memory.cpp
+  checks/wording.cpp)
+target_link_libraries(mapsan_checks PUBLIC mapsan_shadow)
+
+add_library(mapsan_reporters STATIC
+  cli/options.cpp
+  reporters/channel.cpp
+  reporters/collector.cpp
+  reporters/files.cpp
+  reporters/json.cpp
+  reporters/locate.cpp
+  reporters/report.cpp
+  reporters/text.cpp
+  reporters/trace.cpp)
+target_link_libraries(mapsan_reporters PUBLIC mapsan_checks PRIVATE nlohmann_json::nlohmann_json)
+
+add_library(mapsan_llvm_decoder STATIC
+  interpose/llvm/decode.cpp
+  interpose/llvm/strings.cpp)
+target_link_libraries(mapsan_llvm_decoder PUBLIC mapsan_shadow)
+
+add_library(mapsan_symbols MODULE
+  reporters/symbols/module.cpp
+  reporters/symbols/symbols.cpp
+  reporters/symbols/types.cpp)
+target_link_libraries(mapsan_symbols PRIVATE mapsan_common gcc_s PkgConfig::LIBDW PkgConfig::LIBUNWIND)
+set_target_properties(mapsan_symbols PROPERTIES
+  OUTPUT_NAME mapsan-symbols
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mapsan)
+mapsan_loadable(mapsan_symbols reporters/symbols/exports.map)
+
+add_library(mapsan_preload SHARED
+  interpose/llvm/api_hooks.cpp
+  interpose/llvm/construct_hooks.cpp
+  interpose/llvm/library_hooks.cpp
+  interpose/llvm/runtime.cpp
+  interpose/modules.cpp
+  interpose/process.cpp
+  interpose/publisher.cpp
+  interpose/session.cpp)
+target_link_libraries(mapsan_preload PRIVATE mapsan_reporters mapsan_llvm_decoder ${CMAKE_DL_LIBS})
+target_compile_definitions(mapsan_preload PRIVATE MAPSAN_SYMBOLS_MODULE="mapsan/libmapsan-symbols.so")
+set_target_properties(mapsan_preload PROPERTIES OUTPUT_NAME mapsan)
+mapsan_loadable(mapsan_preload interpose/exports.map)
+
+add_executable(mapsan
+  cli/child.cpp
+  cli/explain.cpp
+  cli/launch.cpp
+  cli/main.cpp)
+target_link_libraries(mapsan PRIVATE mapsan_reporters CLI11::CLI11)
+target_link_options(mapsan PRIVATE -static-libstdc++ LINKER:--gc-sections)
+target_compile_definitions(mapsan PRIVATE
+  MAPSAN_VERSION="${PROJECT_VERSION}"
+  MAPSAN_LIBRARY_FROM_BIN="${library_from_bin}/libmapsan.so")
+
+target_precompile_headers(mapsan_shadow PRIVATE
+  <absl/container/btree_map.h> <absl/container/inlined_vector.h> <fmt/core.h>
+  <algorithm> <atomic> <deque> <filesystem> <map> <memory> <mutex> <optional> <ranges> <set> <span>
+  <string> <variant> <vector>)
+foreach(target mapsan_checks mapsan_reporters mapsan_llvm_decoder mapsan_preload)
+  target_precompile_headers(${target} REUSE_FROM mapsan_shadow)
+endforeach()
+set_source_files_properties(cmake/fmt.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# The launcher only waits, and optimising its parser would take a tenth of the build.
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+install(TARGETS mapsan mapsan_preload)
+install(TARGETS mapsan_symbols DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan)
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_CONTACT "The mapsan maintainers")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_STRIP_FILES ON)
+include(CPack)
+
+if(MAPSAN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

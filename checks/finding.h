@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "checks/rules.h"
+#include "shadow/source.h"
+
+namespace mapsan {
+
+// Checks fill in what the compiler passed, and `calls`; the rest is looked up for the report.
+struct Location {
+  // As the compiler was given it: absolute, or relative to `directory`.
+  std::string file;
+  std::string directory;
+  int line = 0;
+  int column = 0;
+  std::string function;
+  std::string module;
+  // From the start of `function` or, if that is unknown, of `module`.
+  std::uint64_t offset = 0;
+  std::string source;
+  // Return addresses, innermost first. The first in the program's own code is the location.
+  std::vector<std::uintptr_t> calls;
+};
+
+Location at(const Site* site);
+
+struct Related {
+  std::string role;
+  std::string message;
+  Location location;
+};
+
+// One line of the picture of overlapping ranges. Offsets count from the lowest of them.
+struct Bar {
+  std::string label;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::string caption;
+};
+
+constexpr int kNoDevice = -1;
+
+struct Finding {
+  std::string rule;
+  Severity severity = Severity::error;
+  std::string message;
+  std::string variable;
+  int device = kNoDevice;
+  Location location;
+  std::vector<Related> related;
+  std::vector<Bar> bars;
+  std::string fix;
+  // Where the finding was noticed, unless the noticing thread has nothing to do with it.
+  bool with_stack = true;
+  std::vector<Location> stack;
+  std::uint64_t count = 1;
+};
+
+// Something that mapsan could not check, so that silence about it proves nothing.
+struct Unchecked {
+  std::string what;
+  std::string why;
+  std::uint64_t count = 1;
+};
+
+// What the checks make of one event.
+struct Verdict {
+  std::vector<Finding> findings;
+  std::vector<Unchecked> unchecked;
+
+  // One mistake is one finding: of those about a variable, the first of the worst severity stays.
+  void add(Finding finding);
+  [[nodiscard]] bool empty() const { return findings.empty() && unchecked.empty(); }
+};
+
+}  // namespace mapsan

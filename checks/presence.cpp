@@ -1,0 +1,56 @@
+// not-present and host-fallback.
+#include <fmt/core.h>
+
+#include "checks/checks.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+namespace {
+
+void add_other_device(const Context& context, const Step& step, Finding& finding) {
+  for (const int device : context.shadow.devices()) {
+    const Mapping* mapping = context.shadow.holder(device, step.range.begin);
+    if (device == finding.device || !mapping || mapping->leftover()) continue;
+    Related related = mapped_here(*mapping);
+    related.message += fmt::format(", but on device {}", device);
+    finding.related.push_back(related);
+    finding.fix = fmt::format("name device {} here, or map it on device {} too", device,
+                              finding.device);
+    return;
+  }
+}
+
+}  // namespace
+
+void check_presence(const Context& context, const Plan& plan, Verdict& verdict) {
+  if (!context.shadow.complete()) return;
+  for (const Step& step : plan.latest()) {
+    const bool required = step.fatal && step.item->present && step.action != Action::remove;
+    if ((!required && step.copy != Copy::skipped_not_found) || !step.certain()) continue;
+    const std::string item = subject(*step.item);
+    Finding finding =
+        about(plan, *step.item, "not-present", required ? Severity::error : Severity::warning);
+    finding.message = fmt::format("{} is not present on device {}, {}", item, finding.device,
+                                  required                      ? "as its present modifier requires"
+                                  : step.phase == Phase::update ? "so this update does nothing"
+                                                                : "so nothing is copied back");
+    finding.fix = fmt::format("map {} before this construct, and unmap it no earlier", item);
+    add_other_device(context, step, finding);
+    verdict.add(finding);
+  }
+}
+
+void check_host_construct(const Context& context, const Construct& construct, Verdict& verdict) {
+  // While there are devices, the program has chosen the host.
+  if (context.host_device != 0) return;
+  verdict.unchecked.push_back({"constructs that ran on the host", "the runtime has no device"});
+  if (construct.kind != ConstructKind::kernel) return;
+  verdict.add({.rule = "host-fallback",
+               .severity = Severity::warning,
+               .message = "this kernel ran on the host, where map clauses do nothing",
+               .location = at(construct.site),
+               .fix = "check OMP_TARGET_OFFLOAD, the driver, and that -fopenmp-targets names a "
+                      "device of this machine"});
+}
+
+}  // namespace mapsan

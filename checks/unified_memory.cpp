@@ -1,0 +1,58 @@
+// unified-memory.
+#include <fmt/core.h>
+
+#include "checks/checks.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+
+void check_shared_pointers(const Plan& plan, Verdict& verdict) {
+  for (const Step& step : plan.latest()) {
+    if (!step.rewrites_shared_pointer || !step.certain()) continue;
+    if (!step.mapping && !step.item->base) continue;
+    Finding finding = about(plan, *step.item, "unified-memory", Severity::warning);
+    finding.message = fmt::format(
+        "to attach {}, the runtime overwrites its pointer, which the host shares", subject(*step.item));
+    finding.fix = "give the struct that holds the pointer the close modifier too, or drop the item";
+    verdict.add(finding);
+  }
+}
+
+void check_returned_addresses(const Plan& plan, std::span<void* const> bases, Verdict& verdict) {
+  for (const Step& step : plan.steps) {
+    const Item& item = *step.item;
+    if (!item.returns_address || step.on_pointer || step.mapping || !step.certain()) continue;
+    const HostAddress returned(bases[item.argument]);
+    if (item.list != 0 || returned == item.base) continue;
+    Finding finding = about(plan, item, "unified-memory", Severity::warning);
+    finding.message = fmt::format(
+        "the runtime changes {} from {:#x} to {:#x}, although the device shares that memory",
+        subject(item), item.base.value(), returned.value());
+    finding.fix = "drop the use_device_ptr or use_device_addr clause, or use LLVM 22 or later";
+    verdict.add(finding);
+  }
+}
+
+void check_close_copies(const Context& context, const Plan& plan, std::span<const Probe> probes,
+                        Verdict& verdict) {
+  for (const Step& step : plan.latest()) {
+    const Mapping* mapping = step.mapping;
+    if (step.action != Action::release || !mapping->close || !step.certain()) continue;
+    const auto still_there = [&](const Probe& probe) {
+      return probe.mapping == mapping && probe.answer &&
+             !context.shadow.holder(plan.construct.device, probe.host);
+    };
+    const bool kept = mapping->removed ? std::ranges::any_of(probes, still_there)
+                                       : mapping->leftover() && mapping->origin != Origin::pointer;
+    if (!kept) continue;
+    Finding finding = about(plan, *step.item, "unified-memory", Severity::warning);
+    finding.message = fmt::format(
+        "the runtime keeps the close copy of {}, so later kernels use it instead of shared memory",
+        subject(*mapping));
+    if (mapping->site != plan.construct.site) finding.related = {mapped_here(*mapping)};
+    finding.fix = "drop the close modifier, or map the object without a mapper";
+    verdict.add(finding);
+  }
+}
+
+}  // namespace mapsan

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "checks/finding.h"
+#include "shadow/plan.h"
+
+// The phrases that findings share.
+namespace mapsan {
+
+// "1 byte", "2 bytes".
+std::string counted(std::uint64_t count, std::string_view noun);
+inline std::string bytes(std::uint64_t count) { return counted(count, "byte"); }
+
+template <typename Range>
+std::string joined(const Range& values, std::string_view separator) {
+  std::string text;
+  for (const auto& value : values) text += fmt::format("{}{}", text.empty() ? "" : separator, value);
+  return text;
+}
+
+// The expression, or a stand-in where the compiler passed none.
+std::string subject(const Item& item);
+std::string subject(const Mapping& mapping);
+
+// A finding about an item, located at its construct, still without its message.
+Finding about(const Plan& plan, const Item& item, std::string_view rule, Severity severity);
+
+Related mapped_here(const Mapping& mapping);
+
+struct LabelledRange {
+  std::string label;
+  HostRange range;
+  std::string caption;
+};
+LabelledRange present_range(const Step& step, const Mapping& mapping, int device);
+LabelledRange requested_range(const Item& item);
+std::vector<Bar> picture(std::initializer_list<LabelledRange> ranges);
+
+}  // namespace mapsan

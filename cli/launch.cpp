@@ -1,0 +1,97 @@
+#include "cli/launch.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "cli/child.h"
+#include "cli/options.h"
+#include "reporters/channel.h"
+#include "reporters/collector.h"
+#include "reporters/files.h"
+#include "reporters/json.h"
+#include "reporters/text.h"
+
+namespace mapsan {
+namespace {
+
+std::string library_to_preload() {
+  const std::filesystem::path library =
+      (std::filesystem::read_symlink("/proc/self/exe").parent_path() / MAPSAN_LIBRARY_FROM_BIN)
+          .lexically_normal();
+  const int descriptor = open(library.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) {
+    throw std::system_error(errno, std::generic_category(),
+                            fmt::format("cannot open '{}'", library.string()));
+  }
+  // LD_PRELOAD has no way to quote its separators.
+  const bool splits = library.string().find_first_of(" :") != std::string::npos;
+  return splits ? fmt::format("/proc/{}/fd/{}", getpid(), descriptor) : library.string();
+}
+
+void prepend_to_variable(const char* name, const std::string& value) {
+  const char* old = std::getenv(name);
+  setenv(name, (old && *old ? value + ':' + old : value).c_str(), 1);
+}
+
+void prepare_environment(std::string options, const Collector& collector, const Channel& channel) {
+  if (!collector.log_file().empty()) {
+    options += ' ' + format_option("log_file", boost::algorithm::replace_all_copy(
+                                                   collector.log_file(), "%", "%%"));
+  }
+  setenv(kOptionsVariable, options.c_str(), 1);
+  setenv(kChannelVariable, channel.path().c_str(), 1);
+  prepend_to_variable("LD_PRELOAD", library_to_preload());
+}
+
+// Returns how many records could not be read.
+std::uint64_t drain(Channel& channel, Collector& collector) {
+  std::uint64_t garbled = 0;
+  for (const Channel::Entry& entry : channel.read()) {
+    if (std::optional<Record> record = decode_record(entry.bytes)) {
+      collector.add(std::move(*record), entry.count);
+    } else {
+      ++garbled;
+    }
+  }
+  return garbled;
+}
+
+}  // namespace
+
+int run_checked(const Launch& launch) {
+  Options options;
+  parse_options(options, launch.options);
+  const std::unique_ptr<Channel> channel = Channel::create();
+  Collector collector(options);
+  if (!collector.log_file().empty()) truncate_file(collector.log_file());
+  prepare_environment(launch.options, collector, *channel);
+
+  Child child;
+  if (const std::error_code error = child.start(launch.command)) {
+    write_text("", fmt::format("mapsan: cannot run '{}': {}\n", printable(launch.command.front()),
+                               error.message()));
+    // As a shell does.
+    return error == std::errc::no_such_file_or_directory ? 127 : 126;
+  }
+  Counter lost = 0;
+  while (child.wait_briefly()) lost += drain(*channel, collector);
+  channel->close();
+  lost += drain(*channel, collector);
+  lost += channel->missed();
+  if (lost > 0) {
+    collector.add(Unchecked{"records missing from this report",
+                            "the channel was full, or a process died while writing to it"},
+                  &lost);
+  }
+  const int verdict = collector.finish();
+  const int own_status = child.pass_on_fate();
+  return own_status != 0 ? own_status : verdict;
+}
+
+}  // namespace mapsan

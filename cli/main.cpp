@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <exception>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "cli/explain.h"
+#include "cli/launch.h"
+#include "cli/options.h"
+#include "reporters/text.h"
+
+namespace mapsan {
+namespace {
+
+constexpr std::string_view kUsage = R"(Checks the data mapping of an OpenMP offload program as it runs.
+
+Usage: mapsan [OPTIONS] [--] PROGRAM [ARGS]
+       mapsan explain [RULE | --markdown]
+
+Options:
+)";
+
+constexpr std::string_view kFooter = R"(  --help
+      Print this text
+  --version
+      Print the version
+
+A PATH may hold %p (process ID) and %q{VAR} (an environment variable).
+Each --some-name=VALUE is also some_name=VALUE in MAPSAN_OPTIONS.
+)";
+
+std::string help() {
+  std::string text(kUsage);
+  for (const OptionSpec& spec : all_options()) {
+    std::string value = spec.value_name.empty() ? "" : fmt::format("={}", spec.value_name);
+    if (!value.empty() && !spec.implied.empty()) value = fmt::format("[{}]", value);
+    text += fmt::format("  --{}{}\n      {}\n", spec.name, value, spec.help);
+  }
+  return text.append(kFooter);
+}
+
+// Where the flags end. Left to the parser, a later "--" or "-h" of the program's would be taken too.
+std::size_t count_flags(const std::vector<std::string>& arguments) {
+  std::size_t count = 0;
+  while (count < arguments.size() && arguments[count].starts_with('-') && arguments[count] != "--") {
+    const bool takes_next = std::ranges::any_of(all_options(), [&](const OptionSpec& spec) {
+      return spec.implied.empty() && arguments[count] == fmt::format("--{}", spec.name);
+    });
+    count += takes_next ? 2 : 1;
+  }
+  return std::min(count, arguments.size());
+}
+
+int run(std::vector<std::string> arguments) {
+  if (!arguments.empty() && arguments.front() == "explain") {
+    if (arguments.size() > 2) throw UsageError("explain takes one rule");
+    std::cout << explain(arguments.size() == 2 ? arguments[1] : "");
+    return 0;
+  }
+
+  Launch launch;
+  if (const char* inherited = std::getenv(kOptionsVariable)) launch.options = inherited;
+  CLI::App parser;
+  parser.allow_extras();
+  parser.set_version_flag("--version", "mapsan " MAPSAN_VERSION);
+  for (const OptionSpec& spec : all_options()) {
+    const std::string flag = fmt::format("--{}", spec.name);
+    CLI::Option* option = spec.implied.empty()
+                              ? parser.add_option(flag)
+                              : parser.add_flag(fmt::format("{}{{{}}}", flag, spec.implied));
+    option->take_all()->each([&](const std::string& value) {
+      launch.options += ' ' + format_option(spec.name, value);
+    });
+  }
+  const auto flags_end = arguments.begin() + static_cast<std::ptrdiff_t>(count_flags(arguments));
+  for (const std::string& flag : std::span(arguments.begin(), flags_end)) {
+    // The parser would take the next flag for the missing value.
+    if (flag.ends_with('=') && flag.starts_with("--") && flag.find('=') == flag.size() - 1) {
+      throw UsageError(fmt::format("option '{}' needs a value", flag));
+    }
+  }
+  try {
+    parser.parse(std::vector(std::make_reverse_iterator(flags_end), arguments.rend()));
+  } catch (const CLI::CallForHelp&) {
+    std::cout << help();
+    return 0;
+  } catch (const CLI::CallForVersion& version) {
+    std::cout << version.what() << '\n';
+    return 0;
+  }
+  if (parser.remaining_size() > 0) {
+    throw UsageError(fmt::format("unknown option '{}'; see mapsan --help", parser.remaining().front()));
+  }
+  launch.command.assign(flags_end, arguments.end());
+  if (!launch.command.empty() && launch.command.front() == "--") {
+    launch.command.erase(launch.command.begin());
+  }
+  if (launch.command.empty()) throw UsageError("no program to check; see mapsan --help");
+  return run_checked(launch);
+}
+
+}  // namespace
+}  // namespace mapsan
+
+int main(int argc, char** argv) {
+  try {
+    return mapsan::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "mapsan: %s\n", mapsan::printable(error.what()).c_str());
+    return mapsan::kUsageExitCode;
+  }
+}

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <utility>
+
+// exports.map lets these through, and nothing else.
+#define MAPSAN_HOOK extern "C" [[gnu::visibility("default")]]
+#define MAPSAN_CALLER reinterpret_cast<std::uintptr_t>(__builtin_return_address(0))
+
+namespace mapsan {
+
+// Set while this thread is inside mapsan or a forwarded call. Runtimes call their own entry points,
+// and those calls are not the program's.
+[[gnu::tls_model("initial-exec")]] inline thread_local bool inside_hook = false;
+
+// Marks the thread as inside a hook, and keeps mapsan's own work from changing errno.
+class HookScope {
+ public:
+  HookScope() : outer_(std::exchange(inside_hook, true)), errno_(errno) {}
+  ~HookScope() {
+    errno = errno_;
+    inside_hook = outer_;
+  }
+  HookScope(const HookScope&) = delete;
+  HookScope& operator=(const HookScope&) = delete;
+
+  template <typename Call>
+  auto forward(const Call& call) {
+    errno = errno_;
+    const auto result = call();
+    errno_ = errno;
+    return result;
+  }
+
+ private:
+  bool outer_;
+  int errno_;
+};
+
+}  // namespace mapsan

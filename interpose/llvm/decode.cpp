@@ -1,0 +1,233 @@
+#include "interpose/llvm/decode.h"
+
+#include <absl/container/inlined_vector.h>
+#include <elf.h>
+
+#include <cstring>
+#include <mutex>
+#include <span>
+#include <utility>
+
+namespace mapsan::llvm {
+namespace {
+
+thread_local std::vector<Component>* expanding = nullptr;
+
+std::uint64_t parent_number(std::int64_t type) {
+  return static_cast<std::uint64_t>(type) >> map_type::kMemberOfShift;
+}
+
+Item decode_item(const Component& raw) {
+  const auto has = [&](std::uint64_t bit) {
+    return (static_cast<std::uint64_t>(raw.type) & bit) != 0;
+  };
+  Item item{.range = {HostAddress(raw.begin), static_cast<std::size_t>(raw.size)},
+            .base = HostAddress(raw.base),
+            .to = has(map_type::kTo),
+            .from = has(map_type::kFrom),
+            .always = has(map_type::kAlways),
+            .deletes = has(map_type::kDelete),
+            .implicit = has(map_type::kImplicit),
+            .close = has(map_type::kClose),
+            .present = has(map_type::kPresent),
+            .hold = has(map_type::kHold),
+            .pointee = has(map_type::kPointerAndObject),
+            .attach = has(map_type::kAttach),
+            .member = parent_number(raw.type) != 0,
+            .returns_address = has(map_type::kReturnParameter),
+            .parameter = has(map_type::kTargetParameter),
+            .literal = has(map_type::kLiteral),
+            .is_private = has(map_type::kPrivate)};
+  if (item.attach) {
+    item.pointer = {item.base, std::exchange(item.range.size, 0)};
+  } else if (item.pointee) {
+    item.pointer = {item.base, sizeof(void*)};
+  }
+  return item;
+}
+
+class Decoder {
+ public:
+  explicit Decoder(Construct& construct) : construct_(construct) {}
+
+  void add_arguments(const MapArguments& arguments) {
+    for (std::int32_t index = 0; index < arguments.count; ++index) {
+      const Component raw{arguments.bases[index], arguments.begins[index], arguments.sizes[index],
+                          arguments.types[index], arguments.names ? arguments.names[index] : nullptr};
+      Item item = decode_item(raw);
+      item.argument = static_cast<std::uint32_t>(index);
+      const bool skipped = item.literal || item.is_private;
+      if (!skipped && arguments.mappers && arguments.mappers[index]) {
+        add_mapper(arguments.mappers[index], raw, item);
+      } else if (!skipped && construct_.kind == ConstructKind::update &&
+                 (static_cast<std::uint64_t>(raw.type) & map_type::kNonContiguous) != 0) {
+        add_non_contiguous(raw, item);
+      } else {
+        item.heads_struct = !item.member && index + 1 < arguments.count &&
+                            parent_number(arguments.types[index + 1]) == item.argument + 1;
+        add(item, raw.name);
+      }
+    }
+  }
+
+  void intern_names(Strings& strings) {
+    for (std::size_t index = 0; index < names_.size(); ++index) {
+      construct_.items[index].name = strings.name(names_[index]);
+    }
+  }
+
+ private:
+  void add(Item item, const char* name) {
+    // The runtime reads the pointer only on entry; on exit its storage may be gone.
+    const bool enters =
+        construct_.kind == ConstructKind::enter_data || construct_.kind == ConstructKind::kernel;
+    if (item.pointee && item.maps()) {
+      const bool readable = enters && item.pointer.begin.value() >= kFirstValidAddress;
+      item.base = readable ? HostAddress(*static_cast<void**>(item.pointer.begin.pointer()))
+                           : item.range.begin;
+    }
+    construct_.items.push_back(item);
+    names_.push_back(name);
+  }
+
+  void add_mapper(Mapper mapper, const Component& raw, const Item& replaced) {
+    std::vector<Component> components;
+    std::vector<Component>* outer = std::exchange(expanding, &components);
+    mapper(&components, raw.base, raw.begin, raw.size, raw.type, raw.name);
+    expanding = outer;
+    ++lists_;
+    for (std::size_t index = 0; index < components.size(); ++index) {
+      Item item = decode_item(components[index]);
+      item.argument = replaced.argument;
+      item.list = lists_;
+      item.mapper_root = index == 0;
+      item.parameter = index == 0 && replaced.parameter;
+      item.heads_struct = !item.member && index + 1 < components.size() &&
+                          parent_number(components[index + 1].type) == index + 1;
+      add(item, index == 0 && raw.name ? raw.name : components[index].name);
+    }
+  }
+
+  // Follows the runtime even where it departs from the specification, as it does when it merges
+  // dimensions without widening the piece.
+  void add_non_contiguous(const Component& raw, Item item) {
+    const std::span all(static_cast<const NonContiguousDimension*>(raw.begin),
+                        static_cast<std::size_t>(raw.size));
+    if (all.empty()) return;
+    item.range.size = all.back().count * all.back().stride;
+    std::size_t kept = all.size();
+    for (std::size_t index = 1; index < all.size(); ++index) {
+      if (all[index].count * all[index].stride == all[index - 1].stride) --kept;
+    }
+    item.range.begin = item.base;
+    add_pieces(all.first(kept), item, raw.name);
+  }
+
+  void add_pieces(std::span<const NonContiguousDimension> dimensions, const Item& piece,
+                  const char* name) {
+    if (dimensions.empty()) {
+      add(piece, name);
+      return;
+    }
+    const NonContiguousDimension& outer = dimensions.front();
+    for (std::uint64_t index = 0; index < outer.count; ++index) {
+      Item inner = piece;
+      inner.range.begin = piece.range.begin + (outer.offset + index) * outer.stride;
+      add_pieces(dimensions.subspan(1), inner, name);
+      if (dimensions.size() == 1) break;
+    }
+  }
+
+  static constexpr std::uintptr_t kFirstValidAddress = 4096;
+
+  Construct& construct_;
+  absl::InlinedVector<const char*, 12> names_;
+  std::uint32_t lists_ = 0;
+};
+
+template <typename Entry>
+std::span<const Entry> entries(const Descriptor& descriptor) {
+  return {static_cast<const Entry*>(descriptor.entries_begin),
+          static_cast<const Entry*>(descriptor.entries_end)};
+}
+
+template <typename Entry>
+void add_entry(const Entry& entry, const Descriptor& descriptor, Strings& strings,
+               Library& library) {
+  if (entry.size > 0) {
+    library.globals.push_back({{HostAddress(entry.address), entry.size},
+                               strings.keep({.expression = entry.name}),
+                               &descriptor});
+  } else if (!entry.address && (entry.flags & kEntryHoldsRequirements) != 0) {
+    library.unified_shared_memory |= (entry.data & kRequiresUnifiedSharedMemory) != 0;
+  }
+}
+
+// From LLVM 15 on, a short header of the packager comes before the ELF file.
+std::string_view device_kind(const Image& image) {
+  constexpr std::size_t kLongestHeader = 1024;
+  const std::string_view bytes(image.begin, image.end);
+  const std::size_t start = bytes.substr(0, kLongestHeader).find(ELFMAG);
+  Elf64_Ehdr header{};
+  if (start == std::string_view::npos || bytes.size() - start < sizeof header) return "other";
+  std::memcpy(&header, bytes.data() + start, sizeof header);
+  switch (header.e_machine) {
+    case EM_X86_64:
+    case EM_AARCH64:
+    case EM_PPC64:
+    case EM_S390:
+    case EM_RISCV:
+      return "cpu";
+    case EM_CUDA:
+      return "cuda";
+    case EM_AMDGPU:
+      return "hsa";
+    default:
+      return "other";
+  }
+}
+
+}  // namespace
+
+void decode(const Ident* location, std::uintptr_t pc, const MapArguments& arguments,
+            Strings& strings, Construct& construct) {
+  Decoder decoder(construct);
+  decoder.add_arguments(arguments);
+  const std::scoped_lock lock(strings.mutex);
+  construct.site = strings.site(pc, location ? location->source : nullptr);
+  decoder.intern_names(strings);
+}
+
+std::vector<Component>* own_components(const void* handle) {
+  return handle == expanding ? expanding : nullptr;
+}
+
+Library decode_library(const Descriptor& descriptor, Strings& strings) {
+  Library library;
+  for (const Image& image :
+       std::span(descriptor.images, static_cast<std::size_t>(descriptor.image_count))) {
+    library.device_kinds.push_back(device_kind(image));
+  }
+  if (descriptor.entries_begin == descriptor.entries_end) return library;
+  const std::scoped_lock lock(strings.mutex);
+  // A plain entry of requirements begins with a null word too, but its name follows.
+  const auto& first = *static_cast<const PlainEntry*>(descriptor.entries_begin);
+  const bool plain = first.address != nullptr ||
+                     (first.size == 0 && first.flags == kEntryHoldsRequirements);
+  if (plain) {
+    for (const auto& entry : entries<PlainEntry>(descriptor)) {
+      add_entry(entry, descriptor, strings, library);
+    }
+    return library;
+  }
+  for (const auto& entry : entries<VersionedEntry>(descriptor)) {
+    if (entry.zero != 0 || entry.version != VersionedEntry::kKnownVersion) {
+      library.understood = false;
+      break;
+    }
+    if (entry.kind == VersionedEntry::kOpenMp) add_entry(entry, descriptor, strings, library);
+  }
+  return library;
+}
+
+}  // namespace mapsan::llvm

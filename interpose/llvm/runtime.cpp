@@ -1,0 +1,207 @@
+#include "interpose/llvm/runtime.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <charconv>
+#include <cstdlib>
+#include <mutex>
+
+#include "interpose/hook.h"
+#include "interpose/llvm/decode.h"
+#include "interpose/process.h"
+#include "checks/wording.h"
+
+namespace mapsan::llvm {
+namespace {
+
+constexpr std::string_view kLibrary = "libomptarget.so";
+
+std::atomic<LlvmRuntime*> instance = nullptr;
+
+std::optional<LoadedModule> find_library() {
+  for (const LoadedModule& module : loaded_modules()) {
+    if (module.soname().starts_with(kLibrary)) return module;
+  }
+  return {};
+}
+
+// The handle is never closed: that keeps the runtime, and so the addresses of its functions.
+void* open_library(const LoadedModule& module) {
+  return dlopen(module.path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+}
+
+// A failed look-up must not show in the program's next dlerror().
+void* look_up(void* handle, const char* name) {
+  void* found = dlsym(handle, name);
+  if (!found) dlerror();
+  return found;
+}
+
+// The soname holds the version from 15 on. Without one, only 14 is recognised, by what it exports.
+int version_of(const LoadedModule& module, void* handle) {
+  const std::string_view suffix = module.soname().substr(kLibrary.size());
+  int version = 0;
+  if (!suffix.empty()) std::from_chars(suffix.begin() + 1, suffix.end(), version);
+  return version == 0 && !look_up(handle, "__tgt_target_kernel") ? 14 : version;
+}
+
+int likely_version(void* handle) {
+  if (look_up(handle, "omp_target_is_accessible")) return 22;
+  if (look_up(handle, "omp_target_memset")) return 19;
+  return look_up(handle, "omp_get_mapped_ptr") ? 16 : 15;
+}
+
+bool is_switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value && std::ranges::any_of(std::array{"1", "true", "on", "yes"}, [&](const char* word) {
+           return boost::algorithm::iequals(value, word, std::locale::classic());
+         });
+}
+
+}  // namespace
+
+void* next_definition(const char* name) {
+  const HookScope scope;
+  if (void* found = look_up(RTLD_NEXT, name)) return found;
+  const LlvmRuntime* runtime = LlvmRuntime::get();
+  return runtime ? runtime->symbol(name) : nullptr;
+}
+
+LlvmRuntime::LlvmRuntime(const LoadedModule& module, void* handle)
+    : handle_(handle),
+      version_(version_of(module, handle)),
+      traits_(llvm_traits(version_ != 0 ? version_ : likely_version(handle))),
+      count_devices_(reinterpret_cast<decltype(count_devices_)>(symbol("omp_get_num_devices"))),
+      default_device_(reinterpret_cast<decltype(default_device_)>(symbol("omp_get_default_device"))),
+      mapped_pointer_(reinterpret_cast<decltype(mapped_pointer_)>(symbol("omp_get_mapped_ptr"))),
+      enter_data_(reinterpret_cast<decltype(enter_data_)>(symbol("__tgt_target_data_begin_mapper"))) {
+  // Before 19 the runtime does not link libomp, and takes it from the program.
+  for (const LoadedModule& other : loaded_modules()) {
+    if (default_device_ || !other.soname().starts_with("libomp.so")) continue;
+    default_device_ = reinterpret_cast<decltype(default_device_)>(
+        look_up(open_library(other), "omp_get_default_device"));
+  }
+}
+
+LlvmRuntime* LlvmRuntime::get() {
+  if (LlvmRuntime* known = instance) return known;
+  const HookScope scope;
+  const std::optional<LoadedModule> module = find_library();
+  void* handle = module ? open_library(*module) : nullptr;
+  if (!module || !handle) return nullptr;
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    auto* runtime = new LlvmRuntime(*module, handle);
+    runtime->start();
+    instance = runtime;
+  });
+  return instance;
+}
+
+void LlvmRuntime::start() {
+  session_ = &start_session(*this);
+  pthread_atfork([] { get()->strings_.mutex.lock(); }, [] { get()->strings_.mutex.unlock(); },
+                 [] { get()->strings_.mutex.unlock(); });
+  if (version_ != traits_.version) {
+    session_->unchecked({fmt::format("what {} does differently from LLVM {}", name(), traits_.version),
+                         "mapsan does not know this version, and uses the rules of the nearest"});
+  }
+}
+
+std::string LlvmRuntime::name() const {
+  return version_ == 0 ? "an unversioned LLVM" : fmt::format("LLVM {}", version_);
+}
+
+std::string LlvmRuntime::device_kind() {
+  const std::scoped_lock held(strings_.mutex);
+  return fmt::format("{}", joined(device_kinds_, " or "));
+}
+
+Environment LlvmRuntime::environment() const {
+  return {.traits = &traits_,
+          .always_attach = is_switched_on("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS")};
+}
+
+int LlvmRuntime::host_device() {
+  int known = host_device_.load(std::memory_order_relaxed);
+  // From 19 on the runtime has no state to ask unless something is registered.
+  if (known < 0 && users_ == 0 && traits_.resets_when_unused) return 0;
+  if (known < 0) host_device_ = known = count_devices_();
+  return known;
+}
+
+DeviceAddress LlvmRuntime::device_address(int device, HostAddress host) {
+  if (mapped_pointer_) {
+    const DeviceAddress address(mapped_pointer_(host.pointer(), device));
+    return address.pointer() == host.pointer() ? DeviceAddress() : address;
+  }
+  // use_device_ptr on a zero-length member, which neither counts nor creates.
+  void* base = host.pointer();
+  void* begin = base;
+  std::int64_t size = 0;
+  auto type = static_cast<std::int64_t>(map_type::kReturnParameter |
+                                        (std::uint64_t{1} << map_type::kMemberOfShift));
+  enter_data_(nullptr, device, 1, &base, &begin, &size, &type, nullptr, nullptr);
+  return DeviceAddress(base);
+}
+
+void* LlvmRuntime::symbol(const char* name) const { return look_up(handle_, name); }
+
+bool LlvmRuntime::is_foreign(const void* function) {
+  Dl_info info{};
+  return dladdr(function, &info) != 0 && std::string_view(info.dli_fname).find("libgomp") != std::string_view::npos;
+}
+
+int LlvmRuntime::resolve_device(std::int64_t device) const {
+  if (device == kDefaultDevice) return default_device_ ? default_device_() : 0;
+  return static_cast<int>(std::clamp<std::int64_t>(device, INT_MIN, INT_MAX));
+}
+
+void LlvmRuntime::add_user() {
+  ++users_;
+  host_device_ = -1;
+}
+
+void LlvmRuntime::drop_user() {
+  host_device_ = -1;
+  if (--users_ == 0 && traits_.resets_when_unused) session_->runtime_stopped();
+}
+
+void LlvmRuntime::register_library(const Descriptor& descriptor) {
+  const Library library = decode_library(descriptor, strings_);
+  {
+    const std::scoped_lock held(strings_.mutex);
+    device_kinds_.insert(library.device_kinds.begin(), library.device_kinds.end());
+  }
+  session_->change_shadow([&](Shadow& shadow) {
+    for (const Global& global : library.globals) shadow.add_global(global);
+    if (library.unified_shared_memory) shadow.require_unified_shared_memory();
+    if (!library.understood) shadow.mark_incomplete();
+  });
+  if (!library.understood) {
+    session_->unchecked({"declare target variables, and not-present",
+                         "the table of offload entries has a layout that mapsan does not know"});
+  }
+  add_user();
+}
+
+void LlvmRuntime::unregister_library(const Descriptor& descriptor) {
+  session_->change_shadow([&](Shadow& shadow) { shadow.drop_unloaded_globals(&descriptor); });
+  {
+    const std::scoped_lock held(strings_.mutex);
+    strings_.forget_addresses();
+  }
+  drop_user();
+}
+
+void LlvmRuntime::register_requirements(std::int64_t flags) {
+  if (traits_.registers_requirements_by_call &&
+      (static_cast<std::uint64_t>(flags) & kRequiresUnifiedSharedMemory) != 0) {
+    session_->change_shadow([](Shadow& shadow) { shadow.require_unified_shared_memory(); });
+  }
+}
+
+}  // namespace mapsan::llvm

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "interpose/runtime.h"
+#include "interpose/session.h"
+
+// The life of a checked process: start, fork and exit.
+namespace mapsan {
+
+// Starts checking, once the process has shown that it offloads. The session is never destroyed, as
+// static destructors and other threads may call the runtime to the very end. If mapsan was set up
+// wrongly, this says why and ends the process, so that a gate cannot pass unchecked.
+Session& start_session(Runtime& runtime);
+
+// Null while the process has not offloaded.
+Session* running_session();
+
+}  // namespace mapsan

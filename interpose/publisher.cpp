@@ -1,0 +1,135 @@
+#include "interpose/publisher.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "reporters/files.h"
+#include "reporters/json.h"
+#include "reporters/locate.h"
+#include "reporters/text.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+namespace {
+
+// Finer than the report's own identity of a finding, but known without debug information.
+std::string repeat_key(const Finding& finding) {
+  std::string key = fmt::format("{} {} {} {} {}", finding.rule, name_of(finding.severity),
+                                root_variable(finding.variable), finding.location.line,
+                                joined(finding.location.calls, ","));
+  for (const Related& related : finding.related) {
+    key += fmt::format(" {} {}", related.location.line, joined(related.location.calls, ","));
+  }
+  return key;
+}
+
+}  // namespace
+
+Publisher::Publisher(Options options, Symbols& symbols)
+    : options_(std::move(options)), symbols_(symbols), log_file_(expand_path(options_.log_file)) {
+  if (const char* path = std::getenv(kChannelVariable)) {
+    channel_ = Channel::open(path);
+    // The report files are the launcher's to write, even if it cannot be reached.
+    options_.json.clear();
+    return;
+  }
+  collector_.emplace(options_);
+  if (!log_file_.empty()) truncate_file(log_file_);
+}
+
+void Publisher::publish(Verdict& verdict) {
+  if (verdict.empty()) return;
+  const std::scoped_lock held(mutex_);
+  for (Unchecked& gap : verdict.unchecked) {
+    Counter*& count = told_[gap.what + '\n' + gap.why];
+    if (count) {
+      *count += gap.count;
+    } else {
+      count = tell(gap, gap.count);
+    }
+  }
+  bool error = false;
+  for (Finding& finding : verdict.findings) {
+    error |= finding.severity == Severity::error;
+    Counter*& count = told_[repeat_key(finding)];
+    if (count) {
+      ++*count;
+      continue;
+    }
+    locate(symbols_, finding.location);
+    for (Related& related : finding.related) locate(symbols_, related.location);
+    if (finding.with_stack) finding.stack = current_stack(symbols_);
+    count = tell(std::move(finding), 1);
+  }
+  verdict = {};
+  if (error && options_.halt_on_error) halt();
+}
+
+Counter* Publisher::tally(const Tally& tally) {
+  const std::scoped_lock held(mutex_);
+  return tell(tally, 0);
+}
+
+Counter* Publisher::tell(Record record, std::uint64_t count) {
+  if (Counter* shared = channel_ ? channel_->append(encode_record(record), count) : nullptr) {
+    return shared;
+  }
+  try {
+    if (!collector_) collector_.emplace(options_);
+  } catch (const std::exception& error) {
+    write_text("", fmt::format("mapsan: {}\n", printable(error.what())));
+    options_.json = options_.log_file = "";
+    collector_.emplace(options_);
+  }
+  Counter* own = &own_counters_.emplace_back(count);
+  const bool is_finding = std::holds_alternative<Finding>(record);
+  collector_->add(std::move(record), own);
+  // The runtime may abort next.
+  if (is_finding) collector_->checkpoint();
+  return own;
+}
+
+void Publisher::halt() {
+  if (collector_) static_cast<void>(collector_->finish());
+  std::fflush(stdout);
+  // A debugger sees even an ignored signal; without one, nothing happens.
+  std::signal(SIGTRAP, SIG_IGN);
+  std::raise(SIGTRAP);
+  _exit(options_.error_exitcode);
+}
+
+void Publisher::trace(const std::string& text) const {
+  if (!text.empty()) write_text(log_file_, text);
+}
+
+std::string Publisher::where(const Site* site) {
+  const std::scoped_lock held(mutex_);
+  std::string& place = places_[site];
+  if (place.empty()) {
+    Location location = at(site);
+    locate(symbols_, location);
+    place = format_location(location);
+  }
+  return place;
+}
+
+int Publisher::finish() {
+  const std::scoped_lock held(mutex_);
+  return collector_ && collector_->report().saw_offloading() ? collector_->finish() : 0;
+}
+
+void Publisher::forget_parent() {
+  if (!collector_) return;
+  collector_.reset();
+  told_.clear();
+  // One path for all processes belongs to the first.
+  if (options_.json.find("%p") == std::string::npos) options_.json.clear();
+}
+
+}  // namespace mapsan

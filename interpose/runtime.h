@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "shadow/address.h"
+#include "shadow/counting.h"
+
+namespace mapsan {
+
+// What the session asks of an offload runtime. Never called with the session's lock held.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  // For the summary, as "LLVM 22" and "cpu".
+  [[nodiscard]] virtual std::string name() const = 0;
+  virtual std::string device_kind() = 0;
+  [[nodiscard]] virtual Environment environment() const = 0;
+
+  // The host's device number, which is also the number of devices.
+  virtual int host_device() = 0;
+  // Null if `host` is not mapped. Changes no count.
+  virtual DeviceAddress device_address(int device, HostAddress host) = 0;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,63 @@
+#include "reporters/files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace mapsan {
+namespace {
+
+bool write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, text.data(), text.size()));
+    if (written < 0) return false;
+    text.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+bool write_file(const std::string& path, int mode, std::string_view text) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | mode, 0666);
+  if (descriptor < 0) return false;
+  const bool written = write_all(descriptor, text);
+  return close(descriptor) == 0 && written;
+}
+
+[[noreturn]] void fail(int error, const std::string& path) {
+  throw std::system_error(error, std::generic_category(), fmt::format("cannot write '{}'", path));
+}
+
+}  // namespace
+
+void write_text(const std::string& path, std::string_view text) {
+  if (path.empty() || !write_file(path, O_APPEND, text)) write_all(STDERR_FILENO, text);
+}
+
+void truncate_file(const std::string& path) {
+  if (!write_file(path, O_TRUNC, "")) fail(errno, path);
+}
+
+void replace_file(const std::string& path, std::string_view contents) {
+  // Renaming would destroy a link, a pipe or a device such as /dev/stdout.
+  struct stat status{};
+  if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    const bool to_file = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+    const bool rewinds = to_file && !path.starts_with("/dev/") && !path.starts_with("/proc/");
+    if (!write_file(path, rewinds ? O_TRUNC : O_APPEND, contents)) fail(errno, path);
+    return;
+  }
+  const std::string temporary = fmt::format("{}.{}.tmp", path, getpid());
+  if (write_file(temporary, O_TRUNC, contents) && std::rename(temporary.c_str(), path.c_str()) == 0) {
+    return;
+  }
+  const int error = errno;
+  unlink(temporary.c_str());
+  fail(error, path);
+}
+
+}  // namespace mapsan

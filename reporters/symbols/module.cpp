@@ -1,0 +1,122 @@
+#include "reporters/symbols/module.h"
+
+#include <dwarf.h>
+
+#include <boost/core/demangle.hpp>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+namespace mapsan {
+namespace {
+
+// Separate debug files are found by build ID on this machine only: elfutils' standard search would
+// also ask debuginfod servers, from inside the checked program.
+constexpr Dwfl_Callbacks kCallbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo,
+                                       .section_address = dwfl_offline_section_address};
+
+std::string demangled(const char* name) {
+  if (!name) return "";
+  return std::strncmp(name, "_Z", 2) == 0 ? boost::core::demangle(name) : name;
+}
+
+const char* text_of(Dwarf_Die* die, int attribute) {
+  Dwarf_Attribute found;
+  return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+}
+
+Dwarf_Word number_of(Dwarf_Die* die, int attribute) {
+  Dwarf_Attribute found;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(die, attribute, &found), &value);
+  return value;
+}
+
+// elfutils puts the compiler's working directory before a path that the compiler got without it.
+std::string as_compiled(Dwarf_Die* unit, const std::string& directory, const char* file) {
+  std::string_view path = file ? file : "";
+  const char* unit_name = dwarf_diename(unit);
+  if (unit_name && unit_name[0] != '/' && path.starts_with(directory + '/')) {
+    path.remove_prefix(directory.size() + 1);
+  }
+  return std::string(path);
+}
+
+// Collects the functions whose code holds `address`, outermost first.
+bool find_functions(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    const int tag = dwarf_tag(&child);
+    if (dwarf_haspc(&child, address) == 1) {
+      if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) functions.push_back(child);
+      find_functions(&child, address, functions);
+      return true;
+    }
+    if ((tag == DW_TAG_namespace || tag == DW_TAG_module) &&
+        find_functions(&child, address, functions)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Module::Module(std::string path, std::uintptr_t bias)
+    : path_(std::move(path)), bias_(bias), session_(dwfl_begin(&kCallbacks), dwfl_end) {
+  if (!session_) return;
+  module_ = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), -1, bias, true);
+  dwfl_report_end(session_.get(), nullptr, nullptr);
+}
+
+// clang writes no .debug_aranges, on which elfutils' own search depends.
+std::optional<Module::Unit> Module::unit_at(std::uintptr_t pc) const {
+  Dwarf_Addr bias = 0;
+  Dwarf* dwarf = module_ ? dwfl_module_getdwarf(module_, &bias) : nullptr;
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die die;
+  while (dwarf && dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
+    if (dwarf_haspc(&die, pc - bias) == 1) return Unit{die, pc - bias};
+  }
+  return {};
+}
+
+std::vector<Location> Module::locate(std::uintptr_t pc) const {
+  const std::uintptr_t call = pc - 1;
+  Location location{.module = path_, .offset = pc - bias_};
+  GElf_Off offset = 0;
+  GElf_Sym symbol;
+  if (const char* name = dwfl_module_addrinfo(module_, call, &offset, &symbol, nullptr, nullptr,
+                                              nullptr);
+      name && offset < symbol.st_size) {
+    location.function = demangled(name);
+    location.offset = offset + 1;
+  }
+  std::optional<Unit> unit = unit_at(call);
+  Dwarf_Line* line = unit ? dwarf_getsrc_die(&unit->die, unit->address) : nullptr;
+  if (!unit || !line) return {location};
+  if (const char* directory = text_of(&unit->die, DW_AT_comp_dir)) location.directory = directory;
+  location.file = as_compiled(&unit->die, location.directory, dwarf_linesrc(line, nullptr, nullptr));
+  dwarf_lineno(line, &location.line);
+  dwarf_linecol(line, &location.column);
+
+  std::vector<Dwarf_Die> functions;
+  find_functions(&unit->die, unit->address, functions);
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(&unit->die, &files, nullptr);
+  std::vector<Location> chain;
+  for (; functions.size() > 1; functions.pop_back()) {
+    Dwarf_Die* inlined = &functions.back();
+    const char* linkage_name = text_of(inlined, DW_AT_linkage_name);
+    chain.emplace_back(location).function =
+        demangled(linkage_name ? linkage_name : text_of(inlined, DW_AT_name));
+    location.file = as_compiled(
+        &unit->die, location.directory, dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), nullptr, nullptr));
+    location.line = static_cast<int>(number_of(inlined, DW_AT_call_line));
+    location.column = static_cast<int>(number_of(inlined, DW_AT_call_column));
+  }
+  chain.push_back(location);
+  return chain;
+}
+
+}  // namespace mapsan

@@ -1,0 +1,107 @@
+#include "reporters/symbols/symbols.h"
+
+#define UNW_LOCAL_ONLY
+#include <dwarf.h>
+#include <libunwind.h>
+#include <link.h>
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "reporters/symbols/module.h"
+#include "reporters/symbols/types.h"
+
+namespace mapsan {
+namespace {
+
+// A loaded file's path and load bias.
+using ModuleKey = std::pair<std::string, std::uintptr_t>;
+
+// Unlike dladdr, this does not take the lock that is held while a library's constructors run.
+std::optional<ModuleKey> module_holding(std::uintptr_t address) {
+  struct Search {
+    std::uintptr_t address;
+    std::optional<ModuleKey> found;
+  } search{address, {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* data) {
+        auto& [wanted, found] = *static_cast<Search*>(data);
+        for (const auto& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+          if (segment.p_type == PT_LOAD &&
+              wanted - (info->dlpi_addr + segment.p_vaddr) < segment.p_memsz) {
+            found = {info->dlpi_name, info->dlpi_addr};
+            return 1;
+          }
+        }
+        return 0;
+      },
+      &search);
+  return search.found;
+}
+
+class ElfSymbols final : public Symbols {
+ public:
+  std::size_t backtrace(std::span<std::uintptr_t> calls) override {
+    return static_cast<std::size_t>(
+        unw_backtrace(reinterpret_cast<void**>(calls.data()), static_cast<int>(calls.size())));
+  }
+
+  std::vector<Location> locate(std::uintptr_t pc) override {
+    const std::scoped_lock held(mutex_);
+    const Module* module = module_at(pc - 1);
+    return module ? module->locate(pc) : std::vector<Location>(1);
+  }
+
+  std::optional<bool> member_is_pointer(std::uintptr_t pc, std::string_view member,
+                                        int line) override {
+    const std::scoped_lock held(mutex_);
+    const auto [known, is_new] = pointer_members_.try_emplace({pc, std::string(member), line});
+    if (!is_new) return known->second;
+    if (std::optional<Dwarf_Die> type = type_at(pc, member, line)) {
+      const int tag = dwarf_tag(&*type);
+      // A struct as wide as a pointer may be a smart pointer, which is as good as one.
+      known->second = tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type &&
+                      tag != DW_TAG_array_type;
+    }
+    return known->second;
+  }
+
+  void lock() override { mutex_.lock(); }
+  void unlock() override { mutex_.unlock(); }
+
+ private:
+  std::optional<Dwarf_Die> type_at(std::uintptr_t pc, std::string_view name, int line) {
+    const Module* module = module_at(pc - 1);
+    const std::optional<Module::Unit> unit = module ? module->unit_at(pc - 1) : std::nullopt;
+    return unit ? declared_type(unit->die, name, line) : std::nullopt;
+  }
+
+  Module* module_at(std::uintptr_t address) {
+    const std::optional<ModuleKey> key = module_holding(address);
+    if (!key) return nullptr;
+    auto known = modules_.find(*key);
+    if (known == modules_.end()) {
+      std::error_code error;
+      const std::string path = key->first.empty()
+                                   ? std::filesystem::read_symlink("/proc/self/exe", error).string()
+                                   : key->first;
+      known = modules_.try_emplace(*key, path, key->second).first;
+    }
+    return &known->second;
+  }
+
+  std::mutex mutex_;
+  std::map<ModuleKey, Module> modules_;
+  std::map<std::tuple<std::uintptr_t, std::string, int>, std::optional<bool>> pointer_members_;
+};
+
+}  // namespace
+}  // namespace mapsan
+
+extern "C" [[gnu::visibility("default")]] mapsan::Symbols* mapsan_create_symbols() {
+  return new mapsan::ElfSymbols;
+}

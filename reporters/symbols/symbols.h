@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "checks/finding.h"
+
+namespace mapsan {
+
+// What ELF, DWARF and the unwinder know about this process. Thread-safe.
+//
+// The implementation is a module of its own, loaded with RTLD_LOCAL once a process offloads: that
+// keeps libunwind's _Unwind_* and backtrace out of the program's symbol scope, and libdw and its
+// dependencies out of processes that never offload.
+class Symbols {
+ public:
+  virtual ~Symbols() = default;
+
+  // The caller's return addresses, innermost first. Returns how many were stored.
+  virtual std::size_t backtrace(std::span<std::uintptr_t> calls) = 0;
+  // The call that returns to `pc`: the innermost inlined function first, at least one entry.
+  virtual std::vector<Location> locate(std::uintptr_t pc) = 0;
+  // Whether the member declared on `line`, in the compilation unit of `pc`, is a pointer.
+  virtual std::optional<bool> member_is_pointer(std::uintptr_t pc, std::string_view member,
+                                                int line) = 0;
+
+  // For fork, which must not copy a held lock.
+  virtual void lock() = 0;
+  virtual void unlock() = 0;
+};
+
+constexpr const char* kSymbolsEntryPoint = "mapsan_create_symbols";
+
+}  // namespace mapsan
+
+extern "C" mapsan::Symbols* mapsan_create_symbols();

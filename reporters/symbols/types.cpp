@@ -1,0 +1,37 @@
+#include "reporters/symbols/types.h"
+
+#include <dwarf.h>
+
+namespace mapsan {
+namespace {
+
+bool declares(Dwarf_Die* die, std::string_view name, int line) {
+  const int tag = dwarf_tag(die);
+  if (tag != DW_TAG_member && tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) return false;
+  const char* own_name = dwarf_diename(die);
+  int own_line = 0;
+  return own_name && own_name == name && dwarf_decl_line(die, &own_line) == 0 && own_line == line;
+}
+
+std::optional<Dwarf_Die> type_of(Dwarf_Die* die) {
+  Dwarf_Attribute attribute;
+  Dwarf_Die type;
+  if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), &type) ||
+      dwarf_peel_type(&type, &type) != 0) {
+    return {};
+  }
+  return type;
+}
+
+}  // namespace
+
+std::optional<Dwarf_Die> declared_type(Dwarf_Die unit, std::string_view name, int line) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(&unit, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    if (declares(&child, name, line)) return type_of(&child);
+    if (std::optional<Dwarf_Die> found = declared_type(child, name, line)) return found;
+  }
+  return {};
+}
+
+}  // namespace mapsan

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "shadow/source.h"
+
+namespace mapsan {
+
+enum class Routine : std::uint8_t {
+  allocate,
+  free,
+  copy,
+  set,
+  associate,
+  disassociate,
+  is_present,
+  mapped_pointer,
+  is_accessible,
+  lock,
+};
+
+enum class MemoryKind : std::uint8_t { device, pinned, shared };
+
+// The bytes [address + offset, address + offset + size), which the program says are `device`'s.
+struct Operand {
+  std::uintptr_t address = 0;
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  int device = 0;
+};
+
+// A call of an omp_target_* routine.
+struct ApiCall {
+  Routine routine = Routine::allocate;
+  std::string_view name;
+  // What is allocated, freed, written or asked about; for an association, the host side.
+  Operand target;
+  // What a copy reads; for an association, the device side.
+  Operand source;
+  MemoryKind kind = MemoryKind::device;
+  const Site* site = nullptr;
+  // The returned pointer or integer, once the call has returned.
+  std::uintptr_t result = 0;
+};
+
+}  // namespace mapsan

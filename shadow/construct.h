@@ -1,0 +1,62 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+
+#include "shadow/address.h"
+#include "shadow/source.h"
+
+namespace mapsan {
+
+// One list item, after mappers and non-contiguous sections have been expanded.
+struct Item {
+  HostRange range;
+  // The array, struct or pointer value that `range` is a part of.
+  HostAddress base;
+  // For `pointee` and `attach` items: the pointer, or Fortran descriptor, that holds `base`.
+  HostRange pointer;
+  const Name* name = nullptr;
+  // Position among the arguments of the runtime call.
+  std::uint32_t argument = 0;
+  // 0 for the construct's own items; the components of each mapper call share another number.
+  std::uint32_t list = 0;
+
+  bool to : 1 = false;
+  bool from : 1 = false;
+  bool always : 1 = false;
+  bool deletes : 1 = false;
+  bool implicit : 1 = false;
+  bool close : 1 = false;
+  bool present : 1 = false;
+  bool hold : 1 = false;
+  // Maps `pointer` as well as `range`, and attaches the one to the other.
+  bool pointee : 1 = false;
+  // Maps nothing; only attaches `pointer` to whatever mapping holds `range.begin`.
+  bool attach : 1 = false;
+  // Spans the `member` items that follow it.
+  bool heads_struct : 1 = false;
+  bool member : 1 = false;
+  // The first component of a mapper call, which stands for the mapped object.
+  bool mapper_root : 1 = false;
+  // use_device_ptr or use_device_addr.
+  bool returns_address : 1 = false;
+  // Passed to the kernel as a parameter.
+  bool parameter : 1 = false;
+  // These two never touch the table. A literal is passed by value, as `base`.
+  bool literal : 1 = false;
+  bool is_private : 1 = false;
+
+  [[nodiscard]] bool maps() const { return !literal && !is_private && !attach; }
+};
+
+enum class ConstructKind : std::uint8_t { enter_data, exit_data, update, kernel };
+
+struct Construct {
+  ConstructKind kind = ConstructKind::kernel;
+  int device = 0;
+  const Site* site = nullptr;
+  absl::InlinedVector<Item, 12> items;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "shadow/mapping_table.h"
+#include "shadow/plan.h"
+#include "shadow/traits.h"
+
+namespace mapsan {
+
+// What decides the outcome of a construct, apart from the table and its items.
+struct Environment {
+  const Traits* traits = nullptr;
+  bool unified_shared_memory = false;
+  // LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS.
+  bool always_attach = false;
+};
+
+// libomptarget's rules. Each changes the table, appends its steps to the plan, and stops after a
+// fatal one. Differences between versions come from Traits only.
+void map_enter(const Environment& environment, MappingTable& table, Plan& plan);
+void map_exit(const Environment& environment, MappingTable& table, Plan& plan);
+void map_update(const Environment& environment, const MappingTable& table, Plan& plan);
+
+// The range that the runtime looks up for an item.
+HostRange padded_range(const Traits& traits, const Item& item);
+
+}  // namespace mapsan

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+
+#include "shadow/address.h"
+#include "shadow/members.h"
+#include "shadow/source.h"
+
+namespace mapsan {
+
+struct Counts {
+  static constexpr std::uint32_t kInfinite = std::numeric_limits<std::uint32_t>::max();
+
+  std::uint32_t dynamic = 0;
+  std::uint32_t hold = 0;
+
+  [[nodiscard]] bool infinite() const { return dynamic == kInfinite; }
+  [[nodiscard]] std::uint32_t total() const { return infinite() ? kInfinite : dynamic + hold; }
+  bool operator==(const Counts&) const = default;
+};
+
+enum class Origin : std::uint8_t {
+  clause,
+  // The runtime creates these two with a count that no exit takes back.
+  mapper_root,
+  pointer,
+  global,
+  association,
+};
+
+// Pointers whose device value differs from their host value by design, with their sizes.
+using Attachments = absl::btree_map<HostAddress, std::size_t>;
+
+// One entry of the runtime's table.
+struct Mapping {
+  // Includes `host_padding`.
+  HostRange host;
+  HostAddress base;
+  // Of `host.begin`; null until the runtime has been asked.
+  DeviceAddress device;
+  const Name* name = nullptr;
+  Members members;
+  const Site* site = nullptr;
+  std::unique_ptr<Attachments> attachments;
+  // Rises with each mapping created.
+  std::uint64_t serial = 0;
+  Counts counts;
+  // For Origin::mapper_root: entries through the mapper that no exit has matched yet.
+  std::uint32_t mapper_entries = 0;
+
+  // Steps of unfinished constructs that refer to this mapping, and how many of them raised a count.
+  std::uint32_t users = 0;
+  std::uint32_t pending_increments = 0;
+  // Rises with each step, so that an answer from the runtime can be told from an outdated one.
+  std::uint32_t stamp = 0;
+
+  std::uint8_t host_padding = 0;
+  std::uint8_t device_padding = 0;
+  Origin origin = Origin::clause;
+  bool close : 1 = false;
+  bool removed : 1 = false;
+  // Constructs overlap in time, in an unknown order: so which of them copies is unknown too.
+  bool contended : 1 = false;
+  // That order also decided the extent or the count, so they may be wrong for good.
+  bool uncertain : 1 = false;
+
+  [[nodiscard]] bool certain() const { return !contended && !uncertain; }
+  // What the program asked for.
+  [[nodiscard]] HostRange storage() const {
+    return {host.begin + host_padding, host.size - host_padding};
+  }
+  [[nodiscard]] DeviceAddress on_device(HostAddress address) const {
+    return device + (address - host.begin);
+  }
+  // How much of the count the runtime keeps although the program has released it.
+  [[nodiscard]] std::uint32_t leftover_count() const {
+    return origin == Origin::pointer || (origin == Origin::mapper_root && mapper_entries == 0) ? 1
+                                                                                               : 0;
+  }
+  [[nodiscard]] bool leftover() const { return counts.total() <= leftover_count(); }
+  [[nodiscard]] bool holds_attached_pointer(HostRange range) const {
+    if (!attachments) return false;
+    const auto first = attachments->lower_bound(range.begin);
+    return first != attachments->end() && range.contains(first->first);
+  }
+};
+
+}  // namespace mapsan

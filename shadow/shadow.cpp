@@ -1,0 +1,222 @@
+#include "shadow/shadow.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace mapsan {
+namespace {
+
+bool increments(const Step& step) {
+  return step.action == Action::create || (step.action == Action::retain && step.counted);
+}
+
+void claim(std::span<const Step> steps) {
+  for (const Step& step : steps) {
+    if (!step.mapping) continue;
+    ++step.mapping->users;
+    ++step.mapping->stamp;
+  }
+}
+
+void unclaim(std::span<const Step> steps) {
+  for (const Step& step : steps) {
+    if (step.mapping) --step.mapping->users;
+  }
+}
+
+void confirm_increments(std::span<const Step> steps) {
+  for (const Step& step : steps) {
+    if (increments(step)) --step.mapping->pending_increments;
+  }
+}
+
+std::uint32_t uses(const Plan& plan, const Mapping* mapping) {
+  return static_cast<std::uint32_t>(std::ranges::count(plan.steps, mapping, &Step::mapping));
+}
+
+// Counts add up the same in any order. The extent is that of whichever item came first, and `delete`
+// takes back only the counts that came before it.
+bool order_decides_outcome(const Step& step, const Mapping& mapping) {
+  if (step.item->deletes) return true;
+  return (step.counted || step.action == Action::create) && step.range != mapping.host;
+}
+
+std::unique_ptr<Mapping> permanent_mapping(HostRange host, Origin origin) {
+  auto mapping = std::make_unique<Mapping>();
+  mapping->host = host;
+  mapping->base = host.begin;
+  mapping->counts.dynamic = Counts::kInfinite;
+  mapping->origin = origin;
+  return mapping;
+}
+
+}  // namespace
+
+void Shadow::apply(Plan& plan) {
+  load_globals(plan.construct.device);
+  MappingTable& table = device_at(plan.construct.device).table;
+  switch (plan.construct.kind) {
+    case ConstructKind::enter_data:
+    case ConstructKind::kernel:
+      map_enter(environment_, table, plan);
+      break;
+    case ConstructKind::exit_data:
+      map_exit(environment_, table, plan);
+      break;
+    case ConstructKind::update:
+      map_update(environment_, table, plan);
+      break;
+  }
+  note_races(table, plan);
+  claim(plan.steps);
+}
+
+void Shadow::leave_kernel(Plan& plan) {
+  MappingTable& table = device_at(plan.construct.device).table;
+  confirm_increments(plan.steps);
+  unclaim(plan.steps);
+  plan.latest_begin = plan.steps.size();
+  // The runtime never gets here after a fatal step, unless the step was a race that went well.
+  if (plan.fatal()) plan.steps.back().fatal = false;
+  map_exit(environment_, table, plan);
+  note_races(table, plan);
+  claim(plan.steps);
+}
+
+// Runs before the plan claims its mappings, so that `users` counts other constructs only.
+void Shadow::note_races(const MappingTable& table, Plan& plan) {
+  const auto latest = std::span(plan.steps.data(), plan.steps.size()).subspan(plan.latest_begin);
+  for (const Step& step : latest) {
+    if (step.action == Action::create) step.mapping->serial = next_serial_++;
+    if (increments(step)) ++step.mapping->pending_increments;
+  }
+  for (Step& step : latest) {
+    Mapping* mapping = step.mapping;
+    if (!mapping || step.action == Action::create) {
+      // The runtime may not have removed this one yet.
+      Mapping* leaving = table.leaving(step.range);
+      step.racing = leaving != nullptr;
+      if (!leaving || !mapping) continue;
+      leaving->contended = mapping->contended = true;
+      mapping->uncertain |= leaving->uncertain || order_decides_outcome(step, *leaving);
+    } else if (mapping->users > 0 && !mapping->counts.infinite() &&
+               (mapping->counts.total() <= mapping->pending_increments || step.item->deletes)) {
+      step.racing = mapping->contended = true;
+      mapping->uncertain |= order_decides_outcome(step, *mapping);
+    }
+  }
+}
+
+Probes Shadow::probes(const Plan& plan) {
+  Probes probes;
+  for (const Step& step : plan.steps) {
+    Mapping* mapping = step.mapping;
+    if (!mapping) continue;
+    const bool due = mapping->removed ? mapping->uncertain || mapping->close
+                                      : !mapping->device || !mapping->certain();
+    if (!due || (!mapping->certain() && mapping->users > uses(plan, mapping))) continue;
+    if (step.action != Action::create &&
+        std::ranges::find(probes, mapping, &Probe::mapping) != probes.end()) {
+      continue;
+    }
+    probes.push_back({mapping, mapping->stamp, mapping->host.begin});
+  }
+  return probes;
+}
+
+void Shadow::resynchronise(MappingTable& table, const Probe& probe) {
+  Mapping& mapping = *probe.mapping;
+  if (mapping.stamp != probe.stamp && !mapping.certain()) return;
+  if (!mapping.removed) {
+    mapping.device = probe.answer;
+    mapping.contended = false;
+    if (!probe.answer) table.remove(mapping);
+  } else if (probe.answer && mapping.uncertain && table.overlapping(mapping.host).empty()) {
+    mapping.counts = {.dynamic = 1};
+    mapping.device = probe.answer;
+    table.reinstate(mapping);
+  }
+}
+
+void Shadow::settle(Plan& plan, std::span<const Probe> answered) {
+  MappingTable& table = device_at(plan.construct.device).table;
+  if (plan.construct.kind == ConstructKind::enter_data) confirm_increments(plan.steps);
+  for (const Probe& probe : answered) resynchronise(table, probe);
+  unclaim(plan.steps);
+  table.free_unused();
+  plan.steps.clear();
+  plan.latest_begin = 0;
+}
+
+void Shadow::add_global(const Global& global) { globals_.push_back(global); }
+
+void Shadow::drop_unloaded_globals(const void* library) {
+  for (Global& global : globals_) {
+    if (global.library == library) global.range = {};
+  }
+}
+
+void Shadow::load_globals(int device) {
+  Device& state = device_at(device);
+  for (; state.globals_loaded < globals_.size(); ++state.globals_loaded) {
+    const Global& global = globals_[state.globals_loaded];
+    if (global.range.empty() || state.table.find(global.range, false).mapping) continue;
+    state.table.insert(permanent_mapping(global.range, Origin::global)).name = global.name;
+  }
+}
+
+void Shadow::reset(const Environment& environment) {
+  environment_ = environment;
+  for (const auto& [number, state] : devices_) {
+    const auto live = state->table.all();
+    for (Mapping* mapping : std::vector(live.begin(), live.end())) {
+      if (mapping->users == 0) state->table.remove(*mapping);
+    }
+    state->table.free_unused();
+  }
+}
+
+bool Shadow::associate(int device, HostRange host, DeviceAddress address, const Site* site) {
+  MappingTable& table = device_at(device).table;
+  if (const Mapping* old = table.starting_at(host.begin)) {
+    return old->host == host && old->device == address;
+  }
+  Mapping& mapping = table.insert(permanent_mapping(host, Origin::association));
+  mapping.device = address;
+  mapping.site = site;
+  mapping.serial = next_serial_++;
+  return true;
+}
+
+bool Shadow::disassociate(int device, HostAddress host) {
+  MappingTable& table = device_at(device).table;
+  Mapping* mapping = table.starting_at(host);
+  if (!mapping || !mapping->counts.infinite() || mapping->counts.hold > 0) return false;
+  table.remove(*mapping);
+  table.free_unused();
+  return true;
+}
+
+const Mapping* Shadow::holder(int device, HostAddress address) const {
+  return table(device).find({address, 1}, false).mapping;
+}
+
+const MappingTable& Shadow::table(int device) const {
+  const auto found = devices_.find(device);
+  return found == devices_.end() ? no_mappings_ : found->second->table;
+}
+
+std::vector<int> Shadow::devices() const {
+  std::vector<int> numbers;
+  numbers.reserve(devices_.size());
+  for (const auto& [number, state] : devices_) numbers.push_back(number);
+  return numbers;
+}
+
+Shadow::Device& Shadow::device_at(int number) {
+  std::unique_ptr<Device>& state = devices_[number];
+  if (!state) state = std::make_unique<Device>();
+  return *state;
+}
+
+}  // namespace mapsan

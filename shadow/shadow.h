@@ -1,0 +1,89 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "shadow/counting.h"
+
+namespace mapsan {
+
+// A declare-target variable. `library` identifies the registration that brought it.
+struct Global {
+  HostRange range;
+  const Name* name = nullptr;
+  const void* library = nullptr;
+};
+
+// A question for the runtime: where on the device is this mapping, if it is there at all?
+struct Probe {
+  Mapping* mapping = nullptr;
+  std::uint32_t stamp = 0;
+  HostAddress host;
+  DeviceAddress answer;
+};
+using Probes = absl::InlinedVector<Probe, 4>;
+
+// The runtime's mapping tables, as they must be after the events seen so far. Not thread-safe.
+//
+// A construct is applied before it is forwarded and settled after it returns. Others may be applied
+// in between, and the runtime may take them in another order; where that can matter, the mapping is
+// marked, and probes bring it back in step.
+class Shadow {
+ public:
+  explicit Shadow(const Environment& environment) : environment_(environment) {}
+
+  // For a kernel this is the entering half, and `leave_kernel` the other.
+  void apply(Plan& plan);
+  void leave_kernel(Plan& plan);
+  [[nodiscard]] static Probes probes(const Plan& plan);
+  void settle(Plan& plan, std::span<const Probe> answered);
+
+  void require_unified_shared_memory() { environment_.unified_shared_memory = true; }
+  void add_global(const Global& global);
+  void drop_unloaded_globals(const void* library);
+  // The runtime maps globals on a device when it first needs them.
+  void load_globals(int device);
+
+  // The runtime has shut down. Only what unfinished constructs still use stays.
+  void reset(const Environment& environment);
+
+  // Both return whether the runtime accepts the call.
+  bool associate(int device, HostRange host, DeviceAddress address, const Site* site);
+  bool disassociate(int device, HostAddress host);
+  // The mapping that omp_target_is_present finds.
+  [[nodiscard]] const Mapping* holder(int device, HostAddress address) const;
+
+  // Something that changes the tables could not be followed, so absence proves nothing any more.
+  void mark_incomplete() { complete_ = false; }
+  [[nodiscard]] bool complete() const { return complete_; }
+
+  [[nodiscard]] const Environment& environment() const { return environment_; }
+  [[nodiscard]] const Traits& traits() const { return *environment_.traits; }
+  [[nodiscard]] const MappingTable& table(int device) const;
+  [[nodiscard]] std::vector<int> devices() const;
+  [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
+
+ private:
+  struct Device {
+    MappingTable table;
+    std::size_t globals_loaded = 0;
+  };
+
+  Device& device_at(int number);
+  void note_races(const MappingTable& table, Plan& plan);
+  static void resynchronise(MappingTable& table, const Probe& probe);
+
+  Environment environment_;
+  absl::btree_map<int, std::unique_ptr<Device>> devices_;
+  std::vector<Global> globals_;
+  MappingTable no_mappings_;
+  std::uint64_t next_serial_ = 1;
+  bool complete_ = true;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,63 @@
+#include "shadow/source.h"
+
+#include <algorithm>
+
+namespace mapsan {
+namespace {
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool in_identifier(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return is_digit(c) || c == '_' || byte >= 0x80 || ((byte | 0x20U) >= 'a' && (byte | 0x20U) <= 'z');
+}
+
+std::string_view trailing_identifier(std::string_view text) {
+  const auto first = std::find_if_not(text.rbegin(), text.rend(), in_identifier).base();
+  return {first, text.end()};
+}
+
+std::string_view without_trailing_subscripts(std::string_view expression) {
+  int depth = 0;
+  while (!expression.empty() && (depth > 0 || expression.back() == ']')) {
+    depth += static_cast<int>(expression.back() == ']') - static_cast<int>(expression.back() == '[');
+    expression.remove_suffix(1);
+  }
+  return expression;
+}
+
+}  // namespace
+
+std::string_view root_variable(std::string_view expression) {
+  constexpr std::string_view kThis = "this->";
+  if (expression.starts_with(kThis)) expression.remove_prefix(kThis.size());
+  const auto* first = std::ranges::find_if(expression, in_identifier);
+  return {first, std::find_if_not(first, expression.end(), in_identifier)};
+}
+
+std::string_view last_identifier(std::string_view expression) {
+  return trailing_identifier(without_trailing_subscripts(expression));
+}
+
+bool names_member(std::string_view expression) {
+  const std::size_t length = trailing_identifier(expression).size();
+  expression.remove_suffix(length);
+  return length > 0 && (expression.ends_with('.') || expression.ends_with("->"));
+}
+
+std::optional<std::string> element_path(std::string_view expression) {
+  expression = without_trailing_subscripts(expression);
+  if (expression.starts_with('*') || expression.find('+') != std::string_view::npos) return {};
+  const std::size_t last_arrow = expression.rfind("->");
+  if (last_arrow != std::string_view::npos) expression.remove_prefix(last_arrow);
+  std::string path;
+  bool inside = false;
+  for (const char c : expression) {
+    if (inside && c != ']' && !is_digit(c)) return {};
+    if (inside || c == '[') path += c;
+    inside = c == '[' || (inside && c != ']');
+  }
+  return path;
+}
+
+}  // namespace mapsan

@@ -1,0 +1,50 @@
+#include "shadow/traits.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+namespace mapsan {
+namespace {
+
+constexpr std::array kLlvm = {
+    Traits{.version = 14,
+           .removal = Removal::list_end_late_decrement,
+           .pads_host_range = true,
+           .update_finds_shared = true,
+           .registers_requirements_by_call = true},
+    Traits{.version = 15,
+           .removal = Removal::list_end,
+           .pads_host_range = true,
+           .zero_length_finds_base = true,
+           .member_deletes = true,
+           .update_finds_shared = true,
+           .registers_requirements_by_call = true},
+    Traits{.version = 16,
+           .removal = Removal::construct_end,
+           .pads_host_range = true,
+           .zero_length_finds_base = true,
+           .member_deletes = true,
+           .registers_requirements_by_call = true},
+    Traits{.version = 19,
+           .removal = Removal::construct_end,
+           .zero_length_finds_base = true,
+           .member_deletes = true,
+           .resets_when_unused = true},
+    Traits{.version = 22,
+           .removal = Removal::construct_end,
+           .zero_length_finds_base = true,
+           .member_deletes = true,
+           .attached_pointer_blocks_copy = true,
+           .queries_load_globals = true,
+           .resets_when_unused = true},
+};
+
+}  // namespace
+
+const Traits& llvm_traits(int version) {
+  return *std::ranges::min_element(
+      kLlvm, {}, [&](const Traits& traits) { return std::abs(traits.version - version); });
+}
+
+}  // namespace mapsan
