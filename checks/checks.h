@@ -43,7 +43,8 @@ void check_double_count(const Plan& plan, Verdict& verdict);
 
 // presence.cpp
 void check_presence(const Context& context, const Plan& plan, Verdict& verdict);
-void check_host_construct(const Context& context, const Construct& construct, Verdict& verdict);
+// For a construct that has no device to run on.
+void check_fallback(const Construct& construct, Verdict& verdict);
 
 // unified_memory.cpp. `bases` are the call's base addresses as the runtime left them.
 void check_shared_pointers(const Plan& plan, Verdict& verdict);

@@ -22,8 +22,8 @@ Finding lost_copy(const Plan& plan, const Step& lost, const Step& rival) {
   const std::string item = subject(*lost.item);
   Finding finding = about(plan, *lost.item, "parent-mapped-twice", Severity::error);
   if (lost.item->list != 0 && rival.item->list == lost.item->list) {
-    finding.message = fmt::format("a mapper counts the storage of {} twice, so it is not copied back",
-                                  item);
+    finding.message =
+        fmt::format("a mapper counts the storage of {} twice, so it is not copied back", item);
     finding.fix = "make the mapper name that storage once, or add the always modifier";
   } else {
     finding.message = fmt::format("{} is not copied back, because {} counts the same storage again",

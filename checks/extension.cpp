@@ -54,7 +54,8 @@ Finding more_of_struct(const Plan& plan, const Step& step, const Members& member
   finding.variable = members.name->expression;
   finding.message = fmt::format("{} maps more of a struct that is already partly present, as {}",
                                 finding.variable, subject(sibling));
-  finding.bars = picture({present_range(step, sibling, finding.device), requested_range(*step.item)});
+  finding.bars =
+      picture({present_range(step, sibling, finding.device), requested_range(*step.item)});
   finding.related = {mapped_here(sibling)};
   finding.fix = fmt::format("map {} in the same construct as {}, or map the whole struct there",
                             finding.variable, subject(sibling));
@@ -66,15 +67,18 @@ Finding extension(const Plan& plan, const Step& step, const Mapping& mapping) {
   Finding finding = about(plan, *step.item, "map-extension", Severity::error);
   if (step.phase == Phase::enter) {
     finding.message = fmt::format("{} extends a mapping that is already present", item);
-    finding.fix = fmt::format("map all of {} where {} is mapped, or unmap that before this construct",
-                              item, subject(mapping));
+    finding.fix =
+        fmt::format("map all of {} where {} is mapped, or unmap that before this construct", item,
+                    subject(mapping));
   } else {
     finding.message = fmt::format("{} reaches outside its mapping, so it is not {}", item,
                                   step.phase == Phase::exit ? "unmapped" : "updated");
-    finding.fix = fmt::format("name no more than the {} that were mapped, with the same element type",
-                              bytes(mapping.storage().size));
+    finding.fix =
+        fmt::format("name no more than the {} that were mapped, with the same element type",
+                    bytes(mapping.storage().size));
   }
-  finding.bars = picture({present_range(step, mapping, finding.device), requested_range(*step.item)});
+  finding.bars =
+      picture({present_range(step, mapping, finding.device), requested_range(*step.item)});
   finding.related = {mapped_here(mapping)};
   return finding;
 }
@@ -91,7 +95,8 @@ Finding padding_overlap(const Plan& plan, const Step& step) {
                         subject(mapping))
           : fmt::format("{} is not mapped, but passes for present in the alignment padding of {}",
                         subject(*step.item), subject(mapping));
-  finding.bars = picture({present_range(step, mapping, finding.device), requested_range(*step.item)});
+  finding.bars =
+      picture({present_range(step, mapping, finding.device), requested_range(*step.item)});
   finding.related = {mapped_here(mapping)};
   finding.fix = kPaddingFix;
   return finding;
@@ -143,6 +148,8 @@ void check_extension(const Context& context, const Plan& plan, Verdict& verdict)
       }
     }
     if (step.action == Action::create || step.action == Action::remove) continue;
+    // An exit that finds padding only takes back the count of an entry that was already reported.
+    if (step.phase == Phase::exit && !overlaps && !step.copies()) continue;
     if (step.item->implicit || (step.phase != Phase::enter && harmless_when_ignored(plan, step))) {
       continue;
     }

@@ -24,8 +24,9 @@ struct Group {
 using Groups = std::map<std::tuple<std::string_view, int, std::uintptr_t>, Group>;
 
 Group& count_in(Groups& groups, const Site& site, int device, std::size_t size) {
-  Group& group = groups.try_emplace({site.file, site.line, site.line > 0 ? 0 : site.pc},
-                                    Group{.site = &site, .device = device})
+  Group& group = groups
+                     .try_emplace({site.file, site.line, site.line > 0 ? 0 : site.pc},
+                                  Group{.site = &site, .device = device})
                      .first->second;
   ++group.count;
   group.size += size;
@@ -38,7 +39,7 @@ Finding leak(const Group& group) {
           .variable = group.names.empty() ? "" : group.names.front(),
           .device = group.device,
           .location = at(group.site),
-.with_stack = false};
+          .with_stack = false};
 }
 
 bool leaked(const Mapping& mapping) {
@@ -64,10 +65,10 @@ void check_leaks(const Context& context, const Inherited& inherited, Verdict& ve
   }
   for (const auto& [key, group] : mappings) {
     Finding& finding = verdict.findings.emplace_back(leak(group));
-    finding.message = fmt::format(
-        "{} made here {} still present at exit ({}{}{})", counted(group.count, "mapping"),
-        group.count == 1 ? "is" : "are", joined(group.names, ", "),
-        group.names.empty() ? "" : "; ", bytes(group.size));
+    finding.message =
+        fmt::format("{} made here {} still present at exit ({}{}{})",
+                    counted(group.count, "mapping"), group.count == 1 ? "is" : "are",
+                    joined(group.names, ", "), group.names.empty() ? "" : "; ", bytes(group.size));
     finding.fix = "match each target enter data with a target exit data";
   }
 

@@ -14,8 +14,8 @@ void add_other_device(const Context& context, const Step& step, Finding& finding
     Related related = mapped_here(*mapping);
     related.message += fmt::format(", but on device {}", device);
     finding.related.push_back(related);
-    finding.fix = fmt::format("name device {} here, or map it on device {} too", device,
-                              finding.device);
+    finding.fix =
+        fmt::format("name device {} here, or map it on device {} too", device, finding.device);
     return;
   }
 }
@@ -40,10 +40,9 @@ void check_presence(const Context& context, const Plan& plan, Verdict& verdict) 
   }
 }
 
-void check_host_construct(const Context& context, const Construct& construct, Verdict& verdict) {
-  // While there are devices, the program has chosen the host.
-  if (context.host_device != 0) return;
-  verdict.unchecked.push_back({"constructs that ran on the host", "the runtime has no device"});
+void check_fallback(const Construct& construct, Verdict& verdict) {
+  verdict.unchecked.push_back(
+      {"constructs that ran on the host", "there is no device, or offloading is disabled"});
   if (construct.kind != ConstructKind::kernel) return;
   verdict.add({.rule = "host-fallback",
                .severity = Severity::warning,

@@ -11,8 +11,9 @@ void check_shared_pointers(const Plan& plan, Verdict& verdict) {
     if (!step.rewrites_shared_pointer || !step.certain()) continue;
     if (!step.mapping && !step.item->base) continue;
     Finding finding = about(plan, *step.item, "unified-memory", Severity::warning);
-    finding.message = fmt::format(
-        "to attach {}, the runtime overwrites its pointer, which the host shares", subject(*step.item));
+    finding.message =
+        fmt::format("to attach {}, the runtime overwrites its pointer, which the host shares",
+                    subject(*step.item));
     finding.fix = "give the struct that holds the pointer the close modifier too, or drop the item";
     verdict.add(finding);
   }

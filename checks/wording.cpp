@@ -45,10 +45,10 @@ Related mapped_here(const Mapping& mapping) {
 
 LabelledRange present_range(const Step& step, const Mapping& mapping, int device) {
   const Counts counts = step.mapping == &mapping ? step.before : mapping.counts;
-  return {"present", mapping.storage(),
-          fmt::format("{}, {} on device {}, count {}", subject(mapping),
-                      bytes(mapping.storage().size), device,
-                      counts.infinite() ? "infinite" : std::to_string(counts.total()))};
+  return {
+      "present", mapping.storage(),
+      fmt::format("{}, {} on device {}, count {}", subject(mapping), bytes(mapping.storage().size),
+                  device, counts.infinite() ? "infinite" : std::to_string(counts.total()))};
 }
 
 LabelledRange requested_range(const Item& item) {
@@ -56,9 +56,9 @@ LabelledRange requested_range(const Item& item) {
 }
 
 std::vector<Bar> picture(std::initializer_list<LabelledRange> ranges) {
-  const HostAddress origin =
-      std::ranges::min_element(ranges, {}, [](const auto& each) { return each.range.begin; })
-          ->range.begin;
+  const HostAddress origin = std::ranges::min_element(ranges, {}, [](const auto& each) {
+                               return each.range.begin;
+                             })->range.begin;
   std::vector<Bar> bars;
   for (const LabelledRange& each : ranges) {
     bars.push_back({each.label, each.range.begin - origin, each.range.size, each.caption});

@@ -21,7 +21,8 @@ inline std::string bytes(std::uint64_t count) { return counted(count, "byte"); }
 template <typename Range>
 std::string joined(const Range& values, std::string_view separator) {
   std::string text;
-  for (const auto& value : values) text += fmt::format("{}{}", text.empty() ? "" : separator, value);
+  for (const auto& value : values)
+    text += fmt::format("{}{}", text.empty() ? "" : separator, value);
   return text;
 }
 

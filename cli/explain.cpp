@@ -31,14 +31,16 @@ std::string list() {
 std::string markdown() {
   std::string text =
       "# Rules\n\n"
-      "An error is proven, a warning is likely, and a note is legal but worth a look. This page is\n"
+      "An error is proven, a warning is likely, and a note is legal but worth a look. This page "
+      "is\n"
       "the output of `mapsan explain --markdown`; its source is `checks/rules.cpp`.\n\n"
       "| rule | level | severity | when |\n|---|---|---|---|\n";
   for (const Rule& rule : all_rules()) {
     text += fmt::format("| [{0}](#{0}) | {1} | {2} | {3} |\n", rule.name, name_of(rule.level),
                         rule.severities, rule.summary);
   }
-  for (const Rule& rule : all_rules()) text += fmt::format("\n## {}\n\n{}", rule.name, describe(rule));
+  for (const Rule& rule : all_rules())
+    text += fmt::format("\n## {}\n\n{}", rule.name, describe(rule));
   return text;
 }
 

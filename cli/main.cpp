@@ -15,7 +15,8 @@
 namespace mapsan {
 namespace {
 
-constexpr std::string_view kUsage = R"(Checks the data mapping of an OpenMP offload program as it runs.
+constexpr std::string_view kUsage =
+    R"(Checks the data mapping of an OpenMP offload program as it runs.
 
 Usage: mapsan [OPTIONS] [--] PROGRAM [ARGS]
        mapsan explain [RULE | --markdown]
@@ -45,7 +46,8 @@ std::string help() {
 // Where the flags end. Left to the parser, a later "--" or "-h" of the program's would be taken too.
 std::size_t count_flags(const std::vector<std::string>& arguments) {
   std::size_t count = 0;
-  while (count < arguments.size() && arguments[count].starts_with('-') && arguments[count] != "--") {
+  while (count < arguments.size() && arguments[count].starts_with('-') &&
+         arguments[count] != "--") {
     const bool takes_next = std::ranges::any_of(all_options(), [&](const OptionSpec& spec) {
       return spec.implied.empty() && arguments[count] == fmt::format("--{}", spec.name);
     });
@@ -71,9 +73,8 @@ int run(std::vector<std::string> arguments) {
     CLI::Option* option = spec.implied.empty()
                               ? parser.add_option(flag)
                               : parser.add_flag(fmt::format("{}{{{}}}", flag, spec.implied));
-    option->take_all()->each([&](const std::string& value) {
-      launch.options += ' ' + format_option(spec.name, value);
-    });
+    option->take_all()->each(
+        [&](const std::string& value) { launch.options += ' ' + format_option(spec.name, value); });
   }
   const auto flags_end = arguments.begin() + static_cast<std::ptrdiff_t>(count_flags(arguments));
   for (const std::string& flag : std::span(arguments.begin(), flags_end)) {
@@ -92,7 +93,8 @@ int run(std::vector<std::string> arguments) {
     return 0;
   }
   if (parser.remaining_size() > 0) {
-    throw UsageError(fmt::format("unknown option '{}'; see mapsan --help", parser.remaining().front()));
+    throw UsageError(
+        fmt::format("unknown option '{}'; see mapsan --help", parser.remaining().front()));
   }
   launch.command.assign(flags_end, arguments.end());
   if (!launch.command.empty() && launch.command.front() == "--") {

@@ -32,7 +32,8 @@ bool truth(std::string_view value) { return choose(value, kTruthValues) % 2 == 1
 
 void set_fail_on(Options& options, std::string_view value) {
   constexpr std::array<std::string_view, 3> kNames = {"error", "warning", "never"};
-  constexpr std::array<std::optional<Severity>, 3> kLeast = {Severity::error, Severity::warning, {}};
+  constexpr std::array<std::optional<Severity>, 3> kLeast = {
+      Severity::error, Severity::warning, {}};
   options.fail_on = kLeast.at(choose(value, kNames));
 }
 
@@ -68,9 +69,10 @@ constexpr std::array kOptions = {
     OptionSpec{"error-exitcode", "N",
                "Exit status of a failed run, unless the program itself fails (default: 86)",
                set_exitcode},
-    OptionSpec{"halt-on-error", "", "Stop the program at the first error, with a trap that gdb catches",
-               [](Options& options, std::string_view value) { options.halt_on_error = truth(value); },
-               "1"},
+    OptionSpec{
+        "halt-on-error", "", "Stop the program at the first error, with a trap that gdb catches",
+        [](Options& options, std::string_view value) { options.halt_on_error = truth(value); },
+        "1"},
     OptionSpec{"json", "PATH", "Write the report as JSON", set_path<&Options::json>},
     OptionSpec{"log-file", "PATH", "Write the text there instead of to standard error",
                set_path<&Options::log_file>},

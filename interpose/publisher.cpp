@@ -9,11 +9,11 @@
 #include <system_error>
 #include <utility>
 
+#include "checks/wording.h"
 #include "reporters/files.h"
 #include "reporters/json.h"
 #include "reporters/locate.h"
 #include "reporters/text.h"
-#include "checks/wording.h"
 
 namespace mapsan {
 namespace {

@@ -19,6 +19,9 @@ class Runtime {
 
   // The host's device number, which is also the number of devices.
   virtual int host_device() = 0;
+  // False if the user has switched offloading off, which need not hide the devices.
+  virtual bool offloads() = 0;
+  bool runs_on_device(int device) { return device >= 0 && device < host_device() && offloads(); }
   // Null if `host` is not mapped. Changes no count.
   virtual DeviceAddress device_address(int device, HostAddress host) = 0;
 };

@@ -29,10 +29,12 @@ void Session::count(Tally::Of what) {
   std::atomic<Counter*>& slot = tallies_.at(static_cast<std::size_t>(what));
   Counter* counter = slot;
   if (!counter) {
-    counter = publisher_.tally({what, runtime_.name(), host_device_ > 0 ? runtime_.device_kind() : "no device"});
+    counter = publisher_.tally(
+        {what, runtime_.name(), runtime_.offloads() ? runtime_.device_kind() : "no device"});
     slot = counter;
     if (options_.level != Level::map && what == Tally::Of::constructs) {
-      unchecked({"the rules of levels data and access", "this version has those of level map only"});
+      unchecked(
+          {"the rules of levels data and access", "this version has those of level map only"});
     }
   }
   counter->fetch_add(1, std::memory_order_relaxed);
@@ -45,9 +47,11 @@ void Session::trace(const Plan& plan) {
 
 bool Session::begin(Plan& plan) {
   count(Tally::Of::constructs);
-  const bool on_device = is_device(plan.construct.device);
+  const bool on_device = runtime_.runs_on_device(plan.construct.device);
+  const bool fell_back = !on_device && !runtime_.offloads();
   judge([&](const Context& context, Verdict& verdict) {
-    if (!on_device) return check_host_construct(context, plan.construct, verdict);
+    if (fell_back) check_fallback(plan.construct, verdict);
+    if (!on_device) return;
     shadow_.apply(plan);
     trace(plan);
     check_plan(context, plan, verdict);
@@ -97,7 +101,8 @@ void Session::finish(const ApiCall& call) {
     check_result(context, call, verdict);
     const Operand& target = call.target;
     if (call.routine == Routine::allocate && call.result != 0) {
-      allocations_.add({{DeviceAddress(call.result), target.size}, target.device, call.kind, call.site});
+      allocations_.add(
+          {{DeviceAddress(call.result), target.size}, target.device, call.kind, call.site});
     } else if (call.routine == Routine::associate && call.result == 0) {
       shadow_.associate(target.device, {HostAddress(target.address), target.size},
                         DeviceAddress(call.source.address) + call.source.offset, call.site);
@@ -122,7 +127,8 @@ void Session::unchecked(Unchecked gap) {
 }
 
 int Session::end() {
-  judge([&](const Context& context, Verdict& verdict) { check_leaks(context, inherited_, verdict); });
+  judge(
+      [&](const Context& context, Verdict& verdict) { check_leaks(context, inherited_, verdict); });
   return publisher_.finish();
 }
 

@@ -41,8 +41,8 @@ struct Channel::Layout {
 
 Channel::Channel(std::string path)
     : path_(std::move(path)),
-      region_(std::make_unique<ipc::mapped_region>(ipc::file_mapping(path_.c_str(), ipc::read_write),
-                                                   ipc::read_write, 0, sizeof(Layout))),
+      region_(std::make_unique<ipc::mapped_region>(
+          ipc::file_mapping(path_.c_str(), ipc::read_write), ipc::read_write, 0, sizeof(Layout))),
       layout_(static_cast<Layout*>(region_->get_address())) {
   // Otherwise a crash would spend seconds writing zeros into the core file.
   madvise(layout_, sizeof(Layout), MADV_DONTDUMP);
@@ -56,7 +56,8 @@ std::unique_ptr<Channel> Channel::create() {
   if (descriptor < 0 || ftruncate(descriptor, sizeof(Layout)) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot create shared memory");
   }
-  std::unique_ptr<Channel> channel(new Channel(fmt::format("/proc/{}/fd/{}", getpid(), descriptor)));
+  std::unique_ptr<Channel> channel(
+      new Channel(fmt::format("/proc/{}/fd/{}", getpid(), descriptor)));
   channel->layout_->magic = Layout::kMagic;
   return channel;
 }
@@ -98,7 +99,8 @@ std::vector<Channel::Entry> Channel::read() {
   std::erase_if(unfinished_, [&](std::uint32_t index) {
     const Layout::Slot& slot = layout_->slots[index];
     // The checked program may scribble on the memory.
-    if (!slot.finished || slot.offset > Layout::kBytes || slot.size > Layout::kBytes - slot.offset) {
+    if (!slot.finished || slot.offset > Layout::kBytes ||
+        slot.size > Layout::kBytes - slot.offset) {
       return false;
     }
     entries.push_back({{layout_->bytes.data() + slot.offset, slot.size}, &slot.count});

@@ -52,7 +52,8 @@ void replace_file(const std::string& path, std::string_view contents) {
     return;
   }
   const std::string temporary = fmt::format("{}.{}.tmp", path, getpid());
-  if (write_file(temporary, O_TRUNC, contents) && std::rename(temporary.c_str(), path.c_str()) == 0) {
+  if (write_file(temporary, O_TRUNC, contents) &&
+      std::rename(temporary.c_str(), path.c_str()) == 0) {
     return;
   }
   const int error = errno;

@@ -1,15 +1,23 @@
 #include "reporters/json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace mapsan {
 
 using nlohmann::json;
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::note, "note"},
-                                        {Severity::warning, "warning"},
-                                        {Severity::error, "error"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Location, file, directory, line, column, function, module, offset, source)
+// Not the library's macro for enums: its static table is destroyed before the last findings are made.
+static void to_json(json& out, Severity severity) { out = name_of(severity); }
+
+static void from_json(const json& in, Severity& severity) {
+  const auto* found = std::ranges::find(kSeverityNames, in.get<std::string>());
+  severity = found == kSeverityNames.end() ? Severity::error
+                                           : static_cast<Severity>(found - kSeverityNames.begin());
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Location, file, directory, line, column, function, module,
+                                   offset, source)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Bar, label, offset, size, caption)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unchecked, what, why, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, of, runtime, device)

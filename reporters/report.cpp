@@ -10,7 +10,11 @@ namespace {
 
 std::string identity(const Location& location) {
   return location.line > 0
-             ? fmt::format("{}:{}", (std::filesystem::path(location.directory) / location.file).lexically_normal().string(), location.line)
+             ? fmt::format("{}:{}",
+                           (std::filesystem::path(location.directory) / location.file)
+                               .lexically_normal()
+                               .string(),
+                           location.line)
              : fmt::format("{}({}+{})", location.module, location.function, location.offset);
 }
 

@@ -88,9 +88,9 @@ std::string format_location(const Location& location) {
 }
 
 std::string format_finding(const Finding& finding) {
-  std::string text = fmt::format("{}: {}: {} [{}]\n", format_location(finding.location),
-                                 name_of(finding.severity), printable(finding.message),
-                                 printable(finding.rule));
+  std::string text =
+      fmt::format("{}: {}: {} [{}]\n", format_location(finding.location), name_of(finding.severity),
+                  printable(finding.message), printable(finding.rule));
   text += format_source(finding.location) + format_bars(finding.bars);
   for (const Related& related : finding.related) {
     text += fmt::format("{}: note: {}\n", format_location(related.location),
@@ -116,22 +116,20 @@ std::string format_summary(const Report& report) {
                         format_location(finding.location), finding.count);
   }
   for (const Unchecked& gap : report.unchecked) {
-    text += fmt::format("mapsan: unchecked: {}{}: {}\n", printable(gap.what),
-                        gap.count > 1 ? fmt::format(" ({} times)", gap.count) : "",
-                        printable(gap.why));
+    text +=
+        fmt::format("mapsan: unchecked: {}{}: {}\n", printable(gap.what),
+                    gap.count > 1 ? fmt::format(" ({} times)", gap.count) : "", printable(gap.why));
   }
   std::string setting = fmt::format("level {}", name_of(report.level));
   for (const auto* names : {&report.runtimes, &report.devices}) {
     for (const std::string& name : *names) setting += ", " + printable(name);
   }
   return text +
-         fmt::format("mapsan: {}, {}, {} in {}{} ({})\n",
-                     counted(report.count(Severity::error), "error"),
-                     counted(report.count(Severity::warning), "warning"),
-                     counted(report.count(Severity::note), "note"),
-                     counted(report.constructs, "construct"),
-                     report.api_calls > 0 ? " and " + counted(report.api_calls, "API call") : "",
-                     setting);
+         fmt::format(
+             "mapsan: {}, {}, {} in {}{} ({})\n", counted(report.count(Severity::error), "error"),
+             counted(report.count(Severity::warning), "warning"),
+             counted(report.count(Severity::note), "note"), counted(report.constructs, "construct"),
+             report.api_calls > 0 ? " and " + counted(report.api_calls, "API call") : "", setting);
 }
 
 }  // namespace mapsan

@@ -36,8 +36,9 @@ class Enter {
     const bool counts = !item.member && !item.mapper_root;
     Mapping* pointer = nullptr;
     if (item.pointee) {
-      pointer = acquire({.item = &item, .range = item.pointer, .counted = counts, .on_pointer = true})
-                    .mapping;
+      pointer =
+          acquire({.item = &item, .range = item.pointer, .counted = counts, .on_pointer = true})
+              .mapping;
       if (plan_.fatal()) return;
     }
     Step& step = acquire({.item = &item,

@@ -7,9 +7,10 @@ namespace mapsan {
 namespace {
 
 Members classify(const Item& member, const Construct& construct) {
-  const bool attached = member.pointee || std::ranges::any_of(construct.items, [&](const Item& other) {
-    return (other.attach || other.pointee) && other.pointer.begin == member.range.begin;
-  });
+  const bool attached =
+      member.pointee || std::ranges::any_of(construct.items, [&](const Item& other) {
+        return (other.attach || other.pointee) && other.pointer.begin == member.range.begin;
+      });
   if (attached) return {.kind = Members::Kind::pointers};
   const bool pointer_sized =
       member.range.size == sizeof(void*) && member.range.begin.value() % alignof(void*) == 0;

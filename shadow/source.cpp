@@ -9,7 +9,8 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool in_identifier(char c) {
   const auto byte = static_cast<unsigned char>(c);
-  return is_digit(c) || c == '_' || byte >= 0x80 || ((byte | 0x20U) >= 'a' && (byte | 0x20U) <= 'z');
+  return is_digit(c) || c == '_' || byte >= 0x80 ||
+         ((byte | 0x20U) >= 'a' && (byte | 0x20U) <= 'z');
 }
 
 std::string_view trailing_identifier(std::string_view text) {
@@ -20,7 +21,8 @@ std::string_view trailing_identifier(std::string_view text) {
 std::string_view without_trailing_subscripts(std::string_view expression) {
   int depth = 0;
   while (!expression.empty() && (depth > 0 || expression.back() == ']')) {
-    depth += static_cast<int>(expression.back() == ']') - static_cast<int>(expression.back() == '[');
+    depth +=
+        static_cast<int>(expression.back() == ']') - static_cast<int>(expression.back() == '[');
     expression.remove_suffix(1);
   }
   return expression;

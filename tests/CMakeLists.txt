@@ -1,7 +1,35 @@
+set(MAPSAN_LLVM_VERSIONS "" CACHE STRING "The LLVM versions to test against, oldest first")
+if(NOT MAPSAN_LLVM_VERSIONS)
+  message(FATAL_ERROR "The tests need MAPSAN_LLVM_VERSIONS; scripts/test.sh sets it")
+endif()
+list(GET MAPSAN_LLVM_VERSIONS -1 newest)
+set(with_llvm ${PROJECT_SOURCE_DIR}/scripts/with-llvm.sh)
+set(llvm_tools /usr/lib/llvm-${newest}/bin)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+find_package(GTest REQUIRED)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit ${unit_sources})
+target_link_libraries(unit PRIVATE mapsan_reporters mapsan_llvm_decoder GTest::gtest_main)
+target_compile_options(unit PRIVATE -O0)
+add_test(NAME unit COMMAND unit)
+
 add_executable(differential
   differential/generator.cpp
   differential/main.cpp
   differential/oracle.cpp)
 target_link_libraries(differential PRIVATE mapsan_checks mapsan_llvm_decoder ${CMAKE_DL_LIBS})
 target_link_options(differential PRIVATE LINKER:--export-dynamic-symbol=__tgt_register_lib)
-set_target_properties(differential PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+foreach(version IN LISTS MAPSAN_LLVM_VERSIONS)
+  add_test(NAME differential-${version}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/differential.sh ${PROJECT_BINARY_DIR} ${version} 200)
+  add_test(NAME lit-${version}
+    COMMAND ${with_llvm} ${version} ${llvm_tools}/lit -v -j1 -Dllvm=${version}
+      -Dbuild=${PROJECT_BINARY_DIR} -Dtools=${llvm_tools} ${CMAKE_CURRENT_SOURCE_DIR}/lit)
+  set_tests_properties(differential-${version} lit-${version} PROPERTIES TIMEOUT 600)
+endforeach()
+
+add_test(NAME e2e
+  COMMAND ${with_llvm} ${newest} python3 -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+set_tests_properties(e2e PROPERTIES ENVIRONMENT MAPSAN_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)

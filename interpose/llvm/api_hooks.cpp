@@ -68,7 +68,8 @@ struct Rectangle {
   int device;
 
   [[nodiscard]] Operand extent(size_t element, int rank, const size_t* volume) const {
-    if (!address || !offsets || !dimensions || !volume || rank < 1) return operand(address, 0, 0, device);
+    if (!address || !offsets || !dimensions || !volume || rank < 1)
+      return operand(address, 0, 0, device);
     size_t first = 0;
     size_t last = 0;
     for (int axis = 0; axis < rank; ++axis) {
@@ -87,13 +88,13 @@ struct Rectangle {
   run<&hook>(&hook, {Routine::routine, #hook, SPREAD operands}, MAPSAN_CALLER, __VA_ARGS__)
 #define SPREAD(...) __VA_ARGS__
 
-#define ALLOCATION_HOOKS(allocator, deallocator, kind)                                          \
-  MAPSAN_HOOK void* allocator(size_t size, int device) {                                        \
-    return CHECKED(allocator, allocate, (operand(nullptr, 0, size, device), {}, kind), size,    \
-                   device);                                                                     \
-  }                                                                                             \
-  MAPSAN_HOOK void deallocator(void* block, int device) {                                       \
-    CHECKED(deallocator, free, (operand(block, 0, 0, device), {}, kind), block, device);        \
+#define ALLOCATION_HOOKS(allocator, deallocator, kind)                                       \
+  MAPSAN_HOOK void* allocator(size_t size, int device) {                                     \
+    return CHECKED(allocator, allocate, (operand(nullptr, 0, size, device), {}, kind), size, \
+                   device);                                                                  \
+  }                                                                                          \
+  MAPSAN_HOOK void deallocator(void* block, int device) {                                    \
+    CHECKED(deallocator, free, (operand(block, 0, 0, device), {}, kind), block, device);     \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -103,7 +104,8 @@ ALLOCATION_HOOKS(llvm_omp_target_alloc_host, llvm_omp_target_free_host, MemoryKi
 ALLOCATION_HOOKS(llvm_omp_target_alloc_shared, llvm_omp_target_free_shared, MemoryKind::shared)
 
 MAPSAN_HOOK void* llvm_omp_target_lock_mem(void* host, size_t size, int device) {
-  return CHECKED(llvm_omp_target_lock_mem, lock, (operand(host, 0, size, device)), host, size, device);
+  return CHECKED(llvm_omp_target_lock_mem, lock, (operand(host, 0, size, device)), host, size,
+                 device);
 }
 
 MAPSAN_HOOK void llvm_omp_target_unlock_mem(void* host, int device) {
@@ -126,8 +128,8 @@ MAPSAN_HOOK int omp_target_is_accessible(const void* address, size_t size, int d
 MAPSAN_HOOK int omp_target_associate_ptr(const void* host, const void* block, size_t size,
                                          size_t offset, int device) {
   return CHECKED(omp_target_associate_ptr, associate,
-                 (operand(host, 0, size, device), operand(block, offset, size, device)), host, block,
-                 size, offset, device);
+                 (operand(host, 0, size, device), operand(block, offset, size, device)), host,
+                 block, size, offset, device);
 }
 
 MAPSAN_HOOK int omp_target_disassociate_ptr(const void* host, int device) {
@@ -141,25 +143,27 @@ MAPSAN_HOOK void* omp_target_memset(void* to, int byte, size_t size, int device)
 
 MAPSAN_HOOK void* omp_target_memset_async(void* to, int byte, size_t size, int device, int depends,
                                           void* depend_list) {
-  return CHECKED(omp_target_memset_async, set, (operand(to, 0, size, device)), to, byte, size, device,
-                 depends, depend_list);
+  return CHECKED(omp_target_memset_async, set, (operand(to, 0, size, device)), to, byte, size,
+                 device, depends, depend_list);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define COPY void *to, const void *from, size_t size, size_t to_offset, size_t from_offset, int to_device, int from_device
+#define COPY                                                                                    \
+  void *to, const void *from, size_t size, size_t to_offset, size_t from_offset, int to_device, \
+      int from_device
 #define COPY_ to, from, size, to_offset, from_offset, to_device, from_device
 #define COPY_OPERANDS \
   (operand(to, to_offset, size, to_device), operand(from, from_offset, size, from_device))
 
-#define RECTANGLE                                                                                \
-  void *to, const void *from, size_t element, int rank, const size_t *volume,                    \
-      const size_t *to_offsets, const size_t *from_offsets, const size_t *to_dimensions,         \
+#define RECTANGLE                                                                        \
+  void *to, const void *from, size_t element, int rank, const size_t *volume,            \
+      const size_t *to_offsets, const size_t *from_offsets, const size_t *to_dimensions, \
       const size_t *from_dimensions, int to_device, int from_device
-#define RECTANGLE_                                                                               \
-  to, from, element, rank, volume, to_offsets, from_offsets, to_dimensions, from_dimensions,     \
+#define RECTANGLE_                                                                           \
+  to, from, element, rank, volume, to_offsets, from_offsets, to_dimensions, from_dimensions, \
       to_device, from_device
-#define RECTANGLE_OPERANDS                                                                       \
-  (Rectangle{to, to_offsets, to_dimensions, to_device}.extent(element, rank, volume),            \
+#define RECTANGLE_OPERANDS                                                            \
+  (Rectangle{to, to_offsets, to_dimensions, to_device}.extent(element, rank, volume), \
    Rectangle{from, from_offsets, from_dimensions, from_device}.extent(element, rank, volume))
 // NOLINTEND(bugprone-macro-parentheses)
 

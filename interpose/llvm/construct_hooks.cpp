@@ -24,13 +24,14 @@ int check(const Call& call, const Forward& forward) {
   if (!runtime) return forward();
   HookScope scope;
   if (!call.arguments) {
-    runtime->session().unchecked({"kernels", "their arguments have a layout that mapsan does not know"});
+    runtime->session().unchecked(
+        {"kernels", "their arguments have a layout that mapsan does not know"});
     return scope.forward(forward);
   }
   Construct construct{.kind = call.kind, .device = runtime->resolve_device(call.device)};
   // Mappers are the program's code, which a construct on the host does not run.
   MapArguments arguments = *call.arguments;
-  if (construct.device < 0 || construct.device >= runtime->host_device()) arguments.count = 0;
+  if (!runtime->runs_on_device(construct.device)) arguments.count = 0;
   decode(call.location, call.pc, arguments, runtime->strings(), construct);
   Plan plan(construct);
   const bool on_device = runtime->session().begin(plan);
@@ -67,7 +68,8 @@ std::optional<MapArguments> unpack(const KernelArguments& packed) {
 // The parameter groups that the entry points combine, each with the arguments that pass it on.
 // clang 14 to 16 leave the dependences out of some calls, so those may be any bits at all.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define ITEMS std::int32_t count, void **bases, void **begins, std::int64_t *sizes, std::int64_t *types
+#define ITEMS \
+  std::int32_t count, void **bases, void **begins, std::int64_t *sizes, std::int64_t *types
 #define ITEMS_ count, bases, begins, sizes, types
 #define NAMES const char **names, Mapper *mappers
 #define NAMES_ names, mappers
@@ -76,23 +78,23 @@ std::optional<MapArguments> unpack(const KernelArguments& packed) {
 #define DEPENDS std::int32_t depends, void *depend_list, std::int32_t noalias, void *noalias_list
 #define DEPENDS_ depends, depend_list, noalias, noalias_list
 
-#define DATA_HOOKS(name, kind)                                                                   \
-  MAPSAN_HOOK void name(std::int64_t device, ITEMS) {                                            \
-    run({kind, MAPSAN_CALLER, nullptr, device, MapArguments{ITEMS_}}, MAPSAN_NEXT(name), device, \
-        ITEMS_);                                                                                 \
-  }                                                                                              \
-  MAPSAN_HOOK void name##_nowait(std::int64_t device, ITEMS, DEPENDS) {                          \
+#define DATA_HOOKS(name, kind)                                                                    \
+  MAPSAN_HOOK void name(std::int64_t device, ITEMS) {                                             \
+    run({kind, MAPSAN_CALLER, nullptr, device, MapArguments{ITEMS_}}, MAPSAN_NEXT(name), device,  \
+        ITEMS_);                                                                                  \
+  }                                                                                               \
+  MAPSAN_HOOK void name##_nowait(std::int64_t device, ITEMS, DEPENDS) {                           \
     run({kind, MAPSAN_CALLER, nullptr, device, MapArguments{ITEMS_}}, MAPSAN_NEXT(name##_nowait), \
-        device, ITEMS_, DEPENDS_);                                                               \
-  }                                                                                              \
-  MAPSAN_HOOK void name##_mapper(const Ident* at, std::int64_t device, ITEMS, NAMES) {           \
-    run({kind, MAPSAN_CALLER, at, device, MapArguments{ITEMS_, NAMES_}},                         \
-        MAPSAN_NEXT(name##_mapper), at, device, ITEMS_, NAMES_);                                 \
-  }                                                                                              \
-  MAPSAN_HOOK void name##_nowait_mapper(const Ident* at, std::int64_t device, ITEMS, NAMES,      \
-                                        DEPENDS) {                                               \
-    run({kind, MAPSAN_CALLER, at, device, MapArguments{ITEMS_, NAMES_}},                         \
-        MAPSAN_NEXT(name##_nowait_mapper), at, device, ITEMS_, NAMES_, DEPENDS_);                \
+        device, ITEMS_, DEPENDS_);                                                                \
+  }                                                                                               \
+  MAPSAN_HOOK void name##_mapper(const Ident* at, std::int64_t device, ITEMS, NAMES) {            \
+    run({kind, MAPSAN_CALLER, at, device, MapArguments{ITEMS_, NAMES_}},                          \
+        MAPSAN_NEXT(name##_mapper), at, device, ITEMS_, NAMES_);                                  \
+  }                                                                                               \
+  MAPSAN_HOOK void name##_nowait_mapper(const Ident* at, std::int64_t device, ITEMS, NAMES,       \
+                                        DEPENDS) {                                                \
+    run({kind, MAPSAN_CALLER, at, device, MapArguments{ITEMS_, NAMES_}},                          \
+        MAPSAN_NEXT(name##_nowait_mapper), at, device, ITEMS_, NAMES_, DEPENDS_);                 \
   }
 
 #define SPREAD(...) __VA_OPT__(, ) __VA_ARGS__

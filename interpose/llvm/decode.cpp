@@ -53,7 +53,8 @@ class Decoder {
   void add_arguments(const MapArguments& arguments) {
     for (std::int32_t index = 0; index < arguments.count; ++index) {
       const Component raw{arguments.bases[index], arguments.begins[index], arguments.sizes[index],
-                          arguments.types[index], arguments.names ? arguments.names[index] : nullptr};
+                          arguments.types[index],
+                          arguments.names ? arguments.names[index] : nullptr};
       Item item = decode_item(raw);
       item.argument = static_cast<std::uint32_t>(index);
       const bool skipped = item.literal || item.is_private;
@@ -212,8 +213,8 @@ Library decode_library(const Descriptor& descriptor, Strings& strings) {
   const std::scoped_lock lock(strings.mutex);
   // A plain entry of requirements begins with a null word too, but its name follows.
   const auto& first = *static_cast<const PlainEntry*>(descriptor.entries_begin);
-  const bool plain = first.address != nullptr ||
-                     (first.size == 0 && first.flags == kEntryHoldsRequirements);
+  const bool plain =
+      first.address != nullptr || (first.size == 0 && first.flags == kEntryHoldsRequirements);
   if (plain) {
     for (const auto& entry : entries<PlainEntry>(descriptor)) {
       add_entry(entry, descriptor, strings, library);

@@ -40,11 +40,13 @@ MAPSAN_HOOK void __tgt_rtl_init() {
 }
 
 MAPSAN_HOOK void __tgt_rtl_deinit() {
-  forward_and_tell([](LlvmRuntime& runtime) { runtime.drop_user(); }, MAPSAN_NEXT(__tgt_rtl_deinit));
+  forward_and_tell([](LlvmRuntime& runtime) { runtime.drop_user(); },
+                   MAPSAN_NEXT(__tgt_rtl_deinit));
 }
 
 MAPSAN_HOOK void __tgt_push_mapper_component(void* handle, void* base, void* begin,
-                                             std::int64_t size, std::int64_t type, const char* name) {
+                                             std::int64_t size, std::int64_t type,
+                                             const char* name) {
   if (auto* components = mapsan::llvm::own_components(handle)) {
     components->push_back({base, begin, size, type, name});
   } else if (const auto real = MAPSAN_NEXT(__tgt_push_mapper_component)) {

@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "checks/wording.h"
 #include "interpose/hook.h"
 #include "interpose/llvm/decode.h"
 #include "interpose/process.h"
-#include "checks/wording.h"
 
 namespace mapsan::llvm {
 namespace {
@@ -21,9 +21,9 @@ constexpr std::string_view kLibrary = "libomptarget.so";
 
 std::atomic<LlvmRuntime*> instance = nullptr;
 
-std::optional<LoadedModule> find_library() {
+std::optional<LoadedModule> find_library(std::string_view soname) {
   for (const LoadedModule& module : loaded_modules()) {
-    if (module.soname().starts_with(kLibrary)) return module;
+    if (module.soname().starts_with(soname)) return module;
   }
   return {};
 }
@@ -38,6 +38,11 @@ void* look_up(void* handle, const char* name) {
   void* found = dlsym(handle, name);
   if (!found) dlerror();
   return found;
+}
+
+template <typename Function>
+void bind(Function*& function, void* handle, const char* name) {
+  function = reinterpret_cast<Function*>(look_up(handle, name));
 }
 
 // The soname holds the version from 15 on. Without one, only 14 is recognised, by what it exports.
@@ -73,23 +78,21 @@ void* next_definition(const char* name) {
 LlvmRuntime::LlvmRuntime(const LoadedModule& module, void* handle)
     : handle_(handle),
       version_(version_of(module, handle)),
-      traits_(llvm_traits(version_ != 0 ? version_ : likely_version(handle))),
-      count_devices_(reinterpret_cast<decltype(count_devices_)>(symbol("omp_get_num_devices"))),
-      default_device_(reinterpret_cast<decltype(default_device_)>(symbol("omp_get_default_device"))),
-      mapped_pointer_(reinterpret_cast<decltype(mapped_pointer_)>(symbol("omp_get_mapped_ptr"))),
-      enter_data_(reinterpret_cast<decltype(enter_data_)>(symbol("__tgt_target_data_begin_mapper"))) {
+      traits_(llvm_traits(version_ != 0 ? version_ : likely_version(handle))) {
   // Before 19 the runtime does not link libomp, and takes it from the program.
-  for (const LoadedModule& other : loaded_modules()) {
-    if (default_device_ || !other.soname().starts_with("libomp.so")) continue;
-    default_device_ = reinterpret_cast<decltype(default_device_)>(
-        look_up(open_library(other), "omp_get_default_device"));
-  }
+  const std::optional<LoadedModule> libomp = find_library("libomp.so");
+  void* host_runtime = libomp ? open_library(*libomp) : handle;
+  bind(count_devices_, handle, "omp_get_num_devices");
+  bind(mapped_pointer_, handle, "omp_get_mapped_ptr");
+  bind(enter_data_, handle, "__tgt_target_data_begin_mapper");
+  bind(default_device_, host_runtime, "omp_get_default_device");
+  bind(offload_policy_, host_runtime, "__kmpc_get_target_offload");
 }
 
 LlvmRuntime* LlvmRuntime::get() {
   if (LlvmRuntime* known = instance) return known;
   const HookScope scope;
-  const std::optional<LoadedModule> module = find_library();
+  const std::optional<LoadedModule> module = find_library(kLibrary);
   void* handle = module ? open_library(*module) : nullptr;
   if (!module || !handle) return nullptr;
   static std::once_flag once;
@@ -106,8 +109,9 @@ void LlvmRuntime::start() {
   pthread_atfork([] { get()->strings_.mutex.lock(); }, [] { get()->strings_.mutex.unlock(); },
                  [] { get()->strings_.mutex.unlock(); });
   if (version_ != traits_.version) {
-    session_->unchecked({fmt::format("what {} does differently from LLVM {}", name(), traits_.version),
-                         "mapsan does not know this version, and uses the rules of the nearest"});
+    session_->unchecked(
+        {fmt::format("what {} does differently from LLVM {}", name(), traits_.version),
+         "mapsan does not know this version, and uses the rules of the nearest"});
   }
 }
 
@@ -133,6 +137,11 @@ int LlvmRuntime::host_device() {
   return known;
 }
 
+bool LlvmRuntime::offloads() {
+  constexpr int kDisabled = 0;
+  return host_device() > 0 && (!offload_policy_ || offload_policy_() != kDisabled);
+}
+
 DeviceAddress LlvmRuntime::device_address(int device, HostAddress host) {
   if (mapped_pointer_) {
     const DeviceAddress address(mapped_pointer_(host.pointer(), device));
@@ -152,7 +161,8 @@ void* LlvmRuntime::symbol(const char* name) const { return look_up(handle_, name
 
 bool LlvmRuntime::is_foreign(const void* function) {
   Dl_info info{};
-  return dladdr(function, &info) != 0 && std::string_view(info.dli_fname).find("libgomp") != std::string_view::npos;
+  return dladdr(function, &info) != 0 &&
+         std::string_view(info.dli_fname).find("libgomp") != std::string_view::npos;
 }
 
 int LlvmRuntime::resolve_device(std::int64_t device) const {

@@ -23,6 +23,7 @@ class LlvmRuntime final : public Runtime {
   std::string device_kind() override;
   [[nodiscard]] Environment environment() const override;
   int host_device() override;
+  bool offloads() override;
   DeviceAddress device_address(int device, HostAddress host) override;
 
   [[nodiscard]] Session& session() const { return *session_; }
@@ -49,6 +50,7 @@ class LlvmRuntime final : public Runtime {
   const Traits& traits_;
   int (*count_devices_)();
   int (*default_device_)();
+  int (*offload_policy_)();
   void* (*mapped_pointer_)(const void*, int);
   void (*enter_data_)(const Ident*, std::int64_t, std::int32_t, void**, void**, std::int64_t*,
                       std::int64_t*, const char**, Mapper*);

@@ -86,8 +86,8 @@ std::vector<Location> Module::locate(std::uintptr_t pc) const {
   Location location{.module = path_, .offset = pc - bias_};
   GElf_Off offset = 0;
   GElf_Sym symbol;
-  if (const char* name = dwfl_module_addrinfo(module_, call, &offset, &symbol, nullptr, nullptr,
-                                              nullptr);
+  if (const char* name =
+          dwfl_module_addrinfo(module_, call, &offset, &symbol, nullptr, nullptr, nullptr);
       name && offset < symbol.st_size) {
     location.function = demangled(name);
     location.offset = offset + 1;
@@ -96,7 +96,8 @@ std::vector<Location> Module::locate(std::uintptr_t pc) const {
   Dwarf_Line* line = unit ? dwarf_getsrc_die(&unit->die, unit->address) : nullptr;
   if (!unit || !line) return {location};
   if (const char* directory = text_of(&unit->die, DW_AT_comp_dir)) location.directory = directory;
-  location.file = as_compiled(&unit->die, location.directory, dwarf_linesrc(line, nullptr, nullptr));
+  location.file =
+      as_compiled(&unit->die, location.directory, dwarf_linesrc(line, nullptr, nullptr));
   dwarf_lineno(line, &location.line);
   dwarf_linecol(line, &location.column);
 
@@ -110,8 +111,9 @@ std::vector<Location> Module::locate(std::uintptr_t pc) const {
     const char* linkage_name = text_of(inlined, DW_AT_linkage_name);
     chain.emplace_back(location).function =
         demangled(linkage_name ? linkage_name : text_of(inlined, DW_AT_name));
-    location.file = as_compiled(
-        &unit->die, location.directory, dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), nullptr, nullptr));
+    location.file =
+        as_compiled(&unit->die, location.directory,
+                    dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), nullptr, nullptr));
     location.line = static_cast<int>(number_of(inlined, DW_AT_call_line));
     location.column = static_cast<int>(number_of(inlined, DW_AT_call_column));
   }

@@ -64,8 +64,8 @@ class ElfSymbols final : public Symbols {
     if (std::optional<Dwarf_Die> type = type_at(pc, member, line)) {
       const int tag = dwarf_tag(&*type);
       // A struct as wide as a pointer may be a smart pointer, which is as good as one.
-      known->second = tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type &&
-                      tag != DW_TAG_array_type;
+      known->second =
+          tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type && tag != DW_TAG_array_type;
     }
     return known->second;
   }

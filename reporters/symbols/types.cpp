@@ -7,7 +7,8 @@ namespace {
 
 bool declares(Dwarf_Die* die, std::string_view name, int line) {
   const int tag = dwarf_tag(die);
-  if (tag != DW_TAG_member && tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) return false;
+  if (tag != DW_TAG_member && tag != DW_TAG_variable && tag != DW_TAG_formal_parameter)
+    return false;
   const char* own_name = dwarf_diename(die);
   int own_line = 0;
   return own_name && own_name == name && dwarf_decl_line(die, &own_line) == 0 && own_line == line;

@@ -66,7 +66,8 @@ void run_mapper(void* handle, void* base, void* begin, std::int64_t size, std::i
   };
   if (elements.size() > 1 && (type & kDelete) == 0) push_whole();
   for (Element& element : elements) {
-    const std::uint64_t shift = static_cast<std::uint64_t>(count_components(handle)) << kMemberOfShift;
+    const std::uint64_t shift = static_cast<std::uint64_t>(count_components(handle))
+                                << kMemberOfShift;
     push_component(handle, &element, &element, sizeof element, static_cast<std::int64_t>(shift),
                    nullptr);
     clauses(element, shift + member_of(0) + (type & (kTo | kFrom)));
@@ -86,16 +87,23 @@ void map_view(void* handle, void* base, void* begin, std::int64_t size, std::int
 void map_mesh(void* handle, void* base, void* begin, std::int64_t size, std::int64_t type,
               const char* /*name*/) {
   run_mapper<Mesh>(handle, base, begin, size, type, [&](Mesh& mesh, std::uint64_t member) {
-    push_component(handle, &mesh, &mesh.id, sizeof mesh.id, static_cast<std::int64_t>(member), nullptr);
-    map_view(handle, &mesh, &mesh.cells, sizeof mesh.cells, static_cast<std::int64_t>(member), nullptr);
+    push_component(handle, &mesh, &mesh.id, sizeof mesh.id, static_cast<std::int64_t>(member),
+                   nullptr);
+    map_view(handle, &mesh, &mesh.cells, sizeof mesh.cells, static_cast<std::int64_t>(member),
+             nullptr);
   });
 }
 
 }  // namespace
 
 llvm::MapArguments Call::arguments() {
-  return {static_cast<std::int32_t>(bases.size()), bases.data(), begins.data(), sizes.data(),
-          types.data(), nullptr, mappers.data()};
+  return {static_cast<std::int32_t>(bases.size()),
+          bases.data(),
+          begins.data(),
+          sizes.data(),
+          types.data(),
+          nullptr,
+          mappers.data()};
 }
 
 std::string Call::describe() const {
@@ -170,12 +178,12 @@ void Generator::add_section(Call& call) {
 void Generator::add_members(Call& call) {
   Record& record = memory.records.at(below(memory.records.size()));
   const std::array<std::pair<void*, std::size_t>, 7> all = {{{record.narrow.data(), 2},
-                                                            {&record.narrow[1], 2},
-                                                            {record.middle.data(), 4},
-                                                            {&record.middle[1], 4},
-                                                            {&record.middle[2], 4},
-                                                            {static_cast<void*>(&record.data), 8},
-                                                            {&record.wide, 8}}};
+                                                             {&record.narrow[1], 2},
+                                                             {record.middle.data(), 4},
+                                                             {&record.middle[1], 4},
+                                                             {&record.middle[2], 4},
+                                                             {static_cast<void*>(&record.data), 8},
+                                                             {&record.wide, 8}}};
   const std::size_t first = below(all.size());
   const std::size_t last = first + below(all.size() - first);
   const std::uint64_t type = map_type(call.kind);
@@ -190,8 +198,8 @@ void Generator::add_members(Call& call) {
   for (std::size_t index = first; index <= last; ++index) {
     const auto [begin, size] = all.at(index);
     if (index != first && index != last && one_in(2)) continue;
-    const std::uint64_t own = (one_in(3) ? map_type(call.kind) & ~(kHold | kClose) : type) |
-                              (type & (kHold | kClose));
+    const std::uint64_t own =
+        (one_in(3) ? map_type(call.kind) & ~(kHold | kClose) : type) | (type & (kHold | kClose));
     if (begin == static_cast<void*>(&record.data) && !one_in(4)) {
       const std::size_t skipped = one_in(3) ? below(kLength) : 0;
       add(call, begin, record.data + skipped, one_in(6) ? 0 : (kLength - skipped) * 4,
@@ -234,10 +242,11 @@ void Generator::add_mapper(Call& call) {
 
 void Generator::add_non_contiguous(Call& call) {
   const std::size_t step = 1 + below(2);
-  auto& dimensions = *call.dimensions.emplace_back(std::make_shared<std::array<llvm::NonContiguousDimension, 3>>());
+  auto& dimensions = *call.dimensions.emplace_back(
+      std::make_shared<std::array<llvm::NonContiguousDimension, 3>>());
   dimensions = {{{below(2), 1 + below(2), 16}, {0, 1 + below(4 / step), 4 * step}, {0, 1, 4}}};
-  add(call, memory.arrays.at(below(memory.arrays.size())).data(), dimensions.data(), dimensions.size(),
-      map_type(call.kind) | kNonContiguous);
+  add(call, memory.arrays.at(below(memory.arrays.size())).data(), dimensions.data(),
+      dimensions.size(), map_type(call.kind) | kNonContiguous);
 }
 
 Call Generator::next() {

@@ -65,13 +65,14 @@ void associate_in_runtime(HostRange host, int device, Oracle& oracle) {
   expect(call_runtime<int>("omp_target_associate_ptr", host.begin.pointer(), block, host.size,
                            std::size_t{0}, device) == 0,
          "the association was refused");
-  oracle.tables[device][host.begin.value()] = {host.size, DeviceAddress(block).value(), -1,
-                                               {Counts::kInfinite}};
+  oracle.tables[device][host.begin.value()] = {
+      host.size, DeviceAddress(block).value(), -1, {Counts::kInfinite}};
 }
 
 class Sequence {
  public:
-  Sequence(int version, const llvm::Library& decoded, bool unified, Oracle& oracle, std::uint64_t seed)
+  Sequence(int version, const llvm::Library& decoded, bool unified, Oracle& oracle,
+           std::uint64_t seed)
       : version_(version),
         decoded_(decoded),
         environment_{.traits = &llvm_traits(version), .unified_shared_memory = unified},
@@ -121,8 +122,8 @@ class Sequence {
   std::vector<Step> apply(Shadow& shadow, Call call) {
     Generator::reset_memory();
     construct_.kind = call.kind;
- construct_.device = call.device;
- construct_.items.clear();
+    construct_.device = call.device;
+    construct_.items.clear();
     llvm::decode(nullptr, 0, call.arguments(), strings_, construct_);
     Plan plan(construct_);
     shadow.apply(plan);
@@ -243,7 +244,8 @@ class Sequence {
     for (const auto& [begin, entry] : oracle_.tables[device]) {
       actual += line(begin, entry.size, entry.counts, entry.padding);
     }
-    expect(expected == actual, fmt::format("device {}: shadow\n{}runtime\n{}", device, expected, actual));
+    expect(expected == actual,
+           fmt::format("device {}: shadow\n{}runtime\n{}", device, expected, actual));
   }
 
   int version_;
@@ -272,8 +274,8 @@ void start_devices(const llvm::Library& decoded, Oracle& oracle) {
       void* begin = base;
       std::int64_t size = 0;
       std::int64_t type = llvm::map_type::kReturnParameter;
-      call_runtime("__tgt_target_data_begin_mapper", nullptr, std::int64_t{device}, 1, &base, &begin,
-                   &size, &type, nullptr, nullptr);
+      call_runtime("__tgt_target_data_begin_mapper", nullptr, std::int64_t{device}, 1, &base,
+                   &begin, &size, &type, nullptr, nullptr);
       oracle.tables[device][global.range.begin.value()] = {
           global.range.size, DeviceAddress(base).value(), -1, {Counts::kInfinite}};
     }
@@ -289,7 +291,8 @@ int run(const std::string& path, int version, std::uint64_t first_seed, std::uin
   expect(library && descriptor, "cannot load " + path);
   push_component = [](void* handle, void* base, void* begin, std::int64_t size, std::int64_t type,
                       const char* name) {
-    if (auto* own = llvm::own_components(handle)) return own->push_back({base, begin, size, type, name});
+    if (auto* own = llvm::own_components(handle))
+      return own->push_back({base, begin, size, type, name});
     call_runtime("__tgt_push_mapper_component", handle, base, begin, size, type, name);
   };
   count_components = [](void* handle) -> std::int64_t {
@@ -308,7 +311,8 @@ int run(const std::string& path, int version, std::uint64_t first_seed, std::uin
     ++differing;
   }
   std::cout << sequences << " sequences of " << kConstructs << " constructs, " << differing
-            << " with a difference\n" << std::flush;
+            << " with a difference\n"
+            << std::flush;
   return differing == 0 ? 0 : 1;
 }
 
@@ -327,7 +331,8 @@ extern "C" [[gnu::visibility("default")]] void __tgt_register_lib(
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 5) throw std::runtime_error("usage: differential LIBRARY VERSION FIRST_SEED SEQUENCES");
+    if (argc != 5)
+      throw std::runtime_error("usage: differential LIBRARY VERSION FIRST_SEED SEQUENCES");
     return mapsan::differential::run(argv[1], std::stoi(argv[2]), std::stoull(argv[3]),
                                      std::stoull(argv[4]));
   } catch (const std::exception& error) {

@@ -61,7 +61,8 @@ void Oracle::apply(const std::string& line, int device, std::vector<Transfer>& c
     auto found = table.end();
     for (auto each = table.begin(); each != table.end(); ++each) {
       if (each->second.device - each->first != distance) continue;
-      if (found == table.end() || each->first <= host || host >= found->first + found->second.size) {
+      if (found == table.end() || each->first <= host ||
+          host >= found->first + found->second.size) {
         found = each;
       }
       if (host < found->first + found->second.size) break;

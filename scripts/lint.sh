@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Runs the formatters and linters, with the tools of one LLVM version.
+#   scripts/lint.sh VERSION
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+version=$1
+files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+files '*.c' '*.cpp' '*.h' | xargs -0 "clang-format-$version" --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck
+files '*.py' | xargs -0 flake8
+files '*.py' ':!tests' | xargs -0 --no-run-if-empty mypy --strict
+
+# clang-tidy cannot read GCC's precompiled headers, so it gets a configuration of its own.
+cmake -S . -B build/lint -G Ninja -DMAPSAN_BUILD_TESTS=ON -DMAPSAN_LLVM_VERSIONS="$version" \
+  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
+# The programs under tests/lit make mistakes on purpose.
+files '*.cpp' ':!tests/lit' | xargs -0 -n 1 -P "$(nproc)" "clang-tidy-$version" --quiet -p build/lint

@@ -1,0 +1,52 @@
+"""What the end-to-end tests share. CTest runs them with an offloading clang first on PATH."""
+
+import json
+import os
+import platform
+import resource
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["MAPSAN_BUILD"])
+MAPSAN = BUILD / "bin/mapsan"
+LIBRARY = BUILD / "lib/libmapsan.so"
+
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def compile_offload(source, output, *flags):
+    target = f"-fopenmp-targets={platform.machine()}-pc-linux-gnu"
+    subprocess.run(["clang", "-g", "-fopenmp", target, *flags, source, "-o", output], check=True)
+
+
+class Case(unittest.TestCase):
+    """Gives each test a folder of its own, and tests/e2e/program.c as `self.program`."""
+
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(folder.cleanup)
+        cls.program = Path(folder.name) / "program"
+        compile_offload(SOURCE / "tests/e2e/program.c", cls.program)
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def execute(self, *command, stdin="", **variables):
+        environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+        return subprocess.run(command, input=stdin, env=environment, cwd=self.folder, text=True,
+                              capture_output=True, timeout=120, errors="replace")
+
+    def mapsan(self, *arguments, **keywords):
+        return self.execute(MAPSAN, *arguments, **keywords)
+
+    def report(self, name="r.json"):
+        return json.loads((self.folder / name).read_text())
+
+    def rules(self, name="r.json"):
+        return [finding["rule"] for finding in self.report(name)["findings"]]

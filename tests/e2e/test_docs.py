@@ -1,0 +1,31 @@
+"""The manual agrees with the tables that declare the options and the rules."""
+
+import re
+import subprocess
+import unittest
+
+from harness import MAPSAN, SOURCE
+
+
+def output(*arguments):
+    return subprocess.run([MAPSAN, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+class Manual(unittest.TestCase):
+    def test_rules_page_is_current(self):
+        self.assertEqual((SOURCE / "docs/rules.md").read_text(), output("explain", "--markdown"))
+
+    def test_usage_page_has_the_help(self):
+        self.assertIn(output("--help"), (SOURCE / "docs/usage.md").read_text())
+
+    def test_version(self):
+        self.assertRegex(output("--version"), r"^mapsan \d+\.\d+\.\d+\n$")
+
+    def test_each_rule_is_explained_and_has_a_test(self):
+        tests = "".join(path.read_text() for path in (SOURCE / "tests/lit/rules").iterdir())
+        rules = re.findall(r"^\S+", output("explain"), re.MULTILINE)
+        self.assertIn("map-extension", rules)
+        for rule in rules:
+            with self.subTest(rule):
+                self.assertRegex(output("explain", rule), r"(?s)Wrong:.+Right:")
+                self.assertTrue(f"[{rule}]" in tests)

@@ -1,0 +1,26 @@
+"""An installed mapsan needs nothing from the build tree."""
+
+import tarfile
+
+from harness import BUILD, SOURCE, Case, compile_offload
+
+
+class Installed(Case):
+    def check_example_with(self, prefix):
+        moved = prefix.rename(self.folder / "moved to here")
+        compile_offload(SOURCE / "examples/heat.c", self.folder / "heat")
+        done = self.execute(moved / "bin/mapsan", "./heat", LD_DEBUG="files")
+        self.assertIn("[map-extension]", done.stderr)
+        self.assertIn(f"{moved}/lib/mapsan/libmapsan-symbols.so", done.stderr)
+        self.assertNotIn(str(BUILD), done.stderr)
+
+    def test_by_cmake(self):
+        self.execute("cmake", "--install", BUILD, "--prefix", "prefix").check_returncode()
+        self.check_example_with(self.folder / "prefix")
+
+    def test_from_a_package(self):
+        config = BUILD / "CPackConfig.cmake"
+        self.execute("cpack", "-G", "TGZ", "--config", config, "-B", "out").check_returncode()
+        with tarfile.open(next(self.folder.glob("out/*.tar.gz"))) as package:
+            package.extractall(self.folder / "unpacked")
+        self.check_example_with(next(self.folder.glob("unpacked/*")))

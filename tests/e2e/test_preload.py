@@ -1,0 +1,47 @@
+"""The library on its own, under LD_PRELOAD."""
+
+import re
+import signal
+
+from harness import LIBRARY, Case
+
+
+class Preload(Case):
+    def preloaded(self, options, *command):
+        return self.execute(*command, LD_PRELOAD=LIBRARY, MAPSAN_OPTIONS=options)
+
+    def test_reports_and_fails_the_run(self):
+        done = self.preloaded("json=r.json", self.program, "error", "output")
+        self.assertEqual((done.returncode, done.stdout), (86, "output\n"))
+        self.assertIn("mapsan: 1 error", done.stderr)
+        self.assertEqual(self.rules(), ["map-extension"])
+
+    def test_still_reports_after_static_destructors_have_run(self):
+        done = self.preloaded("json=r.json", self.program, "error", "fail")
+        self.assertEqual(done.returncode, 3)
+        self.assertEqual(self.rules(), ["map-extension", "leak"])
+
+    def test_has_saved_its_report_when_the_runtime_aborts(self):
+        done = self.preloaded("json=r.json", self.program, "abort")
+        self.assertEqual(done.returncode, -signal.SIGABRT)
+        self.assertEqual(self.rules(), ["map-extension"])
+
+    def test_refuses_a_mistyped_option(self):
+        done = self.preloaded("levle=map", self.program)
+        self.assertEqual((done.returncode, done.stderr), (2, "mapsan: unknown option 'levle'\n"))
+
+    def test_is_silent_in_a_process_that_never_offloads(self):
+        done = self.preloaded("json=r.json", "sh", "-c", "echo out; exit 4")
+        self.assertEqual((done.returncode, done.stdout, done.stderr), (4, "out\n", ""))
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_exports_only_hooks(self):
+        listing = self.execute("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
+        self.assertIn("__tgt_target_kernel", listing)
+        hook = re.compile(r"__tgt_|(llvm_)?omp_target_|omp_get_mapped_ptr$")
+        self.assertEqual([name for name in listing if not hook.match(name)], [])
+
+    def test_needs_no_library_but_the_system_s_own(self):
+        needed = re.findall(r"NEEDED.*\[(.*?)[.]so", self.execute("readelf", "-d", LIBRARY).stdout)
+        self.assertIn("libc", needed)
+        self.assertEqual([name for name in needed if not re.match("lib(c|m|gcc_s)$|ld-", name)], [])

@@ -1,0 +1,50 @@
+// The shadow stays true, and quiet, while threads and tasks map the same data at once.
+// LLVM 14 and 15 themselves crash when one thread removes what another is mapping.
+// REQUIRES: since16
+// RUN: %build
+// RUN: %correct same_data resident tasks
+// RUN: %faulty same_data | %check=AFTER
+#include "scenario.h"
+
+SCENARIO(same_data) {
+  int* shared = ints(128);
+#pragma omp parallel num_threads(8)
+  for (int round = 0; round < 300; round++) {
+#pragma omp target enter data map(to : shared[0 : 64])
+#pragma omp target exit data map(release : shared[0 : 64])
+  }
+  // Once the threads are done, the storage is judged with certainty again.
+#pragma omp target data map(to : shared[0 : 64]) if (!faulty)
+  {
+#pragma omp target update to(shared[0 : 64])
+    // AFTER: :[[@LINE-1]]:1: warning: shared[0:64] is not present
+  }
+  return omp_target_is_present(shared, 0);
+}
+
+SCENARIO(resident) {
+  int *shared = ints(64), total = 0;
+#pragma omp target data map(tofrom : shared[0 : 64])
+#pragma omp parallel for num_threads(8)
+  for (int part = 0; part < 8; part++) {
+    for (int round = 0; round < 50; round++) {
+#pragma omp target map(tofrom : shared[part * 8 : 8])
+      shared[part * 8] += 1;
+    }
+  }
+  for (int k = 0; k < 64; k++) total += shared[k];
+  return total != 400;
+}
+
+SCENARIO(tasks) {
+  int *in = ints(64), *out = ints(64), total = 0;
+#pragma omp target enter data map(to : in[0 : 64]) nowait depend(out : in[0])
+  for (int k = 0; k < 64; k++) {
+#pragma omp target nowait depend(in : in[0]) map(to : in[0 : 64]) map(from : out[k : 1])
+    out[k] = in[k] + 1;
+  }
+#pragma omp target exit data map(release : in[0 : 64]) nowait depend(out : in[0])
+#pragma omp taskwait
+  for (int k = 0; k < 64; k++) total += out[k];
+  return total != 64;
+}

@@ -1,0 +1,63 @@
+#include "reporters/report.h"
+
+#include <gtest/gtest.h>
+
+#include "reporters/channel.h"
+#include "reporters/json.h"
+#include "reporters/text.h"
+
+namespace mapsan {
+namespace {
+
+Finding finding(std::string variable, int line) {
+  return {.rule = "not-present",
+          .message = variable + " is absent",
+          .variable = std::move(variable),
+          .location = {.file = "a.c", .line = line}};
+}
+
+TEST(Report, HasOneFindingForEachMistake) {
+  Report report(Level::map);
+  EXPECT_TRUE(report.add(finding("s.a", 1), 2));
+  EXPECT_FALSE(report.add(finding("s.b", 1), 3));
+  EXPECT_TRUE(report.add(finding("t", 1), 1));
+  EXPECT_TRUE(report.add(finding("t", 2), 1));
+  EXPECT_EQ(report.findings[0].count, 5);
+}
+
+TEST(Report, KeepsHostileNamesAsText) {
+  const Finding hostile = finding("a\"\n\x1b[2J\xc2\x9b\xff", 1);
+  EXPECT_EQ(format_finding(hostile),
+            "a.c:1: error: a\"\\x0a\\x1b[2J\\u009b\xff is absent [not-present]\n");
+  Report report(Level::map);
+  report.add(hostile, 1);
+  EXPECT_NE(format_json(report).find("\"a\\\"\\n\\u001b[2J\xc2\x9b\xef\xbf\xbd\""),
+            std::string::npos);
+}
+
+TEST(Channel, CarriesRecordsAndTheirRisingCounts) {
+  const auto reader = Channel::create();
+  const auto writer = Channel::open(reader->path());
+  ASSERT_NE(writer, nullptr);
+  ++*writer->append(encode_record(finding("\xff", 7)), 1);
+  const std::vector<Channel::Entry> entries = reader->read();
+  ASSERT_EQ(entries.size(), 1);
+  EXPECT_EQ(*entries[0].count, 2);
+  EXPECT_EQ(std::get<Finding>(decode_record(entries[0].bytes).value_or(Finding{})).variable,
+            "\xff");
+  EXPECT_TRUE(reader->read().empty());
+  reader->close();
+  EXPECT_EQ(writer->append("late", 1), nullptr);
+}
+
+TEST(Channel, CountsWhatDoesNotFitAndRefusesGarbage) {
+  const auto channel = Channel::create();
+  EXPECT_EQ(channel->append(std::string((std::size_t{1} << 27) + 1, 'x'), 1), nullptr);
+  EXPECT_TRUE(channel->read().empty());
+  EXPECT_EQ(channel->missed(), 1);
+  EXPECT_FALSE(decode_record("garbage"));
+  EXPECT_EQ(Channel::open("/dev/null"), nullptr);
+}
+
+}  // namespace
+}  // namespace mapsan

@@ -1,0 +1,95 @@
+#include <gtest/gtest.h>
+
+#include "tests/unit/shadow/model.h"
+
+namespace mapsan {
+namespace {
+
+class EveryVersion : public testing::TestWithParam<int> {
+ protected:
+  Model model{GetParam()};
+};
+INSTANTIATE_TEST_SUITE_P(Counting, EveryVersion, testing::Values(14, 15, 16, 19, 22));
+
+TEST_P(EveryVersion, CopiesOnFirstEntryAndLastExitOnly) {
+  const Item both = item(1000, 100, {.to = true, .from = true});
+  EXPECT_EQ(model.enter({both})[0].copy, Copy::to_device);
+  EXPECT_EQ(model.enter({both})[0].copy, Copy::skipped_already_present);
+  EXPECT_EQ(model.exit({both})[0].copy, Copy::skipped_still_referenced);
+  EXPECT_EQ(model.exit({both})[0].copy, Copy::to_host);
+  EXPECT_EQ(model.at(1000), nullptr);
+}
+
+TEST_P(EveryVersion, OnlyAnExplicitOverlapIsFatal) {
+  model.enter({item(1000, 100)});
+  EXPECT_TRUE(model.enter({item(1050, 100)})[0].fatal);
+  EXPECT_TRUE(model.enter({item(950, 100)})[0].fatal);
+  EXPECT_EQ(model.enter({item(950, 200, {.implicit = true})})[0].action, Action::retain);
+  EXPECT_EQ(model.at(1000)->host, range(1000, 100));
+}
+
+TEST_P(EveryVersion, DeleteDoesNotBreakAHold) {
+  model.enter({item(1000, 100, {.hold = true}), item(1000, 100), item(1000, 100)});
+  model.exit({item(1000, 100, {.deletes = true})});
+  ASSERT_NE(model.at(1000), nullptr);
+  EXPECT_EQ(model.at(1000)->counts, (Counts{.dynamic = 0, .hold = 1}));
+}
+
+TEST_P(EveryVersion, PaddingIsOnTheHostOnlyBefore19) {
+  const HostAddress base(1024);
+  model.enter({item(1036, 12, {.base = base, .heads_struct = true}),
+               item(1036, 4, {.base = base, .member = true})});
+  const bool old = GetParam() < 19;
+  EXPECT_EQ(model.at(1036)->host, old ? range(1032, 16) : range(1036, 12));
+  EXPECT_EQ(model.at(1036)->storage(), range(1036, 12));
+  EXPECT_EQ(model.at(1036)->device_padding, old ? 0 : 12);
+}
+
+TEST_P(EveryVersion, AZeroLengthItemFindsTheBaseFrom15On) {
+  model.enter({item(1040, 40, {.base = HostAddress(1000)})});
+  EXPECT_EQ(model.enter({item(1000, 0)})[0].action,
+            GetParam() > 14 ? Action::retain : Action::absent);
+  EXPECT_EQ(model.enter({item(1080, 0)})[0].action, Action::absent);
+}
+
+TEST_P(EveryVersion, AMappedObjectOutlivesItsMapper) {
+  model.run(ConstructKind::kernel, {item(1000, 16, {.list = 1, .mapper_root = true})});
+  ASSERT_NE(model.at(1000), nullptr);
+  EXPECT_TRUE(model.at(1000)->leftover());
+}
+
+TEST_P(EveryVersion, GlobalsAndAssociationsAreNeverReleased) {
+  model.shadow.add_global({range(1000, 8)});
+  EXPECT_TRUE(model.shadow.associate(0, range(2000, 8), DeviceAddress(64), nullptr));
+  EXPECT_FALSE(model.shadow.associate(0, range(2000, 16), DeviceAddress(64), nullptr));
+  model.exit({item(1000, 8, {.deletes = true}), item(2000, 8, {.deletes = true})});
+  EXPECT_TRUE(model.at(1000)->counts.infinite());
+  EXPECT_TRUE(model.shadow.disassociate(0, HostAddress(2000)));
+  EXPECT_EQ(model.at(2000), nullptr);
+}
+
+TEST(Counting, UnifiedMemoryMapsOnlyWhatIsClose) {
+  Model model(22, true);
+  EXPECT_EQ(model.enter({item(1000, 8, {.present = true})})[0].action, Action::share);
+  EXPECT_EQ(model.enter({item(1000, 8, {.close = true})})[0].action, Action::create);
+}
+
+TEST(Counting, AttachNeedsSomethingNewAndThenBlocksCopies) {
+  Model model;
+  const Item attach = item(2000, 0, {.pointer = range(1008, 8), .attach = true});
+  model.enter({item(1000, 16), item(2000, 64)});
+  EXPECT_EQ(model.enter({item(2000, 64), attach}).size(), 1);
+  model.exit({item(2000, 64, {.deletes = true})});
+  EXPECT_EQ(model.enter({item(2000, 64), attach}).back().action, Action::attach);
+  EXPECT_EQ(model.enter({item(1000, 16, {.to = true, .always = true})})[0].copy,
+            Copy::skipped_attached_pointer);
+}
+
+TEST(Traits, AnUnseenVersionGetsTheNearest) {
+  EXPECT_EQ(llvm_traits(13).version, 14);
+  EXPECT_EQ(llvm_traits(18).version, 19);
+  EXPECT_EQ(llvm_traits(30).version, 22);
+}
+
+}  // namespace
+}  // namespace mapsan

@@ -1,0 +1,29 @@
+#include "shadow/source.h"
+
+#include <gtest/gtest.h>
+
+namespace mapsan {
+namespace {
+
+TEST(Names, HaveARootAndALastIdentifier) {
+  EXPECT_EQ(root_variable("mesh.nodes[0:n]"), "mesh");
+  EXPECT_EQ(root_variable("this->cells[0:n]"), "cells");
+  EXPECT_EQ(root_variable("(*grid)[1]"), "grid");
+  EXPECT_EQ(last_identifier("mesh.nodes[index[0]:n]"), "nodes");
+  EXPECT_EQ(last_identifier("]]"), "");
+}
+
+TEST(Names, TellMembersFromSections) {
+  EXPECT_TRUE(names_member("cell->weight"));
+  EXPECT_FALSE(names_member("cell.values[0:cell.count]"));
+  EXPECT_FALSE(names_member("cell"));
+}
+
+TEST(Names, SelectAnElementOnlyByConstants) {
+  EXPECT_EQ(element_path("cells[2].id"), "[2]");
+  EXPECT_EQ(element_path("cells[k]->id"), "");
+  EXPECT_EQ(element_path("cells[k].id"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace mapsan
