@@ -27,8 +27,9 @@ find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(zydis REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
 
 # Of Abseil, Boost and fmt only headers are used, and libstdc++ is linked statically: a preloaded
@@ -57,6 +58,7 @@ add_library(mapsan_shadow STATIC
   shadow/exit.cpp
   shadow/mapping_table.cpp
   shadow/members.cpp
+  shadow/model.cpp
   shadow/shadow.cpp
   shadow/source.cpp
   shadow/traits.cpp
@@ -65,13 +67,20 @@ target_link_libraries(mapsan_shadow PUBLIC mapsan_common)
 
 add_library(mapsan_checks STATIC
   cmake/fmt.cpp
+  checks/answers.cpp
+  checks/api.cpp
   checks/checks.cpp
+  checks/context.cpp
   checks/counts.cpp
   checks/extension.cpp
   checks/finding.cpp
+  checks/kernel_arguments.cpp
   checks/leaks.cpp
+  checks/lifetimes.cpp
   checks/presence.cpp
   checks/rules.cpp
+  checks/sections.cpp
+  checks/struct_members.cpp
   checks/unified_memory.cpp
   checks/wording.cpp)
 target_link_libraries(mapsan_checks PUBLIC mapsan_shadow)
@@ -93,29 +102,58 @@ add_library(mapsan_llvm_decoder STATIC
   interpose/llvm/strings.cpp)
 target_link_libraries(mapsan_llvm_decoder PUBLIC mapsan_shadow)
 
-add_library(mapsan_symbols MODULE
+add_library(mapsan_modules STATIC plugins/modules.cpp)
+target_link_libraries(mapsan_modules PUBLIC mapsan_common)
+
+add_library(mapsan_heap_index STATIC interpose/heap/index.cpp)
+target_link_libraries(mapsan_heap_index PUBLIC mapsan_common)
+
+# What libmapsan.so loads from lib/mapsan once a process offloads.
+function(mapsan_module name exports)
+  add_library(mapsan_${name} MODULE ${ARGN})
+  set_target_properties(mapsan_${name} PROPERTIES
+    OUTPUT_NAME mapsan-${name}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mapsan)
+  mapsan_loadable(mapsan_${name} ${exports})
+  install(TARGETS mapsan_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan)
+endfunction()
+
+mapsan_module(symbols reporters/symbols/exports.map
   reporters/symbols/module.cpp
   reporters/symbols/symbols.cpp
   reporters/symbols/types.cpp)
+# libgcc_s comes first, so that exceptions are not thrown by libunwind's stand-ins.
 target_link_libraries(mapsan_symbols PRIVATE mapsan_common gcc_s PkgConfig::LIBDW PkgConfig::LIBUNWIND)
-set_target_properties(mapsan_symbols PROPERTIES
-  OUTPUT_NAME mapsan-symbols
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mapsan)
-mapsan_loadable(mapsan_symbols reporters/symbols/exports.map)
+
+mapsan_module(cpu plugins/exports.map
+  plugins/cpu/imports.cpp
+  plugins/cpu/kernel_calls.cpp
+  plugins/cpu/plugin.cpp
+  plugins/cpu/pointer_flow.cpp)
+target_link_libraries(mapsan_cpu PRIVATE mapsan_modules Zydis::Zydis ${CMAKE_DL_LIBS})
 
 add_library(mapsan_preload SHARED
+  interpose/heap/malloc_hooks.cpp
+  interpose/heap/new_hooks.cpp
+  interpose/heap/tracking.cpp
+  interpose/lifetimes.cpp
   interpose/llvm/api_hooks.cpp
   interpose/llvm/construct_hooks.cpp
   interpose/llvm/library_hooks.cpp
   interpose/llvm/runtime.cpp
-  interpose/modules.cpp
+  interpose/llvm/task_hooks.cpp
   interpose/process.cpp
+  interpose/process_facts.cpp
   interpose/publisher.cpp
-  interpose/session.cpp)
-target_link_libraries(mapsan_preload PRIVATE mapsan_reporters mapsan_llvm_decoder ${CMAKE_DL_LIBS})
-target_compile_definitions(mapsan_preload PRIVATE MAPSAN_SYMBOLS_MODULE="mapsan/libmapsan-symbols.so")
+  interpose/session.cpp
+  interpose/stacks.cpp)
+target_link_libraries(mapsan_preload PRIVATE
+  mapsan_heap_index mapsan_llvm_decoder mapsan_modules mapsan_reporters ${CMAKE_DL_LIBS})
+target_link_options(mapsan_preload PRIVATE
+  LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm)
 set_target_properties(mapsan_preload PROPERTIES OUTPUT_NAME mapsan)
 mapsan_loadable(mapsan_preload interpose/exports.map)
+add_dependencies(mapsan_preload mapsan_symbols mapsan_cpu)
 
 add_executable(mapsan
   cli/child.cpp
@@ -123,6 +161,7 @@ add_executable(mapsan
   cli/launch.cpp
   cli/main.cpp)
 target_link_libraries(mapsan PRIVATE mapsan_reporters CLI11::CLI11)
+add_dependencies(mapsan mapsan_preload)
 target_link_options(mapsan PRIVATE -static-libstdc++ LINKER:--gc-sections)
 target_compile_definitions(mapsan PRIVATE
   MAPSAN_VERSION="${PROJECT_VERSION}"
@@ -140,7 +179,6 @@ set_source_files_properties(cmake/fmt.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 install(TARGETS mapsan mapsan_preload)
-install(TARGETS mapsan_symbols DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

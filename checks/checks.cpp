@@ -3,14 +3,16 @@
 namespace mapsan {
 
 void check_plan(const Context& context, const Plan& plan, Verdict& verdict) {
+  if (plan.construct.task) check_pending_transfers(context, plan, verdict);
+  // What the construct makes of storage that died under it says nothing more.
+  if (!verdict.findings.empty()) return;
+  check_stale_mappings(plan, verdict);
+  check_sections(context, plan, verdict);
+  check_struct_members(context, plan, verdict);
   check_extension(context, plan, verdict);
   check_presence(context, plan, verdict);
   check_double_count(plan, verdict);
-  if (context.shadow.environment().unified_shared_memory) check_shared_pointers(plan, verdict);
-}
-
-void check_result(const Context& context, const ApiCall& call, Verdict& verdict) {
-  check_query_of_padding(context, call, verdict);
+  if (context.unified()) check_shared_pointers(plan, verdict);
 }
 
 }  // namespace mapsan

@@ -1,56 +1,60 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 
+#include "checks/context.h"
 #include "checks/finding.h"
-#include "shadow/allocations.h"
-#include "shadow/api_call.h"
-#include "shadow/plan.h"
-#include "shadow/shadow.h"
 
 namespace mapsan {
 
-// What the checks may ask about the running program.
-class Program {
- public:
-  virtual ~Program() = default;
-
-  // Nothing if the debug information at `site` does not say.
-  virtual std::optional<bool> member_is_pointer(const Site& site, const Name& member) = 0;
-};
-
-struct Context {
-  const Shadow& shadow;
-  const Allocations& allocations;
-  Program& program;
-  // The host's own device number, which is also the number of devices.
-  int host_device = 0;
-};
-
 // Runs every check of plans on the latest steps, causes before their symptoms.
 void check_plan(const Context& context, const Plan& plan, Verdict& verdict);
-// The same for a call of a routine that has returned.
-void check_result(const Context& context, const ApiCall& call, Verdict& verdict);
 
 // extension.cpp
 void check_extension(const Context& context, const Plan& plan, Verdict& verdict);
 void check_query_of_padding(const Context& context, const ApiCall& call, Verdict& verdict);
+
+// struct_members.cpp
+void check_struct_members(const Context& context, const Plan& plan, Verdict& verdict);
 
 // counts.cpp
 void check_double_count(const Plan& plan, Verdict& verdict);
 
 // presence.cpp
 void check_presence(const Context& context, const Plan& plan, Verdict& verdict);
+// The runtime misplaces some pieces of a strided section, so one that misses proves nothing unless
+// all of them do.
+bool is_stray_piece(const Plan& plan, const Step& step);
 // For a construct that has no device to run on.
 void check_fallback(const Construct& construct, Verdict& verdict);
+
+// sections.cpp
+void check_sections(const Context& context, const Plan& plan, Verdict& verdict);
+
+// lifetimes.cpp
+void check_stale_mappings(const Plan& plan, Verdict& verdict);
+void check_pending_transfers(const Context& context, const Plan& plan, Verdict& verdict);
+Finding freed_while_mapped(const MappingOnDevice& mapped, const Death& death);
+
+// kernel_arguments.cpp
+bool has_pointer_arguments(const Plan& plan);
+void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& verdict);
+
+// api.cpp: before the call is forwarded.
+void check_call(const Context& context, const ApiCall& call, Verdict& verdict);
+void check_device_number(const Context& context, const Construct& construct, Verdict& verdict);
+void check_host_free(const Context& context, const Death& death, Verdict& verdict);
+
+// answers.cpp: after it has returned. `undisturbed` if no construct ran meanwhile.
+void check_answer(const Context& context, const ApiCall& call, bool undisturbed, Verdict& verdict);
 
 // unified_memory.cpp. `bases` are the call's base addresses as the runtime left them.
 void check_shared_pointers(const Plan& plan, Verdict& verdict);
 void check_returned_addresses(const Plan& plan, std::span<void* const> bases, Verdict& verdict);
 void check_close_copies(const Context& context, const Plan& plan, std::span<const Probe> probes,
                         Verdict& verdict);
+void check_allocation_is_separate(const Context& context, const ApiCall& call, Verdict& verdict);
 
 // leaks.cpp. What has a lower serial number came from the parent process.
 struct Inherited {

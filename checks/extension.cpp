@@ -9,59 +9,6 @@
 namespace mapsan {
 namespace {
 
-bool holds_data(const Context& context, const Members& members, const Site& site) {
-  if (members.kind != Members::Kind::pointer_sized) return members.kind == Members::Kind::data;
-  return members.name && context.program.member_is_pointer(site, *members.name) == false;
-}
-
-// Flang's names do not show which element of an array a component belongs to.
-std::optional<std::string> struct_path(const Name& member) {
-  const std::string& text = member.expression;
-  if (text.find('.') == std::string::npos && text.find("->") == std::string::npos) return {};
-  return element_path(text);
-}
-
-// The earlier mapping of other data members of the struct that the step maps members of.
-const Mapping* present_sibling(const Context& context, const Plan& plan, const Step& step,
-                               const Members& members, Verdict& verdict) {
-  const Item& item = *step.item;
-  if (members.kind < Members::Kind::pointer_sized || members.implicit) return nullptr;
-  const MappingTable& table = context.shadow.table(plan.construct.device);
-  for (const Mapping* sibling : table.with_base(item.base, item.range.begin)) {
-    const bool settled = sibling->counts.total() > sibling->pending_increments;
-    if (!settled || !sibling->certain() || sibling->storage().contains(item.range) ||
-        sibling->members.kind < Members::Kind::pointer_sized) {
-      continue;
-    }
-    if (!members.name || !sibling->members.name) {
-      verdict.unchecked.push_back(
-          {"map-extension of struct members", "the members have no names; compile with -g"});
-      return nullptr;
-    }
-    const std::optional<std::string> path = struct_path(*members.name);
-    if (path && path == struct_path(*sibling->members.name) &&
-        holds_data(context, members, *plan.construct.site) &&
-        holds_data(context, sibling->members, *sibling->site)) {
-      return sibling;
-    }
-  }
-  return nullptr;
-}
-
-Finding more_of_struct(const Plan& plan, const Step& step, const Members& members,
-                       const Mapping& sibling) {
-  Finding finding = about(plan, *step.item, "map-extension", Severity::error);
-  finding.variable = members.name->expression;
-  finding.message = fmt::format("{} maps more of a struct that is already partly present, as {}",
-                                finding.variable, subject(sibling));
-  finding.bars =
-      picture({present_range(step, sibling, finding.device), requested_range(*step.item)});
-  finding.related = {mapped_here(sibling)};
-  finding.fix = fmt::format("map {} in the same construct as {}, or map the whole struct there",
-                            finding.variable, subject(sibling));
-  return finding;
-}
-
 Finding extension(const Plan& plan, const Step& step, const Mapping& mapping) {
   const std::string item = subject(*step.item);
   Finding finding = about(plan, *step.item, "map-extension", Severity::error);
@@ -120,8 +67,8 @@ const Mapping* extended_mapping(const Context& context, const Plan& plan, const 
 bool harmless_when_ignored(const Plan& plan, const Step& step) {
   const Item& item = *step.item;
   if (step.phase == Phase::update && !item.to && !item.from) return true;
-  return step.mapping->leftover() || step.mapping->members.kind == Members::Kind::pointers ||
-         members_of(item, plan.construct).kind == Members::Kind::pointers;
+  return step.mapping->leftover() || step.mapping->members.kind == MemberKind::pointer ||
+         members_of(item, plan.construct).kind == MemberKind::pointer;
 }
 
 bool reaches_only_padding(const Step& step) {
@@ -134,20 +81,15 @@ bool reaches_only_padding(const Step& step) {
 void check_extension(const Context& context, const Plan& plan, Verdict& verdict) {
   for (const Step& step : plan.latest()) {
     if (!step.mapping || !step.certain() || step.range.empty()) continue;
+    // stale-mapping names the cause of these.
+    if (step.mapping->dead() || (step.fatal && step.mapping->leftover())) continue;
     if (step.phase == Phase::exit && plan.construct.kind == ConstructKind::kernel) return;
     const bool overlaps = step.action == Action::overlap;
     if (step.on_pointer) continue;
     const bool outside_storage = !step.mapping->storage().contains(step.item->range);
-    if (!overlaps && !outside_storage && step.action != Action::create) continue;
-
-    if (step.phase == Phase::enter) {
-      const Members members = members_of(*step.item, plan.construct);
-      if (const Mapping* sibling = present_sibling(context, plan, step, members, verdict)) {
-        verdict.add(more_of_struct(plan, step, members, *sibling));
-        continue;
-      }
-    }
-    if (step.action == Action::create || step.action == Action::remove) continue;
+    if ((!overlaps && !outside_storage) || step.action == Action::remove ||
+        is_stray_piece(plan, step))
+      continue;
     // An exit that finds padding only takes back the count of an entry that was already reported.
     if (step.phase == Phase::exit && !overlaps && !step.copies()) continue;
     if (step.item->implicit || (step.phase != Phase::enter && harmless_when_ignored(plan, step))) {

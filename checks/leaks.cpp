@@ -44,7 +44,7 @@ Finding leak(const Group& group) {
 
 bool leaked(const Mapping& mapping) {
   return !mapping.counts.infinite() && !mapping.leftover() && mapping.certain() &&
-         mapping.users == 0;
+         mapping.users == 0 && !mapping.dead() && mapping.members.kind != MemberKind::pointer;
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ void check_leaks(const Context& context, const Inherited& inherited, Verdict& ve
     for (const Mapping* mapping : context.shadow.table(device).all()) {
       if (!leaked(*mapping) || mapping->serial < inherited.mappings) continue;
       auto& names = count_in(mappings, *mapping->site, device, mapping->storage().size).names;
-      if (!mapping->name || mapping->members.kind == Members::Kind::pointers) continue;
+      if (!mapping->name) continue;
       const std::string name = subject(*mapping);
       const auto place = std::ranges::lower_bound(names, name);
       if (place == names.end() || *place != name) names.insert(place, name);
@@ -73,8 +73,10 @@ void check_leaks(const Context& context, const Inherited& inherited, Verdict& ve
   }
 
   Groups allocations;
-  for (const Allocation& allocation : context.allocations.all()) {
-    if (allocation.serial < inherited.allocations) continue;
+  for (const Allocation& allocation : context.model.allocations.all()) {
+    if (allocation.freed || allocation.kind == MemoryKind::locked ||
+        allocation.serial < inherited.allocations)
+      continue;
     count_in(allocations, *allocation.made, allocation.device, allocation.range.size);
   }
   for (const auto& [key, group] : allocations) {

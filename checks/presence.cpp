@@ -22,11 +22,26 @@ void add_other_device(const Context& context, const Step& step, Finding& finding
 
 }  // namespace
 
+bool is_stray_piece(const Plan& plan, const Step& step) {
+  if (!step.item->piece) return false;
+  const auto same_item = [&](const Step* other) {
+    return other->item->argument == step.item->argument;
+  };
+  // Only the first piece that misses speaks for its item.
+  if (&step != plan.steps.data() && same_item(&step - 1)) return true;
+  const Step* first = &step;
+  for (; first != plan.steps.data() + plan.steps.size() && same_item(first); ++first) {
+    if (first->action == Action::update) return true;
+  }
+  return false;
+}
+
 void check_presence(const Context& context, const Plan& plan, Verdict& verdict) {
   if (!context.shadow.complete()) return;
   for (const Step& step : plan.latest()) {
     const bool required = step.fatal && step.item->present && step.action != Action::remove;
     if ((!required && step.copy != Copy::skipped_not_found) || !step.certain()) continue;
+    if (!required && is_stray_piece(plan, step)) continue;
     const std::string item = subject(*step.item);
     Finding finding =
         about(plan, *step.item, "not-present", required ? Severity::error : Severity::warning);

@@ -48,6 +48,130 @@ R"(#pragma omp target exit data map(release: a[0:n])
 R"(#pragma omp target update from(a[0:n])
 #pragma omp target exit data map(release: a[0:n]))"},
 
+Rule{"section-out-of-bounds", Level::map, "error",
+"A section leaves its heap block, global or stack frame, or its size is negative.",
+R"(The runtime copies whatever lies there, and a copy back overwrites it. This is
+reported before anything is copied. A block bounds a section but is not one
+object, so arrays carved from a pool are fine.)",
+R"(int *a = malloc(n * sizeof *a);
+#pragma omp target map(tofrom: a[1:n]))",
+R"(int *a = malloc(n * sizeof *a);
+#pragma omp target map(tofrom: a[1:n - 1]))"},
+
+Rule{"freed-while-mapped", Level::map, "warning",
+"Mapped storage is given to free, delete, realloc, munmap or deallocate.",
+R"(The mapping stays. Whatever is allocated at that address next passes for present,
+and gets the old device data.)",
+R"(free(a);
+#pragma omp target exit data map(delete: a[0:n]))",
+R"(#pragma omp target exit data map(delete: a[0:n])
+free(a);)"},
+
+Rule{"stale-mapping", Level::map, "error",
+"A construct meets a mapping whose host storage has died, and suffers from it.",
+R"(The storage was freed, or its function returned, and a later construct on the same
+addresses aborts, skips a copy, or copies through the dead mapping. LLVM itself
+leaves objects behind that were mapped through a mapper; when that does harm, the
+finding blames the runtime.)",
+R"(void step(void) {
+  double work[64];
+#pragma omp target enter data map(alloc: work)
+})",
+R"(void step(void) {
+  double work[64];
+#pragma omp target enter data map(alloc: work)
+#pragma omp target exit data map(release: work)
+})"},
+
+Rule{"pending-transfer", Level::map, "error",
+"Storage dies while a nowait construct has yet to finish with it.",
+R"(A nowait construct copies when its task runs, not when it is met. A run in which
+the task happens to finish first is not reported.)",
+R"(#pragma omp target enter data map(to: a[0:n]) nowait
+free(a);)",
+R"(#pragma omp target nowait map(to: a[0:n])
+use(a);
+#pragma omp taskwait
+free(a);)"},
+
+Rule{"unmapped-pointer", Level::map, "warning",
+"A kernel is handed a host pointer that nothing maps.",
+R"(A pointer that a kernel uses is translated only if it points into mapped storage.
+The CPU device can follow the host address by luck; a GPU cannot. Null pointers,
+pointers to the end of a mapping and, on the CPU device, pointers that the kernel
+only stores or compares are not reported.)",
+R"(#pragma omp target
+for (int k = 0; k < n; k++) a[k] = k;)",
+R"(#pragma omp target map(from: a[0:n])
+for (int k = 0; k < n; k++) a[k] = k;)"},
+
+Rule{"wrong-device", Level::map, "error, warning",
+"Memory of one device is used, copied or freed as another's.",
+R"(For a kernel argument this is a warning, since the value may be an integer.)",
+R"(int *block = omp_target_alloc(size, 0);
+omp_target_free(block, 1);)",
+R"(int *block = omp_target_alloc(size, 0);
+omp_target_free(block, 0);)"},
+
+Rule{"address-mixup", Level::map, "error, warning",
+"A device address stands where a host address belongs, or the reverse.",
+R"(For a kernel argument this is a warning, since the value may be an integer.
+Capturing the device's own pointer in a kernel is legal.)",
+R"(omp_target_memcpy(block, a, size, 0, 0, host, device);)",
+R"(omp_target_memcpy(block, a, size, 0, 0, device, host);)"},
+
+Rule{"invalid-free", Level::map, "error",
+"What is freed is not a live block of that routine.",
+R"(A second free, a pointer into a block, host memory or a mapping's device copy in
+omp_target_free, or a device block in free.)",
+R"(int *block = omp_target_alloc(size, 0);
+free(block);)",
+R"(int *block = omp_target_alloc(size, 0);
+omp_target_free(block, 0);)"},
+
+Rule{"use-after-free", Level::map, "error, warning",
+"Device memory is used after it was freed or unmapped.",
+R"(In a copy, through an association, or as a kernel argument; that last is a warning,
+since the value may be an integer.)",
+R"(omp_target_free(block, device);
+omp_target_memcpy(a, block, size, 0, 0, host, device);)",
+R"(omp_target_memcpy(a, block, size, 0, 0, host, device);
+omp_target_free(block, device);)"},
+
+Rule{"copy-out-of-bounds", Level::map, "error",
+"A copy or memset leaves its block, on either side.",
+R"(Covers omp_target_memcpy and omp_target_memset, and their rect and async forms.)",
+R"(int *block = omp_target_alloc(n, device);
+omp_target_memcpy(block, a, n * sizeof *a, 0, 0, device, host);)",
+R"(int *block = omp_target_alloc(n * sizeof *a, device);
+omp_target_memcpy(block, a, n * sizeof *a, 0, 0, device, host);)"},
+
+Rule{"bad-association", Level::map, "error",
+"An association overlaps a mapping, exceeds its storage, or is not there to undo.",
+R"(The runtime refuses some of these with a result that few programs check, and accepts
+the others, which corrupts its table.)",
+R"(omp_target_associate_ptr(a, block, size, 0, device);
+omp_target_disassociate_ptr(a + 1, device);)",
+R"(omp_target_associate_ptr(a, block, size, 0, device);
+omp_target_disassociate_ptr(a, device);)"},
+
+Rule{"invalid-device", Level::map, "error",
+"A construct or routine names a device that does not exist.",
+R"(Devices count from 0, and omp_get_initial_device() is the host. LLVM's routines do
+not take -1, except omp_target_is_accessible.)",
+R"(void *block = omp_target_alloc(size, rank);)",
+R"(void *block = omp_target_alloc(size, rank % omp_get_num_devices());)"},
+
+Rule{"wrong-accessibility", Level::map, "warning",
+"The runtime gives a wrong answer to omp_target_is_accessible or _is_present.",
+R"(The program is right and gets the wrong answer unchanged; the finding gives the
+right one. The whole range counts, not only its first byte. The CPU device is
+judged as a discrete one. Under unified memory, either answer to is_present stands.)",
+R"(void *block = omp_target_alloc(size, 0);
+if (!omp_target_is_accessible(block, size, 0)) abort();)",
+R"(void *block = omp_target_alloc(size, 0);
+if (!block) abort();)"},
+
 Rule{"unified-memory", Level::map, "warning",
 "The runtime breaks its side of `requires unified_shared_memory`.",
 R"(The program is right, but the runtime changes a shared pointer in use_device_ptr

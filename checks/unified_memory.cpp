@@ -34,6 +34,24 @@ void check_returned_addresses(const Plan& plan, std::span<void* const> bases, Ve
   }
 }
 
+void check_allocation_is_separate(const Context& context, const ApiCall& call, Verdict& verdict) {
+  if (call.routine != Routine::allocate || call.result == 0 ||
+      call.target.device == context.model.host_device)
+    return;
+  const Memory memory = context.program.object_at(HostAddress(call.result));
+  // A driver's own blocks lie in pages that it has mapped.
+  if (!memory.on_host() || memory.kind == Memory::Kind::pages) return;
+  verdict.add(
+      {.rule = "unified-memory",
+       .severity = Severity::warning,
+       .message = fmt::format("{} returns no memory of its own, but an address in {}", call.name,
+                              describe(memory)),
+       .device = call.target.device,
+       .location = at(call.site),
+       .related = history(memory),
+       .fix = "this is the runtime's fault; allocate with malloc, which the device shares"});
+}
+
 void check_close_copies(const Context& context, const Plan& plan, std::span<const Probe> probes,
                         Verdict& verdict) {
   for (const Step& step : plan.latest()) {

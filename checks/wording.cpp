@@ -43,6 +43,65 @@ Related mapped_here(const Mapping& mapping) {
   return {"mapped here", fmt::format("{} {}", subject(mapping), verb), at(mapping.site)};
 }
 
+std::string describe(const Memory& memory) {
+  const std::string size = bytes(memory.range.size);
+  const std::string device =
+      memory.device == kSomeDevice ? "a device" : fmt::format("device {}", memory.device);
+  switch (memory.kind) {
+    case Memory::Kind::unknown:
+      break;
+    case Memory::Kind::heap:
+      return "a host heap block of " + size;
+    case Memory::Kind::pages:
+      return fmt::format("{} of host memory from mmap", size);
+    case Memory::Kind::global:
+      return memory.name.empty() ? "the host's static storage"
+                                 : fmt::format("the global {} ({})", memory.name, size);
+    case Memory::Kind::stack:
+      return memory.made_at != 0 ? "a host stack frame" : "a host stack";
+    case Memory::Kind::allocation:
+      return fmt::format("a block of {} on {}", size, device);
+    case Memory::Kind::device_copy:
+      return fmt::format("the copy of {} on {} ({})",
+                         memory.name.empty() ? "mapped storage" : memory.name, device, size);
+    case Memory::Kind::kernel_heap:
+      return fmt::format("a block of {} that a kernel allocated on {}", size, device);
+    case Memory::Kind::device_global:
+      return "static storage of " + device;
+    case Memory::Kind::freed:
+      return fmt::format("a block of {} on {} that has been freed", size, device);
+    case Memory::Kind::pinned:
+      return "a pinned block of " + size;
+    case Memory::Kind::shared:
+      return "a shared block of " + size;
+  }
+  return "unknown memory";
+}
+
+std::vector<Related> history(const Memory& memory) {
+  std::vector<Related> places;
+  if (memory.kind == Memory::Kind::stack && memory.made_at != 0) {
+    places.push_back({"frame", "the frame is that of this function", {.calls = {memory.made_at}}});
+  } else if (memory.made) {
+    const bool mapped = memory.kind == Memory::Kind::device_copy;
+    places.push_back({mapped ? "mapped here" : "allocated here",
+                      mapped ? "it was mapped here" : "it was allocated here", at(memory.made)});
+  } else if (memory.made_at != 0) {
+    places.push_back({"allocated here", "it was allocated here", {.calls = {memory.made_at}}});
+  }
+  if (memory.freed) places.push_back({"freed here", "it was freed here", at(memory.freed)});
+  return places;
+}
+
+std::string overrun(HostRange range, const Memory& memory) {
+  if (range.wraps()) return "has a size that is negative or wraps around";
+  return range.begin < memory.range.begin
+             ? fmt::format("begins {} before {}", bytes(memory.range.begin - range.begin),
+                           describe(memory))
+             : fmt::format("runs {} past the end of {}", bytes(range.end() - memory.range.end()),
+                           describe(memory));
+}
+
 LabelledRange present_range(const Step& step, const Mapping& mapping, int device) {
   const Counts counts = step.mapping == &mapping ? step.before : mapping.counts;
   return {

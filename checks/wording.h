@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "checks/finding.h"
+#include "shadow/memory.h"
 #include "shadow/plan.h"
 
 // The phrases that findings share.
@@ -34,6 +35,12 @@ std::string subject(const Mapping& mapping);
 Finding about(const Plan& plan, const Item& item, std::string_view rule, Severity severity);
 
 Related mapped_here(const Mapping& mapping);
+
+// "a heap block of 400 bytes", and the places where it was made and freed.
+std::string describe(const Memory& memory);
+std::vector<Related> history(const Memory& memory);
+// "runs 8 bytes past the end of a heap block of 400 bytes".
+std::string overrun(HostRange range, const Memory& memory);
 
 struct LabelledRange {
   std::string label;

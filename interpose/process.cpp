@@ -18,15 +18,21 @@ namespace {
 
 std::atomic<Session*> session = nullptr;
 
-Symbols& load_symbols() {
+template <typename Create>
+auto load_module(std::string_view name, const char* entry_point) {
   Dl_info self{};
   dladdr(&session, &self);
-  const std::filesystem::path path =
-      std::filesystem::canonical(self.dli_fname).parent_path() / MAPSAN_SYMBOLS_MODULE;
+  const std::filesystem::path path = std::filesystem::canonical(self.dli_fname).parent_path() /
+                                     fmt::format("mapsan/libmapsan-{}.so", name);
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* create = module ? dlsym(module, kSymbolsEntryPoint) : nullptr;
+  void* create = module ? dlsym(module, entry_point) : nullptr;
   if (!create) throw std::runtime_error(dlerror());
-  return *reinterpret_cast<decltype(&mapsan_create_symbols)>(create)();
+  return reinterpret_cast<Create*>(create)();
+}
+
+[[noreturn]] void give_up(const std::exception& error) {
+  write_text("", fmt::format("mapsan: {}\n", printable(error.what())));
+  _exit(kUsageExitCode);
 }
 
 void at_exit(int status, void* /*unused*/) {
@@ -48,15 +54,39 @@ Session& start_session(Runtime& runtime) {
   try {
     Options options;
     if (const char* text = std::getenv(kOptionsVariable)) parse_options(options, text);
-    session = new Session(runtime, options, load_symbols());
+    session =
+        new Session(runtime, options,
+                    *load_module<decltype(mapsan_create_symbols)>("symbols", kSymbolsEntryPoint));
   } catch (const std::exception& error) {
-    write_text("", fmt::format("mapsan: {}\n", printable(error.what())));
-    _exit(kUsageExitCode);
+    give_up(error);
   }
   pthread_atfork([] { running_session()->before_fork(); },
                  [] { running_session()->after_fork(false); },
                  [] { running_session()->after_fork(true); });
   return *session;
+}
+
+void call_at_thread_exit() {
+  static const pthread_key_t kKey = [] {
+    pthread_key_t key{};
+    pthread_key_create(&key, [](void* /*unused*/) {
+      const HookScope scope;
+      running_session()->thread_exits();
+    });
+    return key;
+  }();
+  pthread_setspecific(kKey, &kKey);
+}
+
+Plugin* load_plugin(std::string_view kind) {
+  if (kind != "cpu") return nullptr;
+  try {
+    static Plugin* const kCpu =
+        load_module<decltype(mapsan_create_plugin)>(kind, kPluginEntryPoint);
+    return kCpu;
+  } catch (const std::exception& error) {
+    give_up(error);
+  }
 }
 
 Session* running_session() { return session; }

@@ -11,6 +11,12 @@ namespace mapsan {
 // wrongly, this says why and ends the process, so that a gate cannot pass unchecked.
 Session& start_session(Runtime& runtime);
 
+// Has the session told when the calling thread ends.
+void call_at_thread_exit();
+
+// Null if there is none for this kind of device.
+Plugin* load_plugin(std::string_view kind);
+
 // Null while the process has not offloaded.
 Session* running_session();
 

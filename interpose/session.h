@@ -2,39 +2,61 @@
 
 #include <array>
 #include <atomic>
-#include <memory>
 #include <mutex>
 #include <span>
 
 #include "checks/checks.h"
+#include "interpose/lifetimes.h"
 #include "interpose/process_facts.h"
 #include "interpose/publisher.h"
 #include "interpose/runtime.h"
 
 namespace mapsan {
 
+// A construct between its hook's entry and return.
+struct Visit {
+  explicit Visit(const Construct& construct) : plan(construct) {}
+
+  Plan plan;
+  Visit* outer = nullptr;
+  bool arguments_due = false;
+  bool kernel_over = false;
+};
+
 // The one way through: each event is applied to the model under one lock, the checks read the
 // result, and their findings are published after the lock is released. No lock is ever held across
 // a call into the runtime.
-class Session {
+class Session final : public KernelObserver {
  public:
   Session(Runtime& runtime, const Options& options, Symbols& symbols);
 
   // Around the forwarding of a construct. `begin` returns false if it does not concern a device, and
   // then `finish` is not due. `bases` are the call's base addresses as the runtime left them.
-  bool begin(Plan& plan);
-  void finish(Plan& plan, std::span<void* const> bases);
+  bool begin(Visit& visit);
+  void finish(Visit& visit, std::span<void* const> bases);
+  std::optional<Launch> launch() override;
+  void kernel_starts(const void* code) override;
+  void kernel_ends() override;
 
-  // Around the forwarding of a routine.
-  void begin(const ApiCall& call);
-  void finish(const ApiCall& call);
+  // Around the forwarding of a routine. `finish` takes what `begin` returned.
+  std::uint64_t begin(const ApiCall& call);
+  void finish(const ApiCall& call, std::uint64_t ticket);
+
+  // With `survives`, the storage is given up but has stayed where it was.
+  void storage_released(Death death, bool survives);
+  // `caller_stack` is the stack pointer of the function that creates it.
+  Task task_created(HostAddress caller_stack);
+  void task_finished();
+  void thread_exits();
 
   // For events that only change the model: registration and requirements.
   template <typename Change>
   void change_shadow(const Change& change) {
     const std::scoped_lock held(mutex_);
-    change(shadow_);
+    change(model_.shadow);
   }
+  // Null if the devices are of a kind that has no plugin.
+  void use_plugin(Plugin* plugin);
   // The runtime has shut down and dropped its tables; it may be started again.
   void runtime_stopped();
   void unchecked(Unchecked gap);
@@ -50,21 +72,28 @@ class Session {
   template <typename Work>
   void judge(const Work& work);
   void count(Tally::Of what);
+  void say_what_is_unchecked();
   void trace(const Plan& plan);
-  [[nodiscard]] bool is_device(int number) const { return number >= 0 && number < host_device_; }
+  void check_arguments(Visit& visit, const Context& context, Verdict& verdict);
+  void leave_kernel(Visit& visit, const Context& context, Verdict& verdict);
 
   Runtime& runtime_;
   const Options options_;
   Symbols& symbols_;
   Publisher publisher_;
   std::array<std::atomic<Counter*>, 2> tallies_{};
+  std::atomic<bool> said_unchecked_ = false;
   std::atomic<int> host_device_ = 0;
+  const bool sees_heap_;
 
   std::mutex mutex_;
-  Shadow shadow_;
-  Allocations allocations_;
-  ProcessFacts program_;
+  Model model_;
+  ProcessFacts facts_;
+  Lifetimes lifetimes_;
   Inherited inherited_;
+  // Events that change the tables: how many have begun, and how many of those have finished.
+  std::uint64_t changes_begun_ = 0;
+  std::uint64_t changes_finished_ = 0;
 };
 
 }  // namespace mapsan

@@ -1,8 +1,10 @@
 #include "reporters/collector.h"
 
+#include <elf.h>
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include "reporters/files.h"
@@ -24,6 +26,15 @@ bool is_rewritable(const std::string& path) {
 Collector::Collector(const Options& options) : options_(options), printed_(options.level) {
   options_.json = expand_path(options.json);
   options_.log_file = expand_path(options.log_file);
+  // As in "mapsan --json ./app 3", where the path was forgotten.
+  for (const std::string& path : {options_.json, options_.log_file}) {
+    std::string start(SELFMAG, '\0');
+    if (is_rewritable(path) && std::ifstream(path).read(start.data(), SELFMAG) &&
+        (start == ELFMAG || start.starts_with("#!"))) {
+      throw UsageError(
+          fmt::format("'{}' is a program, and will not be overwritten with a report", path));
+    }
+  }
   if (!options_.json.empty() && is_rewritable(options_.json)) {
     replace_file(options_.json, format_json(printed_));
   }

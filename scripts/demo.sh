@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 version=$(scripts/install-deps.sh build)
 cmake -S . -B build -G Ninja
-cmake --build build --target mapsan mapsan_preload mapsan_symbols
+cmake --build build --target mapsan
 scripts/with-llvm.sh "$version" clang -g -fopenmp "-fopenmp-targets=$(uname -m)-pc-linux-gnu" \
   examples/heat.c -o build/heat
 

@@ -1,10 +1,53 @@
 #include "shadow/allocations.h"
 
+#include <iterator>
+
 namespace mapsan {
 
 void Allocations::add(Allocation allocation) {
+  const DeviceRange range = allocation.range;
+  if (const Allocation* before = holding(range.begin)) {
+    // Locking a part of a pinned block does not replace it.
+    if (!before->freed && allocation.kind == MemoryKind::locked) return;
+    forget(before->range.begin);
+  }
+  blocks_.erase(blocks_.lower_bound(range.begin), blocks_.lower_bound(range.end()));
   allocation.serial = next_serial_++;
-  blocks_.insert_or_assign(allocation.range.begin, allocation);
+  blocks_.insert_or_assign(range.begin, allocation);
+  if (allocation.freed) remember_freed(allocation);
+}
+
+void Allocations::release(Allocation& allocation, const Site* site) {
+  allocation.freed = site;
+  remember_freed(allocation);
+}
+
+void Allocations::remember_freed(const Allocation& allocation) {
+  constexpr std::size_t kRemembered = 4096;
+  freed_.emplace_back(allocation.range.begin, allocation.serial);
+  if (freed_.size() <= kRemembered) return;
+  const auto [begin, serial] = freed_.front();
+  freed_.pop_front();
+  const auto oldest = blocks_.find(begin);
+  if (oldest != blocks_.end() && oldest->second.serial == serial) blocks_.erase(oldest);
+}
+
+const Allocation* Allocations::holding(DeviceAddress address) const {
+  const auto after = blocks_.upper_bound(address);
+  if (after == blocks_.begin()) return nullptr;
+  const Allocation& before = std::prev(after)->second;
+  return before.range.contains(address) ? &before : nullptr;
+}
+
+bool Allocations::live_in(DeviceRange range) const {
+  const Allocation* first = holding(range.begin);
+  return (first && !first->freed) ||
+         std::any_of(blocks_.lower_bound(range.begin), blocks_.lower_bound(range.end()),
+                     [](const auto& entry) { return !entry.second.freed; });
+}
+
+Allocation* Allocations::holding(DeviceAddress address) {
+  return const_cast<Allocation*>(std::as_const(*this).holding(address));
 }
 
 }  // namespace mapsan

@@ -19,9 +19,11 @@ enum class Routine : std::uint8_t {
   mapped_pointer,
   is_accessible,
   lock,
+  unlock,
 };
 
-enum class MemoryKind : std::uint8_t { device, pinned, shared };
+// `locked` is host memory that the program has pinned itself.
+enum class MemoryKind : std::uint8_t { device, pinned, shared, locked };
 
 // The bytes [address + offset, address + offset + size), which the program says are `device`'s.
 struct Operand {
@@ -29,6 +31,8 @@ struct Operand {
   std::size_t offset = 0;
   std::size_t size = 0;
   int device = 0;
+  // For a rectangle: it is wider than the array that it is said to be in.
+  bool exceeds_dimensions = false;
 };
 
 // A call of an omp_target_* routine.

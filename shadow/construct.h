@@ -9,6 +9,8 @@
 
 namespace mapsan {
 
+struct Task;
+
 // One list item, after mappers and non-contiguous sections have been expanded.
 struct Item {
   HostRange range;
@@ -39,6 +41,8 @@ struct Item {
   bool member : 1 = false;
   // The first component of a mapper call, which stands for the mapped object.
   bool mapper_root : 1 = false;
+  // One contiguous piece of a strided section.
+  bool piece : 1 = false;
   // use_device_ptr or use_device_addr.
   bool returns_address : 1 = false;
   // Passed to the kernel as a parameter.
@@ -56,6 +60,10 @@ struct Construct {
   ConstructKind kind = ConstructKind::kernel;
   int device = 0;
   const Site* site = nullptr;
+  // Set for a nowait construct.
+  const Task* task = nullptr;
+  // Parameters that the runtime passes to the kernel before those of the items.
+  std::size_t leading_parameters = 0;
   absl::InlinedVector<Item, 12> items;
 };
 

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "shadow/address.h"
+#include "shadow/host_storage.h"
 #include "shadow/members.h"
 #include "shadow/source.h"
 
@@ -46,6 +47,7 @@ struct Mapping {
   Members members;
   const Site* site = nullptr;
   std::unique_ptr<Attachments> attachments;
+  std::unique_ptr<Lifetime> lifetime;
   // Rises with each mapping created.
   std::uint64_t serial = 0;
   Counts counts;
@@ -63,12 +65,19 @@ struct Mapping {
   Origin origin = Origin::clause;
   bool close : 1 = false;
   bool removed : 1 = false;
+  // The program has been told the device address.
+  bool address_given : 1 = false;
   // Constructs overlap in time, in an unknown order: so which of them copies is unknown too.
   bool contended : 1 = false;
   // That order also decided the extent or the count, so they may be wrong for good.
   bool uncertain : 1 = false;
 
   [[nodiscard]] bool certain() const { return !contended && !uncertain; }
+  [[nodiscard]] bool dead() const { return lifetime && lifetime->death; }
+  Lifetime& lifetime_record() {
+    if (!lifetime) lifetime = std::make_unique<Lifetime>();
+    return *lifetime;
+  }
   // What the program asked for.
   [[nodiscard]] HostRange storage() const {
     return {host.begin + host_padding, host.size - host_padding};
@@ -81,7 +90,9 @@ struct Mapping {
     return origin == Origin::pointer || (origin == Origin::mapper_root && mapper_entries == 0) ? 1
                                                                                                : 0;
   }
-  [[nodiscard]] bool leftover() const { return counts.total() <= leftover_count(); }
+  [[nodiscard]] bool leftover() const {
+    return origin == Origin::pointer || counts.total() <= leftover_count();
+  }
   [[nodiscard]] bool holds_attached_pointer(HostRange range) const {
     if (!attachments) return false;
     const auto first = attachments->lower_bound(range.begin);

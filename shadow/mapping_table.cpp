@@ -62,7 +62,28 @@ Mapping& MappingTable::insert(std::unique_ptr<Mapping> mapping) {
   return *live_.try_emplace(begin, std::move(mapping)).first->second;
 }
 
+const Mapping* MappingTable::copy_holding(DeviceAddress address) const {
+  const auto after = by_device_.upper_bound(address);
+  if (after == by_device_.begin()) return nullptr;
+  const Mapping* mapping = std::prev(after)->second;
+  return DeviceRange{mapping->device, mapping->host.size}.contains(address) ? mapping : nullptr;
+}
+
+void MappingTable::place(Mapping& mapping, DeviceAddress device) {
+  unplace(mapping);
+  mapping.device = device;
+  if (device && mapping.origin != Origin::association)
+    by_device_.insert_or_assign(device, &mapping);
+}
+
+void MappingTable::unplace(const Mapping& mapping) {
+  if (!mapping.device) return;
+  const auto found = by_device_.find(mapping.device);
+  if (found != by_device_.end() && found->second == &mapping) by_device_.erase(found);
+}
+
 void MappingTable::remove(Mapping& mapping) {
+  unplace(mapping);
   const auto found = live_.find(mapping.host.begin);
   mapping.removed = true;
   leaving_.push_back(std::move(found->second));

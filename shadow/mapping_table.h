@@ -29,7 +29,11 @@ class MappingTable {
            std::views::transform([](const auto& entry) { return entry.second.get(); });
   }
 
+  // The mapping whose device block, which an association does not own, has the address in it.
+  [[nodiscard]] const Mapping* copy_holding(DeviceAddress address) const;
+
   Mapping& insert(std::unique_ptr<Mapping> mapping);
+  void place(Mapping& mapping, DeviceAddress device);
 
   // A removed mapping stays valid, as leaving, until the constructs that use it have finished.
   void remove(Mapping& mapping);
@@ -38,6 +42,9 @@ class MappingTable {
   void free_unused();
 
  private:
+  void unplace(const Mapping& mapping);
+
+  absl::btree_map<DeviceAddress, const Mapping*> by_device_;
   absl::btree_map<HostAddress, std::unique_ptr<Mapping>> live_;
   std::vector<std::unique_ptr<Mapping>> leaving_;
 };

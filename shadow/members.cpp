@@ -4,33 +4,53 @@
 #include <span>
 
 namespace mapsan {
-namespace {
 
-Members classify(const Item& member, const Construct& construct) {
-  const bool attached =
-      member.pointee || std::ranges::any_of(construct.items, [&](const Item& other) {
-        return (other.attach || other.pointee) && other.pointer.begin == member.range.begin;
-      });
-  if (attached) return {.kind = Members::Kind::pointers};
-  const bool pointer_sized =
-      member.range.size == sizeof(void*) && member.range.begin.value() % alignof(void*) == 0;
-  return {member.name, pointer_sized ? Members::Kind::pointer_sized : Members::Kind::data,
-          member.implicit};
-}
-
-}  // namespace
-
-Members members_of(const Item& item, const Construct& construct) {
-  if (item.list != 0 || item.pointee) return {};
+absl::InlinedVector<const Item*, 8> member_items(const Item& item, const Construct& construct) {
+  absl::InlinedVector<const Item*, 8> members;
+  if (item.list != 0 || item.pointee) return members;
   if (!item.heads_struct) {
-    return item.name && names_member(item.name->expression) ? classify(item, construct) : Members{};
+    if (item.name && names_member(item.name->expression)) members.push_back(&item);
+    return members;
   }
-  Members members;
   for (const Item& next : std::span(&item + 1, construct.items.data() + construct.items.size())) {
     if (!next.member && !next.attach) break;
-    if (!next.maps()) continue;
-    const Members one = classify(next, construct);
-    if (one.kind > members.kind) members = one;
+    if (next.maps()) members.push_back(&next);
+  }
+  return members;
+}
+
+MemberKind kind_of_member(const Item& member, const Construct& construct) {
+  const auto attaches = [&](const Item& other) {
+    return (other.attach || other.pointee) && other.pointer.begin == member.range.begin;
+  };
+  if (member.pointee || std::ranges::any_of(construct.items, attaches)) return MemberKind::pointer;
+  const bool pointer_sized =
+      member.range.size == sizeof(void*) && member.range.begin.value() % alignof(void*) == 0;
+  return pointer_sized ? MemberKind::pointer_sized : MemberKind::data;
+}
+
+bool Members::in_gap(HostRange range) const {
+  return gaps && std::ranges::any_of(*gaps, [&](HostRange gap) { return gap.contains(range); });
+}
+
+Members members_of(const Item& item, const Construct& construct) {
+  Members members;
+  absl::InlinedVector<HostRange, 8> mapped;
+  for (const Item* member : member_items(item, construct)) {
+    mapped.push_back(member->pointee ? member->pointer : member->range);
+    const MemberKind kind = kind_of_member(*member, construct);
+    if (kind <= members.kind) continue;
+    members.kind = kind;
+    if (kind != MemberKind::pointer) members.name = member->name;
+  }
+  std::ranges::sort(mapped, {}, &HostRange::begin);
+  HostAddress reached = mapped.empty() ? HostAddress() : mapped.front().begin;
+  for (const HostRange& each : mapped) {
+    if (reached < each.begin) {
+      if (!members.gaps) members.gaps = std::make_unique<std::vector<HostRange>>();
+      members.gaps->push_back(HostRange::between(reached, each.begin));
+    }
+    reached = std::max(reached, each.end());
   }
   return members;
 }

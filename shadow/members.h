@@ -1,29 +1,40 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "shadow/construct.h"
 
 namespace mapsan {
 
-// What an item maps of a struct, which decides whether the other members may be mapped later.
-struct Members {
-  enum class Kind : std::uint8_t {
-    none,
-    // Pointers and descriptors that the same construct attaches.
-    pointers,
-    // Only members as wide as a pointer: their type decides.
-    pointer_sized,
-    data,
-  };
-
-  // The member that decided the kind, from `pointer_sized` on.
-  const Name* name = nullptr;
-  Kind kind = Kind::none;
-  bool implicit = false;
+enum class MemberKind : std::uint8_t {
+  none,
+  // A pointer or descriptor that the same construct attaches.
+  pointer,
+  // As wide as a pointer: its type decides.
+  pointer_sized,
+  data,
 };
 
-// `item` is one of `construct.items`.
+// The items for the struct members that `item`, one of `construct.items`, is or spans.
+absl::InlinedVector<const Item*, 8> member_items(const Item& item, const Construct& construct);
+MemberKind kind_of_member(const Item& member, const Construct& construct);
+
+// What an item maps of a struct, which decides whether the other members may be mapped later.
+struct Members {
+  // The member that decided the kind, from `pointer_sized` on.
+  const Name* name = nullptr;
+  // What the item spans between its members without mapping it.
+  std::unique_ptr<std::vector<HostRange>> gaps;
+  // The highest of its members' kinds.
+  MemberKind kind = MemberKind::none;
+
+  [[nodiscard]] bool in_gap(HostRange range) const;
+};
+
 Members members_of(const Item& item, const Construct& construct);
 
 }  // namespace mapsan

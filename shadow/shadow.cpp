@@ -128,12 +128,12 @@ void Shadow::resynchronise(MappingTable& table, const Probe& probe) {
   Mapping& mapping = *probe.mapping;
   if (mapping.stamp != probe.stamp && !mapping.certain()) return;
   if (!mapping.removed) {
-    mapping.device = probe.answer;
+    table.place(mapping, probe.answer);
     mapping.contended = false;
     if (!probe.answer) table.remove(mapping);
   } else if (probe.answer && mapping.uncertain && table.overlapping(mapping.host).empty()) {
     mapping.counts = {.dynamic = 1};
-    mapping.device = probe.answer;
+    table.place(mapping, probe.answer);
     table.reinstate(mapping);
   }
 }
@@ -154,6 +154,11 @@ void Shadow::drop_unloaded_globals(const void* library) {
   for (Global& global : globals_) {
     if (global.library == library) global.range = {};
   }
+}
+
+bool Shadow::is_global(HostAddress address) const {
+  return std::ranges::any_of(globals_,
+                             [&](const Global& each) { return each.range.contains(address); });
 }
 
 void Shadow::load_globals(int device) {

@@ -46,6 +46,7 @@ class Shadow {
   void require_unified_shared_memory() { environment_.unified_shared_memory = true; }
   void add_global(const Global& global);
   void drop_unloaded_globals(const void* library);
+  [[nodiscard]] bool is_global(HostAddress address) const;
   // The runtime maps globals on a device when it first needs them.
   void load_globals(int device);
 

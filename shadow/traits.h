@@ -31,6 +31,8 @@ struct Traits {
   bool attached_pointer_blocks_copy;
   // __tgt_register_requires is honoured.
   bool registers_requirements_by_call;
+  // Pinned memory has a routine of its own to free it.
+  bool frees_by_kind;
   // Queries see declare-target variables before the device's first construct.
   bool queries_load_globals;
   // All tables are dropped when the last library is unregistered.

@@ -10,7 +10,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 find_package(GTest REQUIRED)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit ${unit_sources})
-target_link_libraries(unit PRIVATE mapsan_reporters mapsan_llvm_decoder GTest::gtest_main)
+target_link_libraries(unit PRIVATE mapsan_heap_index mapsan_reporters mapsan_llvm_decoder GTest::gtest_main)
 target_compile_options(unit PRIVATE -O0)
 add_test(NAME unit COMMAND unit)
 

@@ -23,11 +23,14 @@ struct MapArguments {
   std::int64_t* types;
   const char** names;
   Mapper* mappers;
+  std::uint32_t leading_parameters;
 };
 
 // The prefix that all known versions share.
 struct KernelArguments {
   static constexpr std::uint32_t kLastKnownVersion = 3;
+  // From here on a kernel's first parameter is its launch environment.
+  static constexpr std::uint32_t kFirstWithEnvironment = 3;
 
   std::uint32_t version;
   std::int32_t count;

@@ -42,7 +42,7 @@ Result run(Result (* /*type*/)(Parameters...), ApiCall call, std::uintptr_t pc,
     const std::scoped_lock held(runtime->strings().mutex);
     call.site = runtime->strings().site(pc, nullptr);
   }
-  runtime->session().begin(call);
+  const std::uint64_t ticket = runtime->session().begin(call);
   call.result = scope.forward([&] {
     if constexpr (std::is_void_v<Result>) {
       return real(parameters...), std::uintptr_t{0};
@@ -52,7 +52,7 @@ Result run(Result (* /*type*/)(Parameters...), ApiCall call, std::uintptr_t pc,
       return static_cast<std::uintptr_t>(real(parameters...));
     }
   });
-  runtime->session().finish(call);
+  runtime->session().finish(call, ticket);
   if constexpr (std::is_pointer_v<Result>) {
     return reinterpret_cast<Result>(call.result);
   } else {
@@ -72,12 +72,17 @@ struct Rectangle {
       return operand(address, 0, 0, device);
     size_t first = 0;
     size_t last = 0;
+    bool exceeds = false;
     for (int axis = 0; axis < rank; ++axis) {
       if (volume[axis] == 0) return operand(address, 0, 0, device);
+      // The outermost dimension takes no part in the addressing.
+      exceeds |= axis > 0 && offsets[axis] + volume[axis] > dimensions[axis];
       first = (first * dimensions[axis]) + offsets[axis];
       last = (last * dimensions[axis]) + offsets[axis] + volume[axis] - 1;
     }
-    return operand(address, first * element, (last - first + 1) * element, device);
+    Operand whole = operand(address, first * element, (last - first + 1) * element, device);
+    whole.exceeds_dimensions = exceeds;
+    return whole;
   }
 };
 
@@ -104,12 +109,12 @@ ALLOCATION_HOOKS(llvm_omp_target_alloc_host, llvm_omp_target_free_host, MemoryKi
 ALLOCATION_HOOKS(llvm_omp_target_alloc_shared, llvm_omp_target_free_shared, MemoryKind::shared)
 
 MAPSAN_HOOK void* llvm_omp_target_lock_mem(void* host, size_t size, int device) {
-  return CHECKED(llvm_omp_target_lock_mem, lock, (operand(host, 0, size, device)), host, size,
-                 device);
+  return CHECKED(llvm_omp_target_lock_mem, lock,
+                 (operand(host, 0, size, device), {}, MemoryKind::locked), host, size, device);
 }
 
 MAPSAN_HOOK void llvm_omp_target_unlock_mem(void* host, int device) {
-  CHECKED(llvm_omp_target_unlock_mem, lock, (operand(host, 0, 0, device)), host, device);
+  CHECKED(llvm_omp_target_unlock_mem, unlock, (operand(host, 0, 0, device)), host, device);
 }
 
 MAPSAN_HOOK int omp_target_is_present(const void* host, int device) {

@@ -5,6 +5,7 @@
 #include "interpose/hook.h"
 #include "interpose/llvm/decode.h"
 #include "interpose/llvm/runtime.h"
+#include "interpose/llvm/task_hooks.h"
 
 namespace mapsan::llvm {
 namespace {
@@ -28,16 +29,19 @@ int check(const Call& call, const Forward& forward) {
         {"kernels", "their arguments have a layout that mapsan does not know"});
     return scope.forward(forward);
   }
-  Construct construct{.kind = call.kind, .device = runtime->resolve_device(call.device)};
+  Construct construct{.kind = call.kind,
+                      .device = runtime->resolve_device(call.device),
+                      .task = std::exchange(running_task, nullptr),
+                      .leading_parameters = call.arguments->leading_parameters};
   // Mappers are the program's code, which a construct on the host does not run.
   MapArguments arguments = *call.arguments;
   if (!runtime->runs_on_device(construct.device)) arguments.count = 0;
   decode(call.location, call.pc, arguments, runtime->strings(), construct);
-  Plan plan(construct);
-  const bool on_device = runtime->session().begin(plan);
+  Visit visit(construct);
+  const bool on_device = runtime->session().begin(visit);
   const int result = scope.forward(forward);
   if (on_device) {
-    runtime->session().finish(plan, {arguments.bases, static_cast<std::size_t>(arguments.count)});
+    runtime->session().finish(visit, {arguments.bases, static_cast<std::size_t>(arguments.count)});
   }
   return result;
 }
@@ -59,8 +63,11 @@ Result run(const Call& call, Result (*real)(Parameters...),
 
 std::optional<MapArguments> unpack(const KernelArguments& packed) {
   if (packed.version < 1 || packed.version > KernelArguments::kLastKnownVersion) return {};
-  return MapArguments{packed.count, packed.bases, packed.begins, packed.sizes,
-                      packed.types, packed.names, packed.mappers};
+  return MapArguments{
+      packed.count,   packed.bases,
+      packed.begins,  packed.sizes,
+      packed.types,   packed.names,
+      packed.mappers, packed.version >= KernelArguments::kFirstWithEnvironment ? 1U : 0U};
 }
 
 }  // namespace

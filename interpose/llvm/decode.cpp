@@ -121,6 +121,7 @@ class Decoder {
       if (all[index].count * all[index].stride == all[index - 1].stride) --kept;
     }
     item.range.begin = item.base;
+    item.piece = true;
     add_pieces(all.first(kept), item, raw.name);
   }
 

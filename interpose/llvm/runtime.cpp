@@ -71,13 +71,16 @@ bool is_switched_on(const char* variable) {
 void* next_definition(const char* name) {
   const HookScope scope;
   if (void* found = look_up(RTLD_NEXT, name)) return found;
-  const LlvmRuntime* runtime = LlvmRuntime::get();
-  return runtime ? runtime->symbol(name) : nullptr;
+  for (const LoadedModule& module : loaded_modules()) {
+    if (module.file_name().find("omp") == std::string_view::npos || module.soname().empty())
+      continue;
+    if (void* found = look_up(open_library(module), name)) return found;
+  }
+  return nullptr;
 }
 
 LlvmRuntime::LlvmRuntime(const LoadedModule& module, void* handle)
-    : handle_(handle),
-      version_(version_of(module, handle)),
+    : version_(version_of(module, handle)),
       traits_(llvm_traits(version_ != 0 ? version_ : likely_version(handle))) {
   // Before 19 the runtime does not link libomp, and takes it from the program.
   const std::optional<LoadedModule> libomp = find_library("libomp.so");
@@ -157,8 +160,6 @@ DeviceAddress LlvmRuntime::device_address(int device, HostAddress host) {
   return DeviceAddress(base);
 }
 
-void* LlvmRuntime::symbol(const char* name) const { return look_up(handle_, name); }
-
 bool LlvmRuntime::is_foreign(const void* function) {
   Dl_info info{};
   return dladdr(function, &info) != 0 &&
@@ -196,6 +197,7 @@ void LlvmRuntime::register_library(const Descriptor& descriptor) {
                          "the table of offload entries has a layout that mapsan does not know"});
   }
   add_user();
+  session_->use_plugin(load_plugin(device_kind()));
 }
 
 void LlvmRuntime::unregister_library(const Descriptor& descriptor) {

@@ -7,9 +7,9 @@
 
 #include "interpose/llvm/abi.h"
 #include "interpose/llvm/strings.h"
-#include "interpose/modules.h"
 #include "interpose/runtime.h"
 #include "interpose/session.h"
+#include "plugins/modules.h"
 
 namespace mapsan::llvm {
 
@@ -28,7 +28,6 @@ class LlvmRuntime final : public Runtime {
 
   [[nodiscard]] Session& session() const { return *session_; }
   Strings& strings() { return strings_; }
-  [[nodiscard]] void* symbol(const char* name) const;
   // Whether a function that a hook forwards to belongs to another OpenMP runtime instead.
   [[nodiscard]] static bool is_foreign(const void* function);
   [[nodiscard]] int resolve_device(std::int64_t device) const;
@@ -44,7 +43,6 @@ class LlvmRuntime final : public Runtime {
   LlvmRuntime(const LoadedModule& module, void* handle);
   void start();
 
-  void* handle_;
   // 0 if the library does not say.
   int version_;
   const Traits& traits_;

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
 #include <boost/core/demangle.hpp>
 #include <cstring>
 #include <string_view>
@@ -67,6 +68,45 @@ Module::Module(std::string path, std::uintptr_t bias)
   if (!session_) return;
   module_ = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), -1, bias, true);
   dwfl_report_end(session_.get(), nullptr, nullptr);
+}
+
+void Module::read_variables() {
+  variables_read_ = true;
+  std::vector<Variable> all;
+  for (int index = 1, count = dwfl_module_getsymtab(module_); index < count; ++index) {
+    GElf_Sym symbol;
+    GElf_Addr address = 0;
+    GElf_Word section = 0;
+    Elf* elf = nullptr;
+    const char* name =
+        dwfl_module_getsym_info(module_, index, &symbol, &address, &section, &elf, nullptr);
+    if (!name || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_size == 0) continue;
+    // The variables of a section that the program has named may be walked as one array.
+    GElf_Shdr header;
+    std::size_t names = 0;
+    if (!gelf_getshdr(elf_getscn(elf, section), &header) || elf_getshdrstrndx(elf, &names) != 0)
+      continue;
+    const char* section_name = elf_strptr(elf, names, header.sh_name);
+    if (section_name && section_name[0] == '.')
+      all.push_back({{HostAddress(address), symbol.st_size}, name});
+  }
+  std::ranges::sort(all, {}, [](const Variable& each) { return each.range.begin; });
+  for (const Variable& each : all) {
+    if (variables_.empty() || !variables_.back().range.overlaps(each.range)) {
+      variables_.push_back(each);
+    } else {
+      variables_.back().range = variables_.back().range.hull(each.range);
+    }
+  }
+}
+
+std::optional<Symbols::Object> Module::object_at(HostAddress address) {
+  if (!variables_read_) read_variables();
+  const auto found = std::ranges::upper_bound(
+      variables_, address, {}, [](const Variable& each) { return each.range.end(); });
+  if (found == variables_.end() || !found->range.contains(address)) return {};
+  if (found->name.empty()) found->name = demangled(found->symbol);
+  return Symbols::Object{found->range, found->name};
 }
 
 // clang writes no .debug_aranges, on which elfutils' own search depends.

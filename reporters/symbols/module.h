@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "checks/finding.h"
+#include "reporters/symbols/symbols.h"
 
 namespace mapsan {
 
@@ -18,6 +18,7 @@ class Module {
   Module(std::string path, std::uintptr_t bias);
 
   [[nodiscard]] std::vector<Location> locate(std::uintptr_t pc) const;
+  std::optional<Symbols::Object> object_at(HostAddress address);
   // The compilation unit with the code at `pc`, and `pc` as that unit counts addresses.
   struct Unit {
     Dwarf_Die die;
@@ -26,6 +27,17 @@ class Module {
   [[nodiscard]] std::optional<Unit> unit_at(std::uintptr_t pc) const;
 
  private:
+  struct Variable {
+    HostRange range;
+    const char* symbol;
+    std::string name;
+  };
+
+  void read_variables();
+
+  // By address, none overlapping another.
+  std::vector<Variable> variables_;
+  bool variables_read_ = false;
   std::string path_;
   std::uintptr_t bias_;
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_;

@@ -50,6 +50,34 @@ class ElfSymbols final : public Symbols {
         unw_backtrace(reinterpret_cast<void**>(calls.data()), static_cast<int>(calls.size())));
   }
 
+  std::size_t frames(HostAddress from, std::span<Frame> found) override {
+    unw_context_t context;
+    unw_cursor_t cursor;
+    unw_word_t pc = 0;
+    unw_word_t low = 0;
+    if (unw_getcontext(&context) != 0 || unw_init_local(&cursor, &context) != 0) return 0;
+    std::size_t count = 0;
+    while (count < found.size() && unw_get_reg(&cursor, UNW_REG_IP, &pc) == 0 &&
+           unw_get_reg(&cursor, UNW_REG_SP, &low) == 0 && unw_step(&cursor) > 0) {
+      unw_word_t high = 0;
+      unw_word_t return_address = 0;
+      unw_get_reg(&cursor, UNW_REG_SP, &high);
+      unw_get_reg(&cursor, UNW_REG_IP, &return_address);
+      const HostAddress slot(high - sizeof return_address);
+      if (slot < from) continue;
+      // Other architectures, and signal frames, keep the return address elsewhere.
+      if (high <= low || *static_cast<const unw_word_t*>(slot.pointer()) != return_address) break;
+      found[count++] = {HostRange::between(HostAddress(low), slot), return_address, pc};
+    }
+    return count;
+  }
+
+  std::optional<Object> object_at(HostAddress address) override {
+    const std::scoped_lock held(mutex_);
+    Module* module = module_at(address.value());
+    return module ? module->object_at(address) : std::nullopt;
+  }
+
   std::vector<Location> locate(std::uintptr_t pc) override {
     const std::scoped_lock held(mutex_);
     const Module* module = module_at(pc - 1);

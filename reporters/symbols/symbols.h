@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "checks/finding.h"
+#include "shadow/host_storage.h"
 
 namespace mapsan {
 
@@ -21,6 +22,16 @@ class Symbols {
 
   // The caller's return addresses, innermost first. Returns how many were stored.
   virtual std::size_t backtrace(std::span<std::uintptr_t> calls) = 0;
+  // The calling thread's frames, from the first whose return address is stored at or above `from`.
+  virtual std::size_t frames(HostAddress from, std::span<Frame> found) = 0;
+
+  struct Object {
+    HostRange range;
+    std::string_view name;
+  };
+  // The variable of static storage that has the address in it.
+  virtual std::optional<Object> object_at(HostAddress address) = 0;
+
   // The call that returns to `pc`: the innermost inlined function first, at least one entry.
   virtual std::vector<Location> locate(std::uintptr_t pc) = 0;
   // Whether the member declared on `line`, in the compilation unit of `pc`, is a pointer.

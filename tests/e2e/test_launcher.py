@@ -23,7 +23,8 @@ class ExitStatus(Case):
 
     def test_flags_override_the_environment(self):
         variable = "error_exitcode=9:fail_on=warning"
-        self.assertEqual(self.mapsan(self.program, "warning", MAPSAN_OPTIONS=variable).returncode, 9)
+        done = self.mapsan(self.program, "warning", MAPSAN_OPTIONS=variable)
+        self.assertEqual(done.returncode, 9)
         done = self.mapsan("--error-exitcode=5", self.program, "warning", MAPSAN_OPTIONS=variable)
         self.assertEqual(done.returncode, 5)
 
@@ -70,7 +71,8 @@ class Report(Case):
         self.assertEqual([finding["count"] for finding in self.report()["findings"]], [3])
 
     def test_goes_to_the_log_file_with_its_path_expanded(self):
-        done = self.mapsan("--log-file=a b:%q{RANK}.log", "--trace", self.program, "error", RANK="4")
+        log_file = "--log-file=a b:%q{RANK}.log"
+        done = self.mapsan(log_file, "--trace", self.program, "error", RANK="4")
         self.assertEqual(done.stderr, "")
         log = (self.folder / "a b:4.log").read_text()
         self.assertIn("[map-extension]", log)
@@ -116,6 +118,8 @@ class Mistakes(Case):
             (["--json=", "true"], "--json", 2),
             (["--json=missing/r.json", "echo", "ran"], "missing/r.json", 2),
             (["--log-file=%q{UNSET_NAME}", "true"], "UNSET_NAME", 2),
+            (["--json", self.program, "argument"], "is a program", 2),
+            (["--log-file", self.program, "argument"], "is a program", 2),
             (["./no-such-program"], "no-such-program", 127),
             (["explain", "no-such-rule"], "no-such-rule", 2),
             ([], "no program", 2),

@@ -2,7 +2,7 @@
 // RUN: %build
 // RUN: %faulty mappings | %check=MAPPINGS
 // RUN: %faulty allocations | %check=ALLOCATIONS
-// RUN: %correct mappings allocations leftovers
+// RUN: %correct mappings allocations leftovers deep_copy
 #include "scenario.h"
 
 #pragma omp declare target
@@ -39,4 +39,15 @@ SCENARIO(leftovers) {
   view.cells[1] = resident[0] + 5;
 #pragma omp target update to(resident)
   return view.cells[1] != 5;
+}
+
+SCENARIO(deep_copy) {
+  static struct {
+    int *left, *right;
+  } pair;
+  pair.left = ints(4), pair.right = ints(4);
+#pragma omp target enter data map(to : pair.left[0 : 4])
+#pragma omp target enter data map(to : pair.right[0 : 4])
+#pragma omp target exit data map(from : pair.left[0 : 4], pair.right[0 : 4])
+  return 0;
 }

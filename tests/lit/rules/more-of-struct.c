@@ -4,7 +4,9 @@
 // RUN: %faulty padding_collides | %check=COLLIDES
 // RUN: %faulty inside_padding | %check=INSIDE
 // RUN: %faulty doubles | %check=DOUBLES
-// RUN: %correct aligned padding_collides inside_padding doubles pointers elements
+// RUN: %faulty between | %check=BETWEEN
+// RUN: %faulty repeated | %check=REPEATED
+// RUN: %correct between repeated aligned padding_collides inside_padding doubles pointers elements
 #include "scenario.h"
 
 struct cell {
@@ -38,6 +40,27 @@ SCENARIO(inside_padding) {
 #pragma omp target data map(to : c->row, c->column) if (faulty)
 #pragma omp target data map(to : c->id)
   // INSIDE: :[[@LINE-1]]:1: error: c->id maps more of a struct {{.*}} [map-extension]
+  {
+  }
+  return 0;
+}
+
+SCENARIO(between) {
+  struct cell c = {0};
+#pragma omp target data map(to : c.id, c.row, c.column) if (!faulty)
+#pragma omp target data map(to : c.id, c.column)
+#pragma omp target data map(to : c.row)
+  // BETWEEN: :[[@LINE-1]]:1: error: c.row maps more of a struct {{.*}} [map-extension]
+  {
+  }
+  return 0;
+}
+
+SCENARIO(repeated) {
+  struct cell c = {0};
+#pragma omp target data map(to : c.id) if (faulty)
+#pragma omp target data map(to : c.id, c.column)
+  // REPEATED: :[[@LINE-1]]:1: error: c.column maps more of a struct that is already partly present, as c.id
   {
   }
   return 0;

@@ -3,7 +3,7 @@
 // RUN: %faulty modifier | %check=MODIFIER
 // RUN: %faulty update | %check=UPDATE
 // RUN: %faulty other_device | %check=DEVICE
-// RUN: %correct modifier update other_device release_absent
+// RUN: %correct modifier update other_device release_absent strided
 #include "scenario.h"
 
 SCENARIO(modifier) {
@@ -40,5 +40,15 @@ SCENARIO(release_absent) {
 #pragma omp target exit data map(release : a[0 : 8])
 #pragma omp target exit data map(delete : a[0 : 8])
 #pragma omp target update from(a[0 : 0])
+  return 0;
+}
+
+// The runtime looks for the last piece past the end of the array.
+SCENARIO(strided) {
+  int grid[4][6] = {0};
+#pragma omp target data map(to : grid)
+  {
+#pragma omp target update to(grid[1 : 2 : 2][2 : 3])
+  }
   return 0;
 }

@@ -1,6 +1,6 @@
 // errno, dlerror and a forked child see nothing of mapsan.
 // RUN: %build
-// RUN: %correct error_state forked
+// RUN: %correct error_state forked task_inside_kernel
 // RUN: %faulty forked | %check=FORKED
 #include <dlfcn.h>
 #include <errno.h>
@@ -27,5 +27,27 @@ SCENARIO(forked) {
   if (fork() == 0) exit(0);
   wait(NULL);
 #pragma omp target exit data map(release : data) if (!faulty)
+  return 0;
+}
+
+// While the kernel waits for its own task, its thread runs the host's.
+SCENARIO(task_inside_kernel) {
+  static int data[4];
+#pragma omp parallel num_threads(1)
+  {
+#pragma omp task
+    {
+#pragma omp target enter data map(to : data)
+    }
+#pragma omp target
+    {
+#pragma omp task
+      {
+      }
+#pragma omp taskwait
+    }
+#pragma omp taskwait
+  }
+#pragma omp target exit data map(present, from : data)
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "interpose/modules.h"
+#include "plugins/modules.h"
 
 #include <algorithm>
 #include <span>
@@ -21,6 +21,17 @@ std::uintptr_t LoadedModule::dynamic_address(int tag) const {
 std::string_view LoadedModule::soname() const {
   const std::uintptr_t offset = dynamic_value(DT_SONAME);
   return offset == 0 ? "" : reinterpret_cast<const char*>(dynamic_address(DT_STRTAB) + offset);
+}
+
+std::uint64_t modules_version() {
+  std::uint64_t version = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* found) {
+        *static_cast<std::uint64_t*>(found) = info->dlpi_adds + info->dlpi_subs;
+        return 1;
+      },
+      &version);
+  return version;
 }
 
 std::vector<LoadedModule> loaded_modules() {

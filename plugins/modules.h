@@ -32,5 +32,7 @@ struct LoadedModule {
 };
 
 std::vector<LoadedModule> loaded_modules();
+// Changes whenever a module is loaded or unloaded.
+std::uint64_t modules_version();
 
 }  // namespace mapsan

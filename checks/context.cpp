@@ -1,0 +1,66 @@
+#include "checks/context.h"
+
+namespace mapsan {
+namespace {
+
+Memory::Kind kind_of(const Allocation& block, int host_device) {
+  if (block.freed) return Memory::Kind::freed;
+  switch (block.kind) {
+    case MemoryKind::device:
+      return block.device == host_device ? Memory::Kind::heap : Memory::Kind::allocation;
+    case MemoryKind::shared:
+      return Memory::Kind::shared;
+    default:
+      return Memory::Kind::pinned;
+  }
+}
+
+Memory describe(const Allocation& block, int host_device) {
+  return {.kind = kind_of(block, host_device),
+          .range = {HostAddress(block.range.begin.value()), block.range.size},
+          .device = block.device,
+          .made = block.made,
+          .freed = block.freed};
+}
+
+}  // namespace
+
+Memory Context::memory_at(std::uintptr_t address) const {
+  const Allocation* block = model.allocations.holding(DeviceAddress(address));
+  if (block && !block->freed) return describe(*block, model.host_device);
+  const Memory object = program.object_at(HostAddress(address));
+  if (object.known() && object.kind != Memory::Kind::device_global) return object;
+  for (int device = 0; device < model.host_device; ++device) {
+    if (const Mapping* mapping = shadow.table(device).copy_holding(DeviceAddress(address))) {
+      return {.kind = Memory::Kind::device_copy,
+              .range = {HostAddress(mapping->device.value()), mapping->host.size},
+              .device = device,
+              .name = mapping->name ? std::string_view(mapping->name->expression) : "",
+              .made = mapping->site};
+    }
+  }
+  return block && !object.known() ? describe(*block, model.host_device) : object;
+}
+
+Memory Context::bounds_of(HostRange range) const {
+  // Scalars are common, and cannot be too long.
+  constexpr std::size_t kLongestScalar = 16;
+  Memory memory = memory_at(range.begin.value());
+  if (memory.kind != Memory::Kind::stack || range.size <= kLongestScalar) return memory;
+  if (const std::optional<Frame> frame = program.frame_holding(range.begin)) {
+    memory.range = frame->locals;
+    memory.made_at = frame->pc;
+  }
+  return memory;
+}
+
+bool Context::leaves(HostRange range, const Memory& memory) const {
+  if (range.empty() || memory.range.contains(range)) return false;
+  // The program may have locked only a part of a larger object.
+  if (memory.kind == Memory::Kind::pinned && program.object_at(range.begin).range.contains(range))
+    return false;
+  return memory.kind != Memory::Kind::pages || range.wraps() ||
+         program.object_at(memory.range.end()).kind != Memory::Kind::pages;
+}
+
+}  // namespace mapsan

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "shadow/memory.h"
+#include "shadow/model.h"
+
+namespace mapsan {
+
+// What the checks may ask about the running program and its devices.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  // Nothing if the debug information at `site` does not say.
+  virtual std::optional<bool> member_is_pointer(const Site& site, const Name& member) = 0;
+
+  // The heap block, global or thread stack at an address. The runtime's own blocks are unknown.
+  virtual Memory object_at(HostAddress address) = 0;
+  // Only frames of the calling thread are found.
+  virtual std::optional<Frame> frame_holding(HostAddress address) = 0;
+  // When it says so, the function has returned. The converse needs `walk`, and the frame's thread.
+  virtual bool has_returned(const Frame& frame, bool walk) = 0;
+
+  // Whether mapsan has a plugin for the devices, without which it knows only what it saw allocated.
+  virtual bool knows_devices() = 0;
+  // The truth about omp_target_is_accessible, or nothing. `memory` is what holds `range.begin`.
+  virtual std::optional<bool> accessible(int device, HostRange range, const Memory& memory) = 0;
+  // False if the kernel that is starting certainly never reads or writes through this parameter.
+  virtual std::optional<bool> kernel_may_follow(std::size_t parameter) = 0;
+};
+
+struct Context {
+  const Model& model;
+  const Shadow& shadow;
+  Program& program;
+
+  [[nodiscard]] bool unified() const { return shadow.environment().unified_shared_memory; }
+  // What lies at an address that the program has passed, whichever side it meant.
+  [[nodiscard]] Memory memory_at(std::uintptr_t address) const;
+  // As `memory_at` for the first byte, but a stack is narrowed to the frame.
+  [[nodiscard]] Memory bounds_of(HostRange range) const;
+  // Whether the range runs out of `memory`, and not into pages that may continue it.
+  [[nodiscard]] bool leaves(HostRange range, const Memory& memory) const;
+};
+
+}  // namespace mapsan

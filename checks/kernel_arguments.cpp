@@ -1,0 +1,103 @@
+// unmapped-pointer, and device pointers that a kernel cannot use.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "checks/checks.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+namespace {
+
+// A pointer in is_device_ptr arrives just as a firstprivate integer of its width does.
+bool passed_by_value(const Item& item) {
+  return item.literal && !item.implicit && item.range.size == sizeof(void*);
+}
+
+bool captured(const Item& item) { return item.range.empty() && !item.is_private && !item.attach; }
+
+bool points_somewhere(const Item& item) {
+  return item.parameter && item.base && !item.pointee && (passed_by_value(item) || captured(item));
+}
+
+bool is_translated(const Context& context, const Plan& plan, const Item& item) {
+  if (item.literal) return false;
+  const MappingTable& table = context.shadow.table(plan.construct.device);
+  const HostAddress address = item.range.begin;
+  // A pointer to the end of a mapped range is no mistake, although it is not translated.
+  return table.find({address, 0}, context.shadow.traits().zero_length_finds_base).mapping ||
+         table.find({address - 1, 1}, false).mapping || table.leaving({address, 1});
+}
+
+Finding host_pointer(const Context& context, const Plan& plan, const Item& item,
+                     const Memory& memory) {
+  const bool as_device_pointer = passed_by_value(item);
+  Finding finding = about(plan, item, as_device_pointer ? "address-mixup" : "unmapped-pointer",
+                          Severity::warning);
+  const std::string name = subject(item);
+  if (as_device_pointer) {
+    finding.message =
+        fmt::format("{} is passed as a device pointer, but points into {}", name, describe(memory));
+    finding.fix = "get the device address with use_device_ptr, or map the storage instead";
+  } else {
+    finding.message = fmt::format("{} points into {}, which is not mapped on device {}", name,
+                                  describe(memory), finding.device);
+    finding.fix = item.literal ? "drop firstprivate, which passes the host address as it is"
+                               : fmt::format("add map(tofrom: {}[0:length]), or map it earlier",
+                                             item.name ? root_variable(name) : "pointer");
+  }
+  finding.related = history(memory);
+  for (int device = 0; device < context.model.host_device && !as_device_pointer; ++device) {
+    const Mapping* elsewhere = context.shadow.holder(device, item.range.begin);
+    if (!elsewhere || device == finding.device) continue;
+    finding.related.push_back(mapped_here(*elsewhere));
+    finding.related.back().message += fmt::format(", but on device {}", device);
+  }
+  return finding;
+}
+
+Finding unusable_device_pointer(const Plan& plan, const Item& item, const Memory& memory) {
+  const bool freed = memory.kind == Memory::Kind::freed;
+  Finding finding = about(plan, item, freed ? "use-after-free" : "wrong-device", Severity::warning);
+  finding.message = fmt::format("a kernel on device {} gets {}, which points into {}",
+                                finding.device, subject(item), describe(memory));
+  finding.related = history(memory);
+  finding.fix =
+      freed ? "free it after the last kernel that uses it"
+            : fmt::format("run the kernel on device {}, or copy the data with omp_target_memcpy",
+                          memory.device);
+  return finding;
+}
+
+}  // namespace
+
+bool has_pointer_arguments(const Plan& plan) {
+  const auto unmapped = [](const Step& step) {
+    return step.action == Action::absent && points_somewhere(*step.item);
+  };
+  return std::ranges::any_of(plan.steps, unmapped) ||
+         std::ranges::any_of(plan.construct.items, [](const Item& item) {
+           return item.literal && points_somewhere(item);
+         });
+}
+
+void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& verdict) {
+  std::size_t position = plan.construct.leading_parameters;
+  for (const Item& item : plan.construct.items) {
+    const std::size_t parameter = item.parameter ? position++ : 0;
+    if (!points_somewhere(item) || is_translated(context, plan, item)) continue;
+    const Memory memory = context.memory_at(item.range.begin.value());
+    const bool misplaced_host = memory.on_host() && !context.unified() && context.shadow.complete();
+    const bool unusable = memory.on_other_device(plan.construct.device) ||
+                          (memory.kind == Memory::Kind::freed && context.program.knows_devices() &&
+                           memory.device == plan.construct.device);
+    if (!misplaced_host && !unusable) continue;
+    // Where the code cannot be read, firstprivate is taken at its word.
+    const bool asked_for_value = item.literal && captured(item);
+    if (!context.program.kernel_may_follow(parameter).value_or(!asked_for_value)) continue;
+    verdict.add(misplaced_host ? host_pointer(context, plan, item, memory)
+                               : unusable_device_pointer(plan, item, memory));
+  }
+}
+
+}  // namespace mapsan

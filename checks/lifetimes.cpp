@@ -1,0 +1,159 @@
+// freed-while-mapped, stale-mapping and pending-transfer, and associations whose block is gone.
+#include <fmt/core.h>
+
+#include "checks/checks.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+namespace {
+
+Related died_here(const Death& death) {
+  return {"died here",
+          death.how.empty() ? "its storage died when this call returned"
+                            : fmt::format("its storage was released here, by {}", death.how),
+          {.calls = death.calls}};
+}
+
+// These findings lead with their cause, the place where the storage was mapped.
+Finding about_mapping(const Mapping& mapping, int device, std::string_view rule,
+                      Severity severity) {
+  return {.rule = std::string(rule),
+          .severity = severity,
+          .variable = mapping.name ? subject(mapping) : "",
+          .device = device,
+          .location = at(mapping.site)};
+}
+
+// What a mapping that should be gone does to the step; empty if it does no harm.
+std::string_view harm(const Step& step, std::uint32_t stale_count) {
+  if (step.action == Action::overlap)
+    return step.fatal ? "collides with it, and the runtime aborts" : "";
+  const auto meant = [&](Counts counts) -> std::int64_t {
+    return counts.infinite() ? 1 : std::int64_t{counts.total()} - stale_count;
+  };
+  if (step.copy == Copy::skipped_already_present && meant(step.after) == 1) {
+    return "passes for present, and is not copied to the device";
+  }
+  if (step.copy == Copy::skipped_still_referenced && meant(step.before) == 1) {
+    return "stays referenced, and is not copied back";
+  }
+  return "";
+}
+
+Related noticed_here(const Plan& plan, const Step& step, std::string_view effect) {
+  return {"noticed here", fmt::format("{} {}", subject(*step.item), effect),
+          at(plan.construct.site)};
+}
+
+void check_dead(const Plan& plan, const Step& step, const Lifetime& lifetime, const Death& death,
+                Verdict& verdict) {
+  std::string_view effect = harm(step, lifetime.stale_count);
+  if (step.copies() && step.phase != Phase::enter && step.item->list == 0 &&
+      step.before.total() <= lifetime.stale_count) {
+    effect = "is copied through it, although that storage is gone";
+  }
+  if (effect.empty()) return;
+  const Mapping& mapping = *step.mapping;
+  Finding finding = about_mapping(mapping, plan.construct.device, "stale-mapping", Severity::error);
+  finding.message =
+      fmt::format("{} stays mapped after its {}", subject(mapping),
+                  death.how.empty() ? "function has returned" : "storage is released");
+  finding.related = {died_here(death), noticed_here(plan, step, effect)};
+  finding.fix = fmt::format("unmap {} with target exit data while its storage still exists",
+                            subject(mapping));
+  verdict.add(finding);
+}
+
+void check_leftover(const Plan& plan, const Step& step, Verdict& verdict) {
+  const Mapping& mapping = *step.mapping;
+  const bool collides = step.action == Action::overlap && mapping.leftover();
+  if (!collides && (mapping.origin == Origin::pointer || step.item->list != 0)) return;
+  const std::string_view effect = harm(step, 1);
+  if (effect.empty() || (step.action == Action::overlap && !collides)) return;
+  Finding finding = about_mapping(mapping, plan.construct.device, "stale-mapping", Severity::error);
+  finding.message = fmt::format(
+      "the runtime has kept {}{} mapped although the program released it; this is a fault of LLVM",
+      mapping.origin == Origin::pointer ? "the pointer to " : "", subject(mapping));
+  finding.related = {noticed_here(plan, step, effect)};
+  finding.fix =
+      "map the struct and its pointees without a mapper, or keep it in storage that is "
+      "not reused";
+  verdict.add(finding);
+}
+
+Finding association_without_block(const Plan& plan, const Step& step, const Site* freed) {
+  Finding finding = about(plan, *step.item, "use-after-free", Severity::error);
+  finding.message =
+      fmt::format("{} is associated with device memory that has been freed", subject(*step.item));
+  finding.related = {mapped_here(*step.mapping),
+                     {"freed here", "the device memory was freed here", at(freed)}};
+  finding.fix = "call omp_target_disassociate_ptr before omp_target_free";
+  return finding;
+}
+
+std::optional<Death> death_since_creation(const Context& context, const Task& task,
+                                          HostRange range) {
+  if (const Death* death = context.model.deaths.since(task, range)) return *death;
+  for (const Frame& frame : task.frames) {
+    if (frame.locals.contains(range.begin) && context.program.has_returned(frame, false)) {
+      return Death{frame.locals, "", {frame.return_address}};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void check_stale_mappings(const Plan& plan, Verdict& verdict) {
+  for (const Step& step : plan.latest()) {
+    if (!step.mapping || !step.certain() || step.action == Action::create) continue;
+    const Lifetime* lifetime = step.mapping->lifetime.get();
+    if (lifetime && lifetime->death) {
+      check_dead(plan, step, *lifetime, *lifetime->death, verdict);
+    } else if (step.mapping->leftover_count() > 0) {
+      check_leftover(plan, step, verdict);
+    }
+    const bool launches =
+        plan.construct.kind == ConstructKind::kernel && step.phase == Phase::enter;
+    if (lifetime && lifetime->device_freed && (step.copies() || launches)) {
+      verdict.add(association_without_block(plan, step, lifetime->device_freed));
+    }
+  }
+}
+
+void check_pending_transfers(const Context& context, const Plan& plan, Verdict& verdict) {
+  // All steps, since storage may die while the kernel runs.
+  for (const Step& step : plan.steps) {
+    const Item& item = *step.item;
+    const bool will_copy_back = plan.construct.kind == ConstructKind::kernel && item.from &&
+                                step.action == Action::create && !step.on_pointer;
+    // Mappers read their pointers only now, so they may name newer storage at an old address.
+    if ((!step.copies() && !will_copy_back) || item.list != 0) continue;
+    const std::optional<Death> death =
+        death_since_creation(context, *plan.construct.task, item.range);
+    if (!death) continue;
+    Finding finding = about(plan, item, "pending-transfer", Severity::error);
+    finding.message =
+        fmt::format("{} is gone before this nowait construct has finished with it", subject(item));
+    finding.related = {died_here(*death)};
+    finding.fix = "wait for the construct, with taskwait or a dependence, before its storage goes";
+    finding.with_stack = false;
+    verdict.add(finding);
+  }
+}
+
+Finding freed_while_mapped(const MappingOnDevice& mapped, const Death& death) {
+  const Mapping& mapping = *mapped.mapping;
+  Finding finding = about_mapping(mapping, mapped.device, "freed-while-mapped", Severity::warning);
+  const bool associated = mapping.origin == Origin::association;
+  finding.message =
+      fmt::format("{} is still {} on device {} when its storage is released", subject(mapping),
+                  associated ? "associated" : "mapped", mapped.device);
+  finding.related = {died_here(death)};
+  finding.fix =
+      fmt::format("{} before the {}; whatever gets that address next will pass for present",
+                  associated ? "disassociate it" : "unmap it with target exit data", death.how);
+  return finding;
+}
+
+}  // namespace mapsan

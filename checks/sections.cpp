@@ -1,0 +1,80 @@
+// section-out-of-bounds, and map clauses that name device memory.
+#include <fmt/core.h>
+
+#include "checks/checks.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+namespace {
+
+constexpr std::string_view kRule = "section-out-of-bounds";
+
+Finding negative_size(const Plan& plan, const Item& item) {
+  Finding finding = about(plan, item, kRule, Severity::error);
+  finding.message = fmt::format("{} has a size of {} bytes, which is negative or wraps around",
+                                subject(item), static_cast<std::int64_t>(item.range.size));
+  finding.fix =
+      "the second number of a section is its length, not its upper bound; check for overflow";
+  return finding;
+}
+
+Finding out_of_bounds(const Plan& plan, const Item& item, const Memory& memory) {
+  Finding finding = about(plan, item, kRule, Severity::error);
+  finding.message = fmt::format("{} {}", subject(item), overrun(item.range, memory));
+  finding.bars = picture({{"storage", memory.range, describe(memory)}, requested_range(item)});
+  finding.related = history(memory);
+  finding.fix = "a section is [first:length], in elements; make it fit, or allocate more";
+  return finding;
+}
+
+Finding device_address(const Plan& plan, const Item& item, const Memory& memory) {
+  Finding finding =
+      about(plan, item, "address-mixup", item.implicit ? Severity::warning : Severity::error);
+  finding.message =
+      fmt::format("{} is mapped as host storage, but lies in {}", subject(item), describe(memory));
+  finding.related = history(memory);
+  finding.fix = "name device memory in is_device_ptr or has_device_addr, not in a map clause";
+  return finding;
+}
+
+// A section that begins outside any object is judged by its base, if it touches that one's object.
+Memory bounds_by_base(const Context& context, const Item& item) {
+  const Memory memory = context.memory_at(item.base.value());
+  const bool touches = memory.range.overlaps(item.range) || memory.range.end() == item.range.begin;
+  return memory.kind == Memory::Kind::heap && touches ? memory : Memory{};
+}
+
+}  // namespace
+
+void check_sections(const Context& context, const Plan& plan, Verdict& verdict) {
+  for (const Step& step : plan.latest()) {
+    const Item& item = *step.item;
+    if (step.on_pointer || item.piece || item.range.empty() || step.action == Action::remove)
+      continue;
+    if (step.phase == Phase::exit && plan.construct.kind == ConstructKind::kernel) return;
+    if (item.range.wraps()) {
+      verdict.add(negative_size(plan, item));
+      continue;
+    }
+    // What fits in a mapping was judged when that was made, and an exit may name freed storage.
+    const bool takes_storage = step.action == Action::create ||
+                               (step.phase == Phase::enter && step.action != Action::retain);
+    if (!takes_storage && (step.copy != Copy::skipped_not_found || step.mapping)) continue;
+    Memory memory = context.bounds_of(item.range);
+    if (memory.on_device() && !context.unified()) {
+      verdict.add(device_address(plan, item, memory));
+      continue;
+    }
+    if (!takes_storage) continue;
+    if (!memory.known()) memory = bounds_by_base(context, item);
+    if (!memory.known() || memory.kind == Memory::Kind::freed) continue;
+    // Outgrowing the object's own mapping is the nearer cause.
+    const bool extends_own = step.action == Action::overlap && !step.mapping->dead() &&
+                             memory.range.contains(step.mapping->storage().begin);
+    if (!extends_own && context.leaves(item.range, memory)) {
+      verdict.add(out_of_bounds(plan, item, memory));
+    }
+  }
+}
+
+}  // namespace mapsan

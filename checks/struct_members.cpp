@@ -1,0 +1,89 @@
+// map-extension, for mapping more of a struct that is partly present.
+#include <fmt/core.h>
+
+#include "checks/checks.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+namespace {
+
+bool holds_data(const Context& context, MemberKind kind, const Name& name, const Site& site) {
+  if (kind != MemberKind::pointer_sized) return kind == MemberKind::data;
+  return context.program.member_is_pointer(site, name) == false;
+}
+
+// Flang's names do not show which element of an array a component belongs to.
+std::optional<std::string> struct_path(const Name& member) {
+  const std::string& text = member.expression;
+  if (text.find('.') == std::string::npos && text.find("->") == std::string::npos) return {};
+  return element_path(text);
+}
+
+// Whether earlier constructs have left these members present, and `member` is not among them.
+bool lacks(const Mapping& sibling, const Item& member) {
+  return sibling.members.kind >= MemberKind::pointer_sized && sibling.certain() &&
+         !sibling.dead() && sibling.counts.total() > sibling.pending_increments &&
+         (!sibling.storage().overlaps(member.range) || sibling.members.in_gap(member.range));
+}
+
+bool in_same_struct(const Context& context, const Plan& plan, const Item& member,
+                    const Mapping& sibling) {
+  const Lifetime* lifetime = sibling.lifetime.get();
+  const std::optional<std::string> path = struct_path(*member.name);
+  return path && path == struct_path(*sibling.members.name) &&
+         !(lifetime && lifetime->frame && context.program.has_returned(*lifetime->frame, true)) &&
+         holds_data(context, kind_of_member(member, plan.construct), *member.name,
+                    *plan.construct.site) &&
+         holds_data(context, sibling.members.kind, *sibling.members.name, *sibling.site);
+}
+
+Finding more_of_struct(const Plan& plan, const Step& step, const Item& member,
+                       const Mapping& sibling) {
+  Finding finding = about(plan, member, "map-extension", Severity::error);
+  finding.message = fmt::format("{} maps more of a struct that is already partly present, as {}",
+                                finding.variable, subject(sibling));
+  finding.bars = picture({present_range(step, sibling, finding.device), requested_range(member)});
+  finding.related = {mapped_here(sibling)};
+  finding.fix = fmt::format("map {} in the same construct as {}, or map the whole struct there",
+                            finding.variable, subject(sibling));
+  return finding;
+}
+
+void check_members(const Context& context, const Plan& plan, const Step& step, Verdict& verdict) {
+  const Item& item = *step.item;
+  const auto members = member_items(item, plan.construct);
+  if (members.empty()) return;
+  const MappingTable& table = context.shadow.table(plan.construct.device);
+  for (const Mapping* sibling : table.with_base(item.base, item.range.begin)) {
+    for (const Item* member : members) {
+      if (member->implicit || member->pointee || member->range.empty() || !lacks(*sibling, *member))
+        continue;
+      // It may be present in a mapping of its own, which was reported when that was made.
+      const Mapping* own = context.shadow.holder(plan.construct.device, member->range.begin);
+      if (own && own != sibling && own->counts.total() > own->pending_increments) continue;
+      if (!member->name || !sibling->members.name) {
+        verdict.unchecked.push_back(
+            {"map-extension of struct members", "the members have no names; compile with -g"});
+        return;
+      }
+      if (in_same_struct(context, plan, *member, *sibling)) {
+        return verdict.add(more_of_struct(plan, step, *member, *sibling));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void check_struct_members(const Context& context, const Plan& plan, Verdict& verdict) {
+  for (const Step& step : plan.latest()) {
+    if (step.phase != Phase::enter || !step.mapping || step.on_pointer || step.item->member ||
+        !step.certain())
+      continue;
+    // Most items lie in a mapping that is no part of a struct.
+    if (step.action == Action::retain && step.mapping->members.kind == MemberKind::none) continue;
+    check_members(context, plan, step, verdict);
+  }
+}
+
+}  // namespace mapsan

@@ -1,0 +1,120 @@
+// operator new and delete. Hooking them gives the program's own call as the site, and sees
+// allocators such as jemalloc whose operator new does not go through malloc.
+#include <cstdlib>
+#include <new>
+
+#include "interpose/heap/tracking.h"
+#include "interpose/hook.h"
+
+namespace {
+
+using mapsan::heap::tracks_new;
+using std::size_t;
+
+constexpr std::uintptr_t kAbsent = 1;
+
+// A C++ library that came with RTLD_LOCAL is out of RTLD_NEXT's sight. The answer must not change
+// later, or a block could go back to another allocator than it came from.
+void* next_or_null(std::atomic<std::uintptr_t>& known, const char* name) {
+  std::uintptr_t found = known.load(std::memory_order_relaxed);
+  if (found == 0) [[unlikely]] {
+    static const bool kInSight = mapsan::heap::find_next("_Znwm") != nullptr;
+    found = kInSight ? reinterpret_cast<std::uintptr_t>(mapsan::heap::find_next(name)) : 0;
+    if (found == 0) {
+      found = kAbsent;
+      dlerror();
+    }
+    known.store(found, std::memory_order_relaxed);
+  }
+  return found == kAbsent ? nullptr : reinterpret_cast<void*>(found);
+}
+
+// The caller's own library, for its new-handler and its std::bad_alloc.
+void* library_definition(const char* name) {
+  for (const char* library : {"libstdc++.so.6", "libc++.so.1"}) {
+    if (void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD)) return dlsym(handle, name);
+  }
+  return nullptr;
+}
+
+void* plain_block(size_t size) { return std::malloc(size); }
+void* plain_block(size_t size, const std::nothrow_t&) { return plain_block(size); }
+void* plain_block(size_t size, std::align_val_t alignment) {
+  void* block = nullptr;
+  return posix_memalign(&block, std::max(static_cast<size_t>(alignment), sizeof block), size) == 0
+             ? block
+             : nullptr;
+}
+void* plain_block(size_t size, std::align_val_t alignment, const std::nothrow_t&) {
+  return plain_block(size, alignment);
+}
+
+template <typename... More>
+void* allocate(std::atomic<std::uintptr_t>& known, const char* name, std::uintptr_t caller,
+               size_t size, More... more) {
+  void* real = next_or_null(known, name);
+  void* block = real ? nullptr : plain_block(size, more...);
+  if (!real && !block) real = library_definition(name);
+  if (real) block = reinterpret_cast<void* (*)(size_t, More...)>(real)(size, more...);
+  if (!block && !(std::is_reference_v<More> || ...)) throw std::bad_alloc();
+  return mapsan::heap::allocated(tracks_new, block, size, caller);
+}
+
+template <typename... More>
+void release(std::atomic<std::uintptr_t>& known, const char* name, std::uintptr_t caller,
+             void* block, More... more) {
+  mapsan::heap::releasing(tracks_new, block, "delete", caller);
+  void* real = next_or_null(known, name);
+  return real ? reinterpret_cast<void (*)(void*, More...)>(real)(block, more...) : std::free(block);
+}
+
+using Alignment = std::align_val_t;
+using NoThrow = const std::nothrow_t&;
+
+}  // namespace
+
+// The hooks are defined under their mangled names, so each can look up the one it hides.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define SPREAD(...) __VA_OPT__(, ) __VA_ARGS__
+#define BARE(...) __VA_ARGS__
+#define NEW_HOOK(name, types, parameters, arguments)                                 \
+  MAPSAN_HOOK void* name(size_t size SPREAD parameters) {                            \
+    static constinit std::atomic<std::uintptr_t> known = 0;                          \
+    return allocate<BARE types>(known, #name, MAPSAN_CALLER, size SPREAD arguments); \
+  }
+#define DELETE_HOOK(name, types, parameters, arguments)                       \
+  MAPSAN_HOOK void name(void* block SPREAD parameters) noexcept {             \
+    static constinit std::atomic<std::uintptr_t> known = 0;                   \
+    release<BARE types>(known, #name, MAPSAN_CALLER, block SPREAD arguments); \
+  }
+#define OPERATORS(New, Delete)                                                                     \
+  NEW_HOOK(New##m, (), (), ())                                                                     \
+  NEW_HOOK(New##mRKSt9nothrow_t, (NoThrow), (NoThrow tag), (tag))                                  \
+  NEW_HOOK(New##mSt11align_val_t, (Alignment), (Alignment to), (to))                               \
+  NEW_HOOK(New##mSt11align_val_tRKSt9nothrow_t, (Alignment, NoThrow), (Alignment to, NoThrow tag), \
+           (to, tag))                                                                              \
+  DELETE_HOOK(Delete##Pv, (), (), ())                                                              \
+  DELETE_HOOK(Delete##Pvm, (size_t), (size_t size), (size))                                        \
+  DELETE_HOOK(Delete##PvRKSt9nothrow_t, (NoThrow), (NoThrow tag), (tag))                           \
+  DELETE_HOOK(Delete##PvSt11align_val_t, (Alignment), (Alignment to), (to))                        \
+  DELETE_HOOK(Delete##PvmSt11align_val_t, (size_t, Alignment), (size_t size, Alignment to),        \
+              (size, to))                                                                          \
+  DELETE_HOOK(Delete##PvSt11align_val_tRKSt9nothrow_t, (Alignment, NoThrow),                       \
+              (Alignment to, NoThrow tag), (to, tag))
+// NOLINTEND(bugprone-macro-parentheses)
+
+OPERATORS(_Znw, _Zdl)
+OPERATORS(_Zna, _Zda)
+
+// The linker sends mapsan's own allocations here. They go straight to malloc, as do those of the
+// modules that it hands objects to.
+extern "C" {
+void* __wrap__Znwm(size_t size) {
+  if (void* block = std::malloc(size)) return block;
+  throw std::bad_alloc();
+}
+void* __wrap__Znam(size_t size) { return __wrap__Znwm(size); }
+void __wrap__ZdlPv(void* block) { std::free(block); }
+void __wrap__ZdaPv(void* block) { std::free(block); }
+void __wrap__ZdlPvm(void* block, size_t /*size*/) { std::free(block); }
+}

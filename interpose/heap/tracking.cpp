@@ -1,0 +1,74 @@
+#include "interpose/heap/tracking.h"
+
+#include <cstdlib>
+
+#include "interpose/hook.h"
+#include "interpose/process.h"
+#include "plugins/modules.h"
+
+namespace mapsan::heap {
+namespace {
+
+constinit HostRange allocator_code;
+
+// Whether what the program calls by these names passes through the hooks, both ways.
+bool passes_through_hooks(const char* allocate_name, const char* free_name) {
+  const auto allocate =
+      reinterpret_cast<void* (*)(std::size_t)>(dlsym(RTLD_DEFAULT, allocate_name));
+  const auto release = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, free_name));
+  void* block = allocate(64);
+  const HostAddress address(block);
+  const bool recorded = blocks.find(address).has_value();
+  release(block);
+  return recorded && !blocks.remove(address.pointer());
+}
+
+}  // namespace
+
+void* find_next(const char* name) {
+  [[gnu::tls_model("initial-exec")]] static thread_local bool looking = false;
+  if (looking) return nullptr;
+  looking = true;
+  void* found = dlsym(RTLD_NEXT, name);
+  looking = false;
+  return found;
+}
+
+bool start_tracking() {
+  if (!blocks.reserve()) return false;
+  const auto allocator = reinterpret_cast<std::uintptr_t>(find_next("malloc"));
+  for (const LoadedModule& module : loaded_modules()) {
+    if (module.contains(allocator))
+      allocator_code = {HostAddress(module.begin), module.end - module.begin};
+  }
+  tracks_malloc = true;
+  tracks_malloc = passes_through_hooks("malloc", "free");
+  // A program's own operator new is seen through malloc, or not at all.
+  const auto is_hooked = [](const char* name) {
+    Dl_info found{};
+    Dl_info self{};
+    return dladdr(dlsym(RTLD_DEFAULT, name), &found) != 0 && dladdr(&blocks, &self) != 0 &&
+           found.dli_fbase == self.dli_fbase;
+  };
+  tracks_new =
+      tracks_malloc &&
+      std::ranges::all_of(std::array{"_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm",
+                                     "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t"},
+                          is_hooked);
+  return tracks_malloc;
+}
+
+bool is_allocator(std::uintptr_t pc) { return allocator_code.contains(HostAddress(pc)); }
+
+void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool survives) {
+  Session* session = inside_hook ? nullptr : running_session();
+  if (!session) return;
+  const HookScope scope;
+  session->storage_released({range, how, {caller}}, survives);
+}
+
+}  // namespace mapsan::heap
+
+// AddressSanitizer's shared runtime refuses to start behind a preloaded library, in case that hides
+// its allocator. These hooks forward to it.
+MAPSAN_HOOK const char* __asan_default_options() { return "verify_asan_link_order=0"; }

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "interpose/heap/index.h"
+
+// What the allocation hooks share. They forward to whichever allocator comes next, and record
+// nothing until the process offloads.
+namespace mapsan::heap {
+
+inline constinit Index blocks;
+inline constinit std::atomic<bool> tracks_malloc = false;
+inline constinit std::atomic<bool> tracks_new = false;
+// While any nowait construct is unfinished, every deallocation is of interest.
+inline constinit std::atomic<int> unfinished_tasks = 0;
+
+// Starts recording. Returns false if the program's allocator comes before the hooks, as one that is
+// linked into the executable does; blocks would then be recorded but never removed.
+bool start_tracking();
+// The allocator's own use of mmap is none of the program's.
+bool is_allocator(std::uintptr_t pc);
+
+// Tells the session, unless the caller is mapsan or the runtime.
+void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool survives = false);
+
+inline void* allocated(const std::atomic<bool>& tracked, void* block, std::size_t size,
+                       std::uintptr_t caller) {
+  if (block && tracked.load(std::memory_order_acquire)) blocks.add(block, size, caller);
+  return block;
+}
+
+inline bool is_of_interest(const Block& block) {
+  return block.watched || unfinished_tasks.load(std::memory_order_relaxed) > 0;
+}
+
+// Before the allocator has it back, since another thread may then be given the same address.
+inline void releasing(const std::atomic<bool>& tracked, const void* begin, std::string_view how,
+                      std::uintptr_t caller) {
+  if (!begin || !tracked.load(std::memory_order_acquire)) return;
+  const std::optional<Block> block = blocks.remove(begin);
+  if (block && is_of_interest(*block)) [[unlikely]]
+    announce(block->range, how, caller);
+}
+
+// The definition that an allocation hook hides; null if there is none, or while dlsym, which may
+// itself allocate, is looking for it.
+void* find_next(const char* name);
+
+template <auto Hook>
+decltype(Hook) next(const char* name) {
+  static constinit std::atomic<void*> known = nullptr;
+  void* found = known.load(std::memory_order_relaxed);
+  if (!found) [[unlikely]] {
+    found = find_next(name);
+    known.store(found, std::memory_order_relaxed);
+  }
+  return reinterpret_cast<decltype(Hook)>(found);
+}
+
+}  // namespace mapsan::heap

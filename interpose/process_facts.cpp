@@ -1,0 +1,86 @@
+#include "interpose/process_facts.h"
+
+#include <algorithm>
+
+#include "interpose/heap/tracking.h"
+
+namespace mapsan {
+namespace {
+
+// The runtime writes the CPU device's image to a temporary file, and loads it from there.
+bool is_device_image(const LoadedModule& module) {
+  return module.file_name().starts_with("tmpfile_");
+}
+
+}  // namespace
+
+std::optional<bool> ProcessFacts::member_is_pointer(const Site& site, const Name& member) {
+  return symbols_.member_is_pointer(site.pc, last_identifier(member.expression), member.line);
+}
+
+const LoadedModule* ProcessFacts::module_holding(std::uintptr_t address, bool may_be_stale) {
+  const auto search = [&]() -> const LoadedModule* {
+    const auto found =
+        std::ranges::find_if(modules_, [&](const auto& each) { return each.contains(address); });
+    return found == modules_.end() ? nullptr : &*found;
+  };
+  if (const LoadedModule* known = may_be_stale ? search() : nullptr) return known;
+  if (const std::uint64_t version = modules_version(); version != modules_version_) {
+    modules_ = loaded_modules();
+    modules_version_ = version;
+  }
+  return search();
+}
+
+Memory ProcessFacts::heap_object(HostAddress address) {
+  const std::optional<heap::Block> block =
+      heap::tracks_malloc ? heap::blocks.find(address) : std::nullopt;
+  if (!block) return {};
+  Memory memory{.kind = block->pages ? Memory::Kind::pages : Memory::Kind::heap,
+                .range = block->range,
+                .made_at = block->made_at};
+  const LoadedModule* maker = module_holding(block->made_at, true);
+  if (!maker) return memory;
+  // The runtime's blocks are the CPU device's memory or its pool, which only the model can tell.
+  if (maker->file_name().starts_with("libomptarget") || maker->file_name().starts_with("libmapsan"))
+    return {};
+  if (is_device_image(*maker)) {
+    memory.kind = Memory::Kind::kernel_heap;
+    memory.device =
+        plugin ? plugin->image_holding(block->made_at).value_or(kSomeDevice) : kSomeDevice;
+  }
+  return memory;
+}
+
+Memory ProcessFacts::object_at(HostAddress address) {
+  if (const std::optional<HostRange> stack = stacks.stack_holding(address)) {
+    return {.kind = Memory::Kind::stack, .range = *stack};
+  }
+  if (const Memory block = heap_object(address); block.known()) return block;
+  const LoadedModule* module = module_holding(address.value(), false);
+  if (!module) return {};
+  Memory memory{.kind = Memory::Kind::global,
+                .range = {HostAddress(module->begin), module->end - module->begin}};
+  if (is_device_image(*module)) {
+    memory.kind = Memory::Kind::device_global;
+    memory.device =
+        plugin ? plugin->image_holding(address.value()).value_or(kSomeDevice) : kSomeDevice;
+  }
+  if (const std::optional<Symbols::Object> object = symbols_.object_at(address)) {
+    memory.range = object->range;
+    memory.name = object->name;
+  }
+  return memory;
+}
+
+std::optional<bool> ProcessFacts::accessible(int device, HostRange range, const Memory& memory) {
+  if (!plugin) return {};
+  return plugin->accessible(ordinal_of(device), range, memory,
+                            model_.shadow.environment().unified_shared_memory);
+}
+
+std::optional<bool> ProcessFacts::kernel_may_follow(std::size_t parameter) {
+  return plugin && kernel ? plugin->may_follow(kernel, parameter) : std::nullopt;
+}
+
+}  // namespace mapsan

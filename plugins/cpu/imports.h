@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "plugins/modules.h"
+
+namespace mapsan::cpu {
+
+// Makes one module's calls of `name` go to `replacement`, and nobody else's. Returns whether the
+// module imports it.
+bool redirect_import(const LoadedModule& module, std::string_view name, void* replacement);
+
+// libomptarget itself and, up to LLVM 16, its plugin for this machine's processor.
+bool is_cpu_runtime(const LoadedModule& module);
+
+}  // namespace mapsan::cpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace mapsan::cpu {
+
+struct Instruction {
+  ZydisDecodedInstruction decoded;
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> all_operands;
+
+  [[nodiscard]] std::span<const ZydisDecodedOperand> operands() const {
+    return std::span(all_operands).first(decoded.operand_count);
+  }
+};
+
+// The x86-64 instruction at `pc` in this process. Safe in a signal handler.
+inline std::optional<Instruction> decode(std::uintptr_t pc) {
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  Instruction instruction;
+  if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, reinterpret_cast<const void*>(pc),
+                                           ZYDIS_MAX_INSTRUCTION_LENGTH, &instruction.decoded,
+                                           instruction.all_operands.data()))) {
+    return {};
+  }
+  return instruction;
+}
+
+// RAX for AL and ZMM0 for XMM0; none for flags and other special registers.
+inline ZydisRegister widest(ZydisRegister name) {
+  const ZydisRegisterClass kind = ZydisRegisterGetClass(name);
+  const bool general = kind >= ZYDIS_REGCLASS_GPR8 && kind <= ZYDIS_REGCLASS_GPR64;
+  const bool vector = kind >= ZYDIS_REGCLASS_XMM && kind <= ZYDIS_REGCLASS_ZMM;
+  return general || vector ? ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name)
+                           : ZYDIS_REGISTER_NONE;
+}
+
+}  // namespace mapsan::cpu

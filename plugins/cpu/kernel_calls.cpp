@@ -1,0 +1,193 @@
+#include "plugins/cpu/kernel_calls.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdarg>
+#include <cstring>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "plugins/cpu/imports.h"
+
+namespace mapsan::cpu {
+namespace {
+
+struct Image {
+  LoadedModule module;
+  int ordinal;
+};
+
+struct State {
+  KernelObserver* observer = nullptr;
+  void (*ffi_call)(void*, void*, void*, void**) = nullptr;
+  void* (*find_symbol)(void*, const char*) = nullptr;
+
+  std::mutex mutex;
+  std::vector<Image> images;
+  boost::unordered_flat_map<const void*, bool> is_kernel;
+  boost::unordered_flat_map<const void*, void*> thunks;
+  std::span<std::uint8_t> thunk_space;
+};
+
+// Never destroyed: kernels may run from static destructors.
+State& state() {
+  static auto* const kState = new State;
+  return *kState;
+}
+
+// Up to LLVM 16 the constructors of declare-target objects are launched like kernels.
+bool note_kernel(const void* code, int ordinal) {
+  {
+    const std::scoped_lock held(state().mutex);
+    const auto known = state().is_kernel.find(code);
+    if (known != state().is_kernel.end()) return known->second;
+  }
+  Dl_info info{};
+  const std::string_view name = dladdr(code, &info) != 0 && info.dli_sname ? info.dli_sname : "";
+  const std::vector<LoadedModule> modules = loaded_modules();
+  const std::scoped_lock held(state().mutex);
+  for (const LoadedModule& module : modules) {
+    if (!module.contains(reinterpret_cast<std::uintptr_t>(code))) continue;
+    std::erase_if(state().images,
+                  [&](const Image& old) { return old.module.begin == module.begin; });
+    state().images.push_back({module, ordinal});
+  }
+  return state().is_kernel[code] = !name.ends_with("_ctor") && !name.ends_with("_dtor");
+}
+
+template <typename Call>
+void observe(const void* code, const std::optional<KernelObserver::Launch>& launch,
+             const Call& call) {
+  const bool observed = launch && note_kernel(code, launch->ordinal);
+  if (observed) state().observer->kernel_starts(code);
+  call();
+  if (observed) state().observer->kernel_ends();
+}
+
+void call_through_ffi(void* signature, void* code, void* result, void** arguments) {
+  observe(code, state().observer->launch(),
+          [&] { state().ffi_call(signature, code, result, arguments); });
+}
+
+#ifdef __x86_64__
+
+constexpr std::size_t kInRegisters = 6;
+
+// A struct passed by value lies on the stack just as that many more arguments would.
+template <std::size_t kOnStack>
+[[gnu::noinline]] void call_with(void* code, std::va_list arguments, std::size_t count) {
+  using Rest = std::array<void*, kOnStack>;
+  std::array<void*, kInRegisters> first{};
+  Rest rest{};
+  for (void*& each : first) each = va_arg(arguments, void*);
+  for (std::size_t index = kInRegisters; index < count; ++index) {
+    rest[index - kInRegisters] = va_arg(arguments, void*);
+  }
+  reinterpret_cast<void (*)(void*, void*, void*, void*, void*, void*, Rest)>(code)(
+      first[0], first[1], first[2], first[3], first[4], first[5], rest);
+}
+
+// All of a kernel's parameters are integers, so its thunk can pass the kernel itself in a
+// floating-point register without moving any of them.
+void enter_kernel(double code_bits, ...) {  // NOLINT(modernize-avoid-variadic-functions)
+  constexpr std::size_t kFew = 16;
+  constexpr std::size_t kUsual = 256;
+  constexpr std::size_t kMost = 8192;
+  void* code = std::bit_cast<void*>(code_bits);
+  const std::optional<KernelObserver::Launch> launch = state().observer->launch();
+  const std::size_t count = launch ? launch->parameters : kUsual;
+  std::va_list arguments;
+  va_start(arguments, code_bits);
+  observe(code, launch, [&] {
+    if (count <= kInRegisters + kFew) return call_with<kFew>(code, arguments, count);
+    if (count <= kInRegisters + kUsual) return call_with<kUsual>(code, arguments, count);
+    call_with<kMost>(code, arguments, std::min(count, kMost));
+  });
+  va_end(arguments);
+}
+
+// Null if executable memory is refused; the kernel then runs unobserved.
+void* make_thunk(void* code) {
+  constexpr std::size_t kChunk = 1 << 16;
+  // movabs rax, code; movq xmm0, rax; movabs r11, enter_kernel; mov al, 1; jmp r11
+  std::array<std::uint8_t, 32> bytes = {0x48, 0xb8, 0,    0,    0,    0,    0,    0,    0,    0,
+                                        0x66, 0x48, 0x0f, 0x6e, 0xc0, 0x49, 0xbb, 0,    0,    0,
+                                        0,    0,    0,    0,    0,    0xb0, 1,    0x41, 0xff, 0xe3};
+  const auto target = &enter_kernel;
+  std::memcpy(&bytes[2], static_cast<const void*>(&code), sizeof code);
+  std::memcpy(&bytes[17], static_cast<const void*>(&target), sizeof(void*));
+  std::span<std::uint8_t>& space = state().thunk_space;
+  if (space.empty()) {
+    void* chunk = mmap(nullptr, kChunk, PROT_READ | PROT_WRITE | PROT_EXEC,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (chunk == MAP_FAILED) return nullptr;
+    space = {static_cast<std::uint8_t*>(chunk), kChunk};
+  }
+  void* thunk = space.data();
+  std::ranges::copy(bytes, space.begin());
+  space = space.subspan(bytes.size());
+  return thunk;
+}
+
+void* find_symbol(void* library, const char* name) {
+  void* found = state().find_symbol(library, name);
+  Dl_info info{};
+  void* entry = nullptr;
+  if (!found || !std::string_view(name).starts_with("__omp_offloading_") ||
+      dladdr1(found, &info, &entry, RTLD_DL_SYMENT) == 0 || !entry ||
+      ELF64_ST_TYPE(static_cast<const ElfW(Sym)*>(entry)->st_info) != STT_FUNC) {
+    return found;
+  }
+  const std::scoped_lock held(state().mutex);
+  // The address may be that of a kernel in an image since unloaded.
+  state().is_kernel.erase(found);
+  void*& thunk = state().thunks[found];
+  if (!thunk) thunk = make_thunk(found);
+  return thunk ? thunk : found;
+}
+
+#endif
+
+// Redirects the module's import, once the function that it would have called is known.
+template <typename Function>
+bool redirect(const LoadedModule& module, const char* name, Function*& real,
+              Function* replacement) {
+  if (!real) {
+    void* handle = dlopen(module.path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    real = reinterpret_cast<Function*>(handle ? dlsym(handle, name) : nullptr);
+    if (handle) dlclose(handle);
+    dlerror();
+  }
+  return real && redirect_import(module, name, reinterpret_cast<void*>(replacement));
+}
+
+}  // namespace
+
+void intercept_kernel_calls(KernelObserver& observer) {
+  state().observer = &observer;
+  for (const LoadedModule& module : loaded_modules()) {
+    if (!is_cpu_runtime(module)) continue;
+    if (redirect(module, "ffi_call", state().ffi_call, call_through_ffi)) continue;
+#ifdef __x86_64__
+    if (module.soname().starts_with("libomptarget.so")) {
+      redirect(module, "_ZN4llvm3sys14DynamicLibrary18getAddressOfSymbolEPKc", state().find_symbol,
+               find_symbol);
+    }
+#endif
+  }
+}
+
+std::optional<int> image_holding(std::uintptr_t address) {
+  const std::scoped_lock held(state().mutex);
+  for (const Image& image : state().images) {
+    if (image.module.contains(address)) return image.ordinal;
+  }
+  return {};
+}
+
+}  // namespace mapsan::cpu

@@ -1,0 +1,59 @@
+// LLVM's CPU device. It shares the host's address space, but is judged as a discrete device would
+// be, since that is where the program is meant to run.
+#include "plugins/plugin.h"
+
+#include <map>
+#include <utility>
+
+#include "plugins/cpu/kernel_calls.h"
+#include "plugins/cpu/pointer_flow.h"
+
+namespace mapsan::cpu {
+namespace {
+
+class CpuPlugin final : public Plugin {
+ public:
+  void attach(KernelObserver& observer) override { intercept_kernel_calls(observer); }
+  void forget_code() override { followed_.clear(); }
+
+  std::optional<bool> accessible(int ordinal, HostRange range, const Memory& known,
+                                 bool unified) override {
+    if (!known.known() || known.kind == Memory::Kind::freed) return {};
+    if (known.on_host()) {
+      if (ordinal != kHostOrdinal && !unified) return false;
+      // Past the object's end there may be more host memory.
+      return known.range.contains(range) ? std::optional(true) : std::nullopt;
+    }
+    if (!known.range.contains(range)) return false;
+    if (!known.on_device()) return true;
+    if (known.device == ordinal) return true;
+    return unified || known.device == kSomeDevice ? std::nullopt : std::optional(false);
+  }
+
+  std::optional<int> image_holding(std::uintptr_t address) override {
+    return cpu::image_holding(address);
+  }
+
+  std::optional<bool> may_follow([[maybe_unused]] const void* kernel,
+                                 [[maybe_unused]] std::size_t parameter) override {
+#ifdef __x86_64__
+    const auto known = followed_.find({kernel, parameter});
+    if (known != followed_.end()) return known->second;
+    for (const LoadedModule& module : loaded_modules()) {
+      if (!module.contains(reinterpret_cast<std::uintptr_t>(kernel))) continue;
+      return followed_[{kernel, parameter}] = cpu::may_follow(module, kernel, parameter);
+    }
+#endif
+    return {};
+  }
+
+ private:
+  std::map<std::pair<const void*, std::size_t>, bool> followed_;
+};
+
+}  // namespace
+}  // namespace mapsan::cpu
+
+extern "C" [[gnu::visibility("default")]] mapsan::Plugin* mapsan_create_plugin() {
+  return new mapsan::cpu::CpuPlugin;
+}

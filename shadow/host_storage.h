@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "shadow/address.h"
+#include "shadow/source.h"
+
+namespace mapsan {
+
+// One activation of a function. It is over once the slot no longer holds the return address.
+struct Frame {
+  // Up to the slot.
+  HostRange locals;
+  std::uintptr_t return_address = 0;
+  // Where the function was when the frame was seen.
+  std::uintptr_t pc = 0;
+
+  [[nodiscard]] HostAddress slot() const { return locals.end(); }
+};
+
+// The end of some host storage.
+struct Death {
+  HostRange range;
+  // "free", "delete", "realloc" or "munmap"; empty for a frame whose function has returned.
+  std::string_view how;
+  // Return addresses, innermost first: of the deallocation, or of the frame's own return.
+  std::vector<std::uintptr_t> calls;
+};
+
+// What only a few mappings need to know about the storage on their two sides.
+struct Lifetime {
+  std::optional<Frame> frame;
+  std::optional<Death> death;
+  // The mapping's count when its storage died: references that nobody means any more.
+  std::uint32_t stale_count = 0;
+  // Walking the stack is slow, so a frame is looked for only so many times.
+  std::uint32_t walks_left = 16;
+  // For an association: where its device block was freed.
+  const Site* device_freed = nullptr;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,79 @@
+#include "shadow/model.h"
+
+namespace mapsan {
+
+void Model::apply_call(const ApiCall& call) {
+  const int device = call.target.device;
+  if (device >= 0 && device < host_device && shadow.traits().queries_load_globals) {
+    shadow.load_globals(device);
+  }
+  if (call.routine != Routine::free && call.routine != Routine::unlock) return;
+  Allocation* block = allocations.holding(DeviceAddress(call.target.address));
+  if (!block || block->freed || block->range.begin.value() != call.target.address) return;
+  if (block->kind == MemoryKind::locked) return allocations.forget(block->range.begin);
+  if (call.routine == Routine::unlock) return;
+  if (block->associated) {
+    for (Mapping* mapping : shadow.table(block->device).all()) {
+      if (mapping->origin == Origin::association && block->range.contains(mapping->device)) {
+        mapping->lifetime_record().device_freed = call.site;
+      }
+    }
+  }
+  allocations.release(*block, call.site);
+}
+
+void Model::apply_result(const ApiCall& call) {
+  const Operand& target = call.target;
+  const HostAddress host(target.address);
+  if ((call.routine == Routine::allocate || call.routine == Routine::lock) && call.result != 0) {
+    allocations.add(
+        {{DeviceAddress(call.result), target.size}, target.device, call.kind, call.site});
+  } else if (call.routine == Routine::associate && call.result == 0) {
+    const DeviceAddress address = DeviceAddress(call.source.address) + call.source.offset;
+    shadow.associate(target.device, {host, target.size}, address, call.site);
+    if (Allocation* block = allocations.holding(address)) block->associated = true;
+  } else if (call.routine == Routine::disassociate && call.result == 0) {
+    shadow.disassociate(target.device, host);
+  } else if (call.routine == Routine::mapped_pointer) {
+    if (Mapping* mapping = shadow.table(target.device).find({host, 1}, false).mapping) {
+      mapping->address_given = true;
+    }
+  }
+}
+
+void Model::retire_copies(const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    Mapping* mapping = step.mapping;
+    if (!mapping) continue;
+    mapping->address_given |= step.item->returns_address;
+    if (step.action != Action::remove || !mapping->address_given || !mapping->device ||
+        !step.certain() || allocations.live_in({mapping->device, mapping->host.size})) {
+      continue;
+    }
+    allocations.add({.range = {mapping->device, mapping->host.size},
+                     .device = plan.construct.device,
+                     .made = mapping->site,
+                     .freed = plan.construct.site});
+  }
+}
+
+std::vector<MappingOnDevice> Model::mappings_of(HostRange storage) const {
+  std::vector<MappingOnDevice> found;
+  for (const int device : shadow.devices()) {
+    for (Mapping* mapping : shadow.table(device).overlapping(storage)) {
+      if (!mapping->leftover() && !mapping->dead() && mapping->origin != Origin::global &&
+          mapping->storage().overlaps(storage)) {
+        found.push_back({mapping, device});
+      }
+    }
+  }
+  return found;
+}
+
+void Model::mark_dead(Mapping& mapping, const Death& death, Counts counts) {
+  Lifetime& lifetime = mapping.lifetime_record();
+  lifetime.death = death;
+  lifetime.stale_count = counts.total();
+}
+
+}  // namespace mapsan

@@ -1,0 +1,37 @@
+"""The program's own allocator stays in charge, and is seen where it can be."""
+
+from harness import LIBRARY, SOURCE, Case, compile_offload
+
+
+class Allocators(Case):
+    def check(self, *flags, **variables):
+        source = SOURCE / "tests/lit/rules/lifetimes.c"
+        compile_offload(source, self.folder / "app", "-w", f"-I{SOURCE}/tests/lit", *flags)
+        variables["ASAN_OPTIONS"] = "detect_leaks=0"
+        self.assertEqual(self.mapsan("./app", "mapped_by_callee", **variables).returncode, 0)
+        done = self.mapsan("--level=map", "--json=r.json", "./app", "freed", "faulty", **variables)
+        self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_jemalloc(self):
+        self.check(LD_PRELOAD="libjemalloc.so.2")
+        self.assertEqual(self.rules(), ["freed-while-mapped"])
+
+    def test_a_sanitizer_in_the_executable_hides_the_heap(self):
+        self.check("-fsanitize=address")
+        self.assertEqual(self.rules(), [])
+        self.assertIn("allocator", self.report()["summary"]["unchecked"][0]["why"])
+
+    def test_a_shared_sanitizer_still_finds_its_own_errors(self):
+        (self.folder / "a.cpp").write_text("int main() { int* p = new int; delete p; return *p; }")
+        self.execute("g++", "-fsanitize=address", "a.cpp").check_returncode()
+        self.assertIn("heap-use-after-free", self.execute("./a.out", LD_PRELOAD=LIBRARY).stderr)
+
+    def test_a_cxx_library_loaded_locally_keeps_its_exceptions(self):
+        (self.folder / "a.cpp").write_text("""#include <new>
+            extern "C" int run() {
+              delete[] new int[4];
+              try { return !!::operator new(~0UL / 4); } catch (std::bad_alloc&) { return 7; }
+            }""")
+        self.execute("g++", "-shared", "-fPIC", "a.cpp", "-o", "a.so").check_returncode()
+        script = "import ctypes; exit(ctypes.CDLL('./a.so').run())"
+        self.assertEqual(self.execute("python3", "-c", script, LD_PRELOAD=LIBRARY).returncode, 7)

@@ -1,0 +1,14 @@
+! Fortran's allocate and deallocate go through the allocator.
+! REQUIRES: llvm22
+! RUN: flang -g -fopenmp -fopenmp-version=52 -fopenmp-targets=x86_64-pc-linux-gnu %s -o %t
+! RUN: mapsan --level=map %t 2>&1 | FileCheck %s
+program main
+  implicit none
+  integer, allocatable :: depth(:)
+  allocate(depth(50))
+  depth = 1
+  !$omp target enter data map(to: depth)
+  ! CHECK: fortran.f90:[[@LINE-1]]:{{.*}} warning: {{.*}} [freed-while-mapped]
+  deallocate(depth)
+  ! CHECK: fortran.f90:[[@LINE-1]]:{{.*}} note: its storage was released here
+end program
