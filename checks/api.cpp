@@ -94,7 +94,9 @@ class CallCheck {
                     "in each dimension, offset plus volume may be at most the dimension");
     }
     const HostRange range{HostAddress(operand.address) + operand.offset, operand.size};
-    Memory memory = context_.bounds_of(range);
+    Memory memory = operand.device == host_
+                        ? context_.bounds_of(range)
+                        : context_.memory_of(operand.device, range.begin.value());
     if (operand.offset != 0 && !belongs(memory, operand.device)) {
       // The offset may have carried it out of its object.
       const Memory at_base = context_.memory_at(operand.address);
@@ -131,7 +133,7 @@ class CallCheck {
 
   void check_free() {
     const Operand& operand = call_.target;
-    const Memory memory = context_.memory_at(operand.address);
+    const Memory memory = context_.memory_of(operand.device, operand.address);
     const auto invalid = [&](const std::string& what, const char* fix) {
       report("invalid-free", fmt::format("the pointer {} {}", what, describe(memory)), fix,
              history(memory));

@@ -42,6 +42,14 @@ Memory Context::memory_at(std::uintptr_t address) const {
   return block && !object.known() ? describe(*block, model.host_device) : object;
 }
 
+Memory Context::memory_of(int device, std::uintptr_t address) const {
+  const Memory memory = memory_at(address);
+  if (memory.kind != Memory::Kind::heap || device == model.host_device || unified()) return memory;
+  const Allocation* block = model.allocations.holding(DeviceAddress(address));
+  return block && block->freed && block->device == device ? describe(*block, model.host_device)
+                                                          : memory;
+}
+
 Memory Context::bounds_of(HostRange range) const {
   // Scalars are common, and cannot be too long.
   constexpr std::size_t kLongestScalar = 16;

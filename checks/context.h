@@ -39,6 +39,9 @@ struct Context {
   [[nodiscard]] bool unified() const { return shadow.environment().unified_shared_memory; }
   // What lies at an address that the program has passed, whichever side it meant.
   [[nodiscard]] Memory memory_at(std::uintptr_t address) const;
+  // The same for an address that is said to be a device's. The CPU device's freed blocks go back to
+  // the host's allocator, and a pointer to one is a dangling pointer before it is a host pointer.
+  [[nodiscard]] Memory memory_of(int device, std::uintptr_t address) const;
   // As `memory_at` for the first byte, but a stack is narrowed to the frame.
   [[nodiscard]] Memory bounds_of(HostRange range) const;
   // Whether the range runs out of `memory`, and not into pages that may continue it.

@@ -86,7 +86,9 @@ void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& v
   for (const Item& item : plan.construct.items) {
     const std::size_t parameter = item.parameter ? position++ : 0;
     if (!points_somewhere(item) || is_translated(context, plan, item)) continue;
-    const Memory memory = context.memory_at(item.range.begin.value());
+    const Memory memory =
+        context.memory_of(passed_by_value(item) ? plan.construct.device : context.model.host_device,
+                          item.range.begin.value());
     const bool misplaced_host = memory.on_host() && !context.unified() && context.shadow.complete();
     const bool unusable = memory.on_other_device(plan.construct.device) ||
                           (memory.kind == Memory::Kind::freed && context.program.knows_devices() &&

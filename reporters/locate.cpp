@@ -53,7 +53,7 @@ void locate(Symbols& symbols, Location& location) {
   Location found = first_in_program(symbols, location.calls);
   if (location.line > 0) {
     // The line that the compiler passed is the directive's, where DWARF's may be the statement's.
-    found.file = location.file;
+    if (!location.file.empty()) found.file = location.file;
     found.line = location.line;
     found.column = location.column;
     if (!location.function.empty()) found.function = location.function;

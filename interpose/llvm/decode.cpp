@@ -73,7 +73,10 @@ class Decoder {
 
   void intern_names(Strings& strings) {
     for (std::size_t index = 0; index < names_.size(); ++index) {
-      construct_.items[index].name = strings.name(names_[index]);
+      Item& item = construct_.items[index];
+      item.name = strings.name(names_[index]);
+      // Flang names a descriptor, but not the data behind it.
+      if (!item.name && item.member && index > 0) item.name = construct_.items[index - 1].name;
     }
   }
 

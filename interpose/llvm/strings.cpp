@@ -45,7 +45,8 @@ bool is_fortran_file(std::string_view path) {
 Site parse_site(std::string_view text) {
   const std::optional<Fields> fields = split(text);
   if (!fields || fields->first == kUnknown || fields->line <= 0) return {};
-  return {.file = std::string(fields->first),
+  // Flang often gives the name of its intermediate module for the file.
+  return {.file = std::string(fields->first == "FIRModule" ? "" : fields->first),
           .function = std::string(fields->second == kUnknown ? "" : fields->second),
           .line = fields->line,
           .column = fields->column};

@@ -17,7 +17,7 @@ class Allocators(Case):
         self.assertEqual(self.rules(), ["freed-while-mapped"])
 
     def test_a_sanitizer_in_the_executable_hides_the_heap(self):
-        self.check("-fsanitize=address")
+        self.check("-Xarch_host", "-fsanitize=address")
         self.assertEqual(self.rules(), [])
         self.assertIn("allocator", self.report()["summary"]["unchecked"][0]["why"])
 

@@ -1,6 +1,6 @@
 // new, delete and the standard containers are seen, at the program's own lines; and static
 // constructors and destructors may map.
-// RUN: %cxx -g %s -o %t
+// RUN: %cxx -std=c++17 -g %s -o %t
 // RUN: %faulty vector | %check=VECTOR
 // RUN: %faulty array | %check=ARRAY
 // RUN: %correct vector array exhausted

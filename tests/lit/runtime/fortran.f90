@@ -8,7 +8,7 @@ program main
   allocate(depth(50))
   depth = 1
   !$omp target enter data map(to: depth)
-  ! CHECK: fortran.f90:[[@LINE-1]]:{{.*}} warning: {{.*}} [freed-while-mapped]
+  ! CHECK: fortran.f90:[[@LINE-1]]:{{.*}} warning: depth is still mapped {{.*}} [freed-while-mapped]
   deallocate(depth)
   ! CHECK: fortran.f90:[[@LINE-1]]:{{.*}} note: its storage was released here
 end program
