@@ -54,6 +54,7 @@ endfunction()
 
 add_library(mapsan_shadow STATIC
   shadow/allocations.cpp
+  shadow/contents.cpp
   shadow/enter.cpp
   shadow/exit.cpp
   shadow/mapping_table.cpp
@@ -67,11 +68,13 @@ target_link_libraries(mapsan_shadow PUBLIC mapsan_common)
 
 add_library(mapsan_checks STATIC
   cmake/fmt.cpp
+  checks/accesses.cpp
   checks/answers.cpp
   checks/api.cpp
   checks/checks.cpp
   checks/context.cpp
   checks/counts.cpp
+  checks/elements.cpp
   checks/extension.cpp
   checks/finding.cpp
   checks/kernel_arguments.cpp
@@ -81,6 +84,7 @@ add_library(mapsan_checks STATIC
   checks/rules.cpp
   checks/sections.cpp
   checks/struct_members.cpp
+  checks/transfers.cpp
   checks/unified_memory.cpp
   checks/wording.cpp)
 target_link_libraries(mapsan_checks PUBLIC mapsan_shadow)
@@ -128,11 +132,24 @@ target_link_libraries(mapsan_symbols PRIVATE mapsan_common gcc_s PkgConfig::LIBD
 mapsan_module(cpu plugins/exports.map
   plugins/cpu/imports.cpp
   plugins/cpu/kernel_calls.cpp
-  plugins/cpu/plugin.cpp
-  plugins/cpu/pointer_flow.cpp)
+  plugins/cpu/plugin.cpp)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(mapsan_cpu PRIVATE
+    plugins/cpu/arena.cpp
+    plugins/cpu/cpu_traps.cpp
+    plugins/cpu/faults.cpp
+    plugins/cpu/memory_use.cpp
+    plugins/cpu/pointer_flow.cpp
+    plugins/cpu/watchpoints.cpp)
+endif()
 target_link_libraries(mapsan_cpu PRIVATE mapsan_modules Zydis::Zydis ${CMAKE_DL_LIBS})
 
 add_library(mapsan_preload SHARED
+  interpose/contents/access_tracker.cpp
+  interpose/contents/content_checks.cpp
+  interpose/contents/data_tracker.cpp
+  interpose/contents/host_watches.cpp
+  interpose/contents/sides.cpp
   interpose/heap/malloc_hooks.cpp
   interpose/heap/new_hooks.cpp
   interpose/heap/tracking.cpp
@@ -146,6 +163,7 @@ add_library(mapsan_preload SHARED
   interpose/process_facts.cpp
   interpose/publisher.cpp
   interpose/session.cpp
+  interpose/signals.cpp
   interpose/stacks.cpp)
 target_link_libraries(mapsan_preload PRIVATE
   mapsan_heap_index mapsan_llvm_decoder mapsan_modules mapsan_reporters ${CMAKE_DL_LIBS})

@@ -167,7 +167,9 @@ class CallCheck {
                     "this fails: a pointer is null, the size is 0, or the device is the host",
                     "check the arguments, and the result of the allocation");
     }
-    check_operand({host.address, 0, host.size, host_}, "the host range", "bad-association");
+    // Associating a block with itself makes an array that only the device has.
+    if (host.address != call_.source.address + call_.source.offset)
+      check_operand({host.address, 0, host.size, host_}, "the host range", "bad-association");
     check_operand(call_.source, "the device range", "bad-association");
     const HostRange range{HostAddress(host.address), host.size};
     const DeviceAddress block = DeviceAddress(call_.source.address) + call_.source.offset;

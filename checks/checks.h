@@ -39,6 +39,9 @@ Finding freed_while_mapped(const MappingOnDevice& mapped, const Death& death);
 
 // kernel_arguments.cpp
 bool has_pointer_arguments(const Plan& plan);
+// The host pointers among the arguments that a kernel could be proven to follow.
+std::vector<std::pair<HostAddress, Finding>> unmapped_arguments(const Context& context,
+                                                                const Plan& plan);
 void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& verdict);
 
 // api.cpp: before the call is forwarded.

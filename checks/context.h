@@ -16,6 +16,8 @@ class Program {
   // Nothing if the debug information at `site` does not say.
   virtual std::optional<bool> member_is_pointer(const Site& site, const Name& member) = 0;
 
+  virtual std::optional<Shape> shape_of(const Site& site, const Name& variable) = 0;
+
   // The heap block, global or thread stack at an address. The runtime's own blocks are unknown.
   virtual Memory object_at(HostAddress address) = 0;
   // Only frames of the calling thread are found.

@@ -57,7 +57,8 @@ void check_double_count(const Plan& plan, Verdict& verdict) {
     };
     // A member borrows its parent's reference, so for it one other reference is the normal case.
     if (std::ranges::count_if(others, references) < (step.counted ? 1 : 2)) continue;
-    verdict.add(lost_copy(plan, step, **std::find_if(others.rbegin(), others.rend(), references)));
+    verdict.add(
+        lost_copy(plan, step, **std::ranges::find_if(std::views::reverse(others), references)));
   }
 }
 

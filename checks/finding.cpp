@@ -14,6 +14,10 @@ Location at(const Site* site) {
           .calls = {site->pc}};
 }
 
+bool Verdict::has(std::string_view rule) const {
+  return std::ranges::find(findings, rule, &Finding::rule) != findings.end();
+}
+
 void Verdict::add(Finding finding) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
     return root_variable(other.variable) == root_variable(finding.variable);

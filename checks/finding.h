@@ -73,6 +73,7 @@ struct Verdict {
 
   // One mistake is one finding: of those about a variable, the first of the worst severity stays.
   void add(Finding finding);
+  [[nodiscard]] bool has(std::string_view rule) const;
   [[nodiscard]] bool empty() const { return findings.empty() && unchecked.empty(); }
 };
 

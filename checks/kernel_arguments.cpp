@@ -29,6 +29,16 @@ bool is_translated(const Context& context, const Plan& plan, const Item& item) {
          table.find({address - 1, 1}, false).mapping || table.leaving({address, 1});
 }
 
+bool is_meant_as_host_pointer(const Context& context, const Plan& plan, const Item& item,
+                              const Memory& memory) {
+  // An explicit section that happens to be empty.
+  if (!item.literal) return item.implicit || (!item.to && !item.from);
+  // A device pointer that is biased for a section's lower bound may land anywhere in the heap.
+  return !passed_by_value(item) || memory.kind != Memory::Kind::heap ||
+         memory.range.begin == item.range.begin ||
+         context.shadow.holder(plan.construct.device, item.range.begin);
+}
+
 Finding host_pointer(const Context& context, const Plan& plan, const Item& item,
                      const Memory& memory) {
   const bool as_device_pointer = passed_by_value(item);
@@ -81,6 +91,18 @@ bool has_pointer_arguments(const Plan& plan) {
          });
 }
 
+std::vector<std::pair<HostAddress, Finding>> unmapped_arguments(const Context& context,
+                                                                const Plan& plan) {
+  std::vector<std::pair<HostAddress, Finding>> found;
+  for (const Item& item : plan.construct.items) {
+    if (!points_somewhere(item) || is_translated(context, plan, item)) continue;
+    const Memory memory = context.memory_at(item.range.begin.value());
+    if (memory.on_host())
+      found.emplace_back(item.range.begin, host_pointer(context, plan, item, memory));
+  }
+  return found;
+}
+
 void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& verdict) {
   std::size_t position = plan.construct.leading_parameters;
   for (const Item& item : plan.construct.items) {
@@ -89,7 +111,9 @@ void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& v
     const Memory memory =
         context.memory_of(passed_by_value(item) ? plan.construct.device : context.model.host_device,
                           item.range.begin.value());
-    const bool misplaced_host = memory.on_host() && !context.unified() && context.shadow.complete();
+    const bool misplaced_host = memory.on_host() && !context.unified() &&
+                                context.shadow.complete() &&
+                                is_meant_as_host_pointer(context, plan, item, memory);
     const bool unusable = memory.on_other_device(plan.construct.device) ||
                           (memory.kind == Memory::Kind::freed && context.program.knows_devices() &&
                            memory.device == plan.construct.device);

@@ -94,12 +94,13 @@ use(a);
 #pragma omp taskwait
 free(a);)"},
 
-Rule{"unmapped-pointer", Level::map, "warning",
+Rule{"unmapped-pointer", Level::map, "error, warning, note",
 "A kernel is handed a host pointer that nothing maps.",
 R"(A pointer that a kernel uses is translated only if it points into mapped storage.
 The CPU device can follow the host address by luck; a GPU cannot. Null pointers,
 pointers to the end of a mapping and, on the CPU device, pointers that the kernel
-only stores or compares are not reported.)",
+only stores or compares are not reported. A host pointer inside a mapped struct is a
+note (level data), and either kind is an error once a kernel follows it (level access).)",
 R"(#pragma omp target
 for (int k = 0; k < n; k++) a[k] = k;)",
 R"(#pragma omp target map(from: a[0:n])
@@ -201,6 +202,83 @@ return 0;)",
 R"(#pragma omp target enter data map(to: a[0:n])
 #pragma omp target exit data map(release: a[0:n])
 return 0;)"},
+
+Rule{"skipped-copy-to", Level::data, "warning",
+"An explicit `to` copied nothing, although the host had changed the data.",
+R"(A map clause copies only when it creates the mapping. This is judged after the next
+kernel, and not reported if that changes the data or an update comes first.)",
+R"(#pragma omp target enter data map(to: a[0:n])
+a[0] = 1;
+#pragma omp target map(to: a[0:n]))",
+R"(#pragma omp target enter data map(to: a[0:n])
+a[0] = 1;
+#pragma omp target map(always, to: a[0:n]))"},
+
+Rule{"skipped-copy-back", Level::data, "warning, note",
+"An explicit `from` copied nothing, and the device's changes were dropped later.",
+R"(A map clause copies back only when it drops the last reference. For `tofrom` this is
+a note.)",
+R"(#pragma omp target data map(to: a[0:n])
+#pragma omp target map(from: a[0:n]))",
+R"(#pragma omp target data map(tofrom: a[0:n])
+#pragma omp target map(from: a[0:n]))"},
+
+Rule{"overwritten-host-write", Level::data, "warning",
+"A copy back overwrites what the host wrote since the last transfer.",
+R"(Reported where the host alone has changed the data.)",
+R"(#pragma omp target data map(tofrom: a[0:n])
+a[0] = 1;)",
+R"(#pragma omp target data map(to: a[0:n])
+a[0] = 1;)"},
+
+Rule{"lost-device-write", Level::data, "note",
+"The device changed data that is unmapped without a copy back.",
+R"(Scratch arrays do this on purpose. Level access tells whether the host then reads it.)",
+R"(#pragma omp target map(to: a[0:n])
+a[0] = 1;)",
+R"(#pragma omp target map(tofrom: a[0:n])
+a[0] = 1;)"},
+
+Rule{"device-out-of-bounds", Level::access, "error",
+"A kernel touches memory outside a mapped section, or after it was unmapped.",
+R"(The access is then let through, to memory of its own.)",
+R"(#pragma omp target map(tofrom: a[0:n / 2])
+for (int k = 0; k < n; k++) a[k] += k;)",
+R"(#pragma omp target map(tofrom: a[0:n])
+for (int k = 0; k < n; k++) a[k] += k;)"},
+
+Rule{"uninitialized-read", Level::access, "error, warning",
+"A kernel reads device memory that nothing has written.",
+R"(`alloc` and `from` copy nothing to the device. Computing with such a value is an error
+and a plain load a warning. Bit-field stores, and copies of partly set structs, are
+not reported.)",
+R"(#pragma omp target map(from: sum[0:n])
+for (int k = 0; k < n; k++) sum[k] += k;)",
+R"(#pragma omp target map(tofrom: sum[0:n])
+for (int k = 0; k < n; k++) sum[k] += k;)"},
+
+Rule{"stale-device-read", Level::access, "error, warning",
+"A kernel reads what the host has since changed.",
+R"(An error if an explicit `to` was skipped. Otherwise, also for `tofrom`, a warning: a
+program may want the old value.)",
+R"(a[0] = 1;
+#pragma omp target map(from: b)
+b = a[0];)",
+R"(a[0] = 1;
+#pragma omp target update to(a[0:1])
+#pragma omp target map(from: b)
+b = a[0];)"},
+
+Rule{"stale-host-read", Level::access, "error, warning",
+"The host reads what a kernel has since changed.",
+R"(An error if an explicit `from` was skipped. Otherwise, also for `tofrom`, a warning: a
+program may want the old value.)",
+R"(#pragma omp target map(to: a[0:n])
+a[0] = 1;
+print(a[0]);)",
+R"(#pragma omp target map(tofrom: a[0:n])
+a[0] = 1;
+print(a[0]);)"},
 };
 // clang-format on
 

@@ -7,6 +7,7 @@
 namespace mapsan {
 namespace {
 
+constexpr std::uintptr_t kFirstPage = 4096;
 constexpr std::string_view kRule = "section-out-of-bounds";
 
 Finding negative_size(const Plan& plan, const Item& item) {
@@ -15,6 +16,13 @@ Finding negative_size(const Plan& plan, const Item& item) {
                                 subject(item), static_cast<std::int64_t>(item.range.size));
   finding.fix =
       "the second number of a section is its length, not its upper bound; check for overflow";
+  return finding;
+}
+
+Finding null_section(const Plan& plan, const Item& item) {
+  Finding finding = about(plan, item, kRule, Severity::error);
+  finding.message = fmt::format("{} is a section of a null pointer", subject(item));
+  finding.fix = "allocate it first, or give the section a length of 0";
   return finding;
 }
 
@@ -37,10 +45,13 @@ Finding device_address(const Plan& plan, const Item& item, const Memory& memory)
   return finding;
 }
 
-// A section that begins outside any object is judged by its base, if it touches that one's object.
+// A section that begins outside any object is judged by its base, if it is near that one's object.
 Memory bounds_by_base(const Context& context, const Item& item) {
   const Memory memory = context.memory_at(item.base.value());
-  const bool touches = memory.range.overlaps(item.range) || memory.range.end() == item.range.begin;
+  constexpr std::size_t kNear = std::size_t{1} << 20;
+  const bool past_end =
+      item.range.begin - memory.range.end() < (memory.range.begin == item.base ? kNear : 1);
+  const bool touches = memory.range.overlaps(item.range) || past_end;
   return memory.kind == Memory::Kind::heap && touches ? memory : Memory{};
 }
 
@@ -60,6 +71,10 @@ void check_sections(const Context& context, const Plan& plan, Verdict& verdict) 
     const bool takes_storage = step.action == Action::create ||
                                (step.phase == Phase::enter && step.action != Action::retain);
     if (!takes_storage && (step.copy != Copy::skipped_not_found || step.mapping)) continue;
+    if (step.copies() && item.range.begin.value() < kFirstPage) {
+      verdict.add(null_section(plan, item));
+      continue;
+    }
     Memory memory = context.bounds_of(item.range);
     if (memory.on_device() && !context.unified()) {
       verdict.add(device_address(plan, item, memory));

@@ -64,6 +64,10 @@ constexpr std::array kOptions = {
                [](Options& options, std::string_view value) {
                  options.level = static_cast<Level>(choose(value, kLevelNames));
                }},
+    OptionSpec{"exhaustive", "",
+               "Lift the budgets of levels data and access: check every visit and every access",
+               [](Options& options, std::string_view value) { options.exhaustive = truth(value); },
+               "1"},
     OptionSpec{"fail-on", "error|warning|never",
                "The least severity that fails the run (default: error)", set_fail_on},
     OptionSpec{"error-exitcode", "N",

@@ -26,6 +26,7 @@ struct Options {
   std::optional<Severity> fail_on = Severity::error;
   int error_exitcode = 86;
   bool halt_on_error = false;
+  bool exhaustive = false;
   std::string json;
   std::string log_file;
   // Empty to trace every variable.

@@ -18,6 +18,10 @@ std::optional<bool> ProcessFacts::member_is_pointer(const Site& site, const Name
   return symbols_.member_is_pointer(site.pc, last_identifier(member.expression), member.line);
 }
 
+std::optional<Shape> ProcessFacts::shape_of(const Site& site, const Name& variable) {
+  return symbols_.shape_of(site.pc, root_variable(variable.expression), variable.line);
+}
+
 const LoadedModule* ProcessFacts::module_holding(std::uintptr_t address, bool may_be_stale) {
   const auto search = [&]() -> const LoadedModule* {
     const auto found =
@@ -42,7 +46,8 @@ Memory ProcessFacts::heap_object(HostAddress address) {
   const LoadedModule* maker = module_holding(block->made_at, true);
   if (!maker) return memory;
   // The runtime's blocks are the CPU device's memory or its pool, which only the model can tell.
-  if (maker->file_name().starts_with("libomptarget") || maker->file_name().starts_with("libmapsan"))
+  if (maker->file_name().starts_with("libomptarget") || maker->file_name().starts_with("libLLVM") ||
+      maker->file_name().starts_with("libmapsan"))
     return {};
   if (is_device_image(*maker)) {
     memory.kind = Memory::Kind::kernel_heap;

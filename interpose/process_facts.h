@@ -19,6 +19,7 @@ class ProcessFacts final : public Program {
       : stacks(symbols), symbols_(symbols), model_(model) {}
 
   std::optional<bool> member_is_pointer(const Site& site, const Name& member) override;
+  std::optional<Shape> shape_of(const Site& site, const Name& variable) override;
   Memory object_at(HostAddress address) override;
   std::optional<Frame> frame_holding(HostAddress address) override {
     return stacks.frame_holding(address);

@@ -6,6 +6,7 @@
 #include "interpose/heap/tracking.h"
 #include "interpose/hook.h"
 #include "interpose/process.h"
+#include "interpose/signals.h"
 #include "reporters/trace.h"
 
 namespace mapsan {
@@ -27,7 +28,8 @@ Session::Session(Runtime& runtime, const Options& options, Symbols& symbols)
       sees_heap_(heap::start_tracking()),
       model_(runtime.environment()),
       facts_(symbols, model_),
-      lifetimes_(model_, facts_) {
+      lifetimes_(model_, facts_),
+      contents_(options, model_, facts_) {
   facts_.stacks.add_own();
 }
 
@@ -69,9 +71,9 @@ void Session::say_what_is_unchecked() {
           {"wrong-accessibility, use-after-free, and device memory that OpenMP did not allocate",
            "mapsan has no plugin for this kind of device"});
     }
-    if (options_.level != Level::map) {
+    if (!facts_.plugin && model_.host_device > 0 && options_.level != Level::map) {
       verdict.unchecked.push_back(
-          {"the rules of levels data and access", "this version has those of level map only"});
+          {"the rules of levels data and access", "mapsan has no plugin for this kind of device"});
     }
   });
 }
@@ -92,17 +94,20 @@ bool Session::begin(Visit& visit) {
     });
     return false;
   }
+  bool within_budget = true;
   judge([&](const Context& context, Verdict& verdict) {
     ++changes_begun_;
     model_.shadow.apply(plan);
     lifetimes_.follow(plan);
     trace(plan);
     check_plan(context, plan, verdict);
+    within_budget = contents_.begin(plan, visit.contents, verdict);
     visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
                           has_pointer_arguments(plan);
     // A plugin may be able to read the kernel's code when it starts.
     if (!facts_.plugin) check_arguments(visit, context, verdict);
   });
+  if (!within_budget) count(Tally::Of::past_budget);
   visit.outer = std::exchange(current_visit, &visit);
   return true;
 }
@@ -124,12 +129,21 @@ std::optional<KernelObserver::Launch> Session::launch() {
 
 void Session::kernel_starts(const void* code) {
   Visit& visit = *current_visit;
-  if (visit.arguments_due) {
+  if (visit.arguments_due || visit.contents.due) {
     const HookScope scope;
+    Probes probes;
+    if (visit.contents.due) {
+      judge([&](const Context& /*context*/, Verdict& /*verdict*/) {
+        probes = Shadow::probes(visit.plan);
+      });
+      ask_runtime(visit.plan.construct.device, probes);
+    }
     judge([&](const Context& context, Verdict& verdict) {
+      model_.shadow.locate(visit.plan, probes);
       facts_.kernel = code;
       check_arguments(visit, context, verdict);
       facts_.kernel = nullptr;
+      contents_.kernel_starts(context, visit.plan, code, visit.contents, verdict);
     });
   }
   // The kernel is the program's code, and may run the program's tasks while it waits for its own.
@@ -140,15 +154,22 @@ void Session::kernel_ends() {
   inside_hook = true;
   const HookScope scope;
   judge([&](const Context& context, Verdict& verdict) {
-    leave_kernel(*current_visit, context, verdict);
+    leave_kernel(*current_visit, true, context, verdict);
   });
 }
 
-void Session::leave_kernel(Visit& visit, const Context& context, Verdict& verdict) {
+void Session::leave_kernel(Visit& visit, bool before_copies, const Context& context,
+                           Verdict& verdict) {
   visit.kernel_over = true;
+  contents_.kernel_ends(visit.plan, visit.contents, verdict);
   model_.shadow.leave_kernel(visit.plan);
   trace(visit.plan);
   check_plan(context, visit.plan, verdict);
+  contents_.kernel_left(visit.plan, visit.contents, before_copies, verdict);
+}
+
+void Session::ask_runtime(int device, Probes& probes) {
+  for (Probe& probe : probes) probe.answer = runtime_.device_address(device, probe.host);
 }
 
 void Session::finish(Visit& visit, std::span<void* const> bases) {
@@ -160,6 +181,8 @@ void Session::finish(Visit& visit, std::span<void* const> bases) {
       check_returned_addresses(plan, bases, verdict);
       check_close_copies(context, plan, probes, verdict);
     }
+    model_.shadow.locate(plan, probes);
+    contents_.finish(plan, visit.contents, verdict);
     model_.retire_copies(plan);
     model_.shadow.settle(plan, probes);
     ++changes_finished_;
@@ -167,13 +190,12 @@ void Session::finish(Visit& visit, std::span<void* const> bases) {
   judge([&](const Context& context, Verdict& verdict) {
     check_arguments(visit, context, verdict);
     if (plan.construct.kind == ConstructKind::kernel && !visit.kernel_over)
-      leave_kernel(visit, context, verdict);
+      leave_kernel(visit, false, context, verdict);
     probes = Shadow::probes(plan);
     if (probes.empty()) settle(context, verdict);
   });
   if (probes.empty()) return;
-  for (Probe& probe : probes)
-    probe.answer = runtime_.device_address(plan.construct.device, probe.host);
+  ask_runtime(plan.construct.device, probes);
   judge(settle);
 }
 
@@ -188,8 +210,8 @@ std::uint64_t Session::begin(const ApiCall& call) {
       // Blocks that the host can use can be mapped.
       const Memory block = context.memory_at(call.target.address);
       if (block.known() && !block.on_device() && verdict.findings.empty()) {
-        lifetimes_.released({block.range, call.name, {call.site->pc}}, false,
-                            heap::unfinished_tasks > 0, verdict);
+        lifetimes_.released({block.range, call.name, {call.site->pc}}, false, unfinished_tasks_ > 0,
+                            verdict);
       }
     }
     model_.apply_call(call);
@@ -220,13 +242,18 @@ void Session::storage_released(Death death, bool survives) {
     const Allocation* block = model_.allocations.holding(DeviceAddress(death.range.begin.value()));
     const bool allocated = block && !block->freed;
     // Enough calls to get out of a container's destructor; most deaths are not worth even that.
-    if (allocated || heap::unfinished_tasks > 0 || !model_.mappings_of(death.range).empty()) {
+    constexpr int kTracedAfterTask = 64;
+    const bool soon_after_task =
+        heap::announcements_left > 0 &&
+        heap::announcements_left-- > DeathLog::kRemembered - kTracedAfterTask;
+    if (allocated || soon_after_task || !model_.mappings_of(death.range).empty()) {
       death.calls.resize(16);
       death.calls.resize(symbols_.backtrace(death.calls));
     }
+    contents_.storage_released(death, verdict);
     check_host_free(context, death, verdict);
     if (allocated) model_.allocations.forget(block->range.begin);
-    lifetimes_.released(death, survives, heap::unfinished_tasks > 0, verdict);
+    lifetimes_.released(death, survives, unfinished_tasks_ > 0, verdict);
   });
 }
 
@@ -235,7 +262,8 @@ Task Session::task_created(HostAddress caller_stack) {
   task.frames.resize(4);
   task.frames.resize(symbols_.frames(caller_stack, {task.frames.data(), task.frames.size()}));
   judge([&](const Context& /*context*/, Verdict& /*verdict*/) {
-    ++heap::unfinished_tasks;
+    ++unfinished_tasks_;
+    heap::announcements_left = DeathLog::kRemembered;
     task.deaths_before = model_.deaths.count();
   });
   return task;
@@ -243,7 +271,9 @@ Task Session::task_created(HostAddress caller_stack) {
 
 void Session::task_finished() {
   judge([&](const Context& /*context*/, Verdict& verdict) {
-    if (--heap::unfinished_tasks == 0) lifetimes_.report_deferred(verdict);
+    if (--unfinished_tasks_ > 0) return;
+    heap::announcements_left = 0;
+    lifetimes_.report_deferred(verdict);
   });
 }
 
@@ -251,16 +281,36 @@ void Session::thread_exits() {
   const std::scoped_lock held(mutex_);
   const HostRange stack = facts_.stacks.remove_own();
   for (const auto& [mapping, device] : model_.mappings_of(stack)) {
-    if (!mapping->lifetime || !mapping->lifetime->frame) continue;
-    Model::mark_dead(*mapping, {stack, "", {mapping->lifetime->frame->return_address}},
-                     mapping->counts);
+    const std::optional<Frame> frame = mapping->lifetime ? mapping->lifetime->frame : std::nullopt;
+    if (frame) Model::mark_dead(*mapping, {stack, "", {frame->return_address}}, mapping->counts);
   }
 }
 
+void Session::report_accesses() {
+  if (!contents_.has_accesses()) return;
+  judge([&](const Context& /*context*/, Verdict& verdict) { contents_.report_accesses(verdict); });
+}
+
+void Session::add_global(const Global& global) {
+  const std::scoped_lock held(mutex_);
+  model_.shadow.add_global(global);
+  contents_.note_global(global.range);
+}
+
+void Session::runtime_stopping() {
+  judge([&](const Context& /*context*/, Verdict& verdict) { contents_.at_exit(verdict); });
+}
+
 void Session::use_plugin(Plugin* plugin) {
+  const bool wants_traps = plugin && options_.level == Level::access;
+  Traps* traps = wants_traps ? plugin->start_traps(claim_signal, options_.exhaustive) : nullptr;
+  // A wrong result often ends in a failed assertion, before which the read must be reported.
+  if (traps) claim_signal(SIGABRT, [](const siginfo_t&, ucontext_t&, bool) { return false; });
+  if (wants_traps && !traps) unchecked({"the rules of level access", "they need x86-64"});
   if (plugin) plugin->attach(*this);
   const std::scoped_lock held(mutex_);
   facts_.plugin = plugin;
+  contents_.use(plugin, traps);
   if (plugin) plugin->forget_code();
 }
 
@@ -281,6 +331,7 @@ void Session::unchecked(Unchecked gap) {
 
 int Session::end() {
   judge([&](const Context& context, Verdict& verdict) {
+    contents_.report_accesses(verdict);
     lifetimes_.report_deferred(verdict);
     check_leaks(context, inherited_, verdict);
   });

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "checks/checks.h"
+#include "interpose/contents/content_checks.h"
 #include "interpose/lifetimes.h"
 #include "interpose/process_facts.h"
 #include "interpose/publisher.h"
@@ -18,6 +19,7 @@ struct Visit {
   explicit Visit(const Construct& construct) : plan(construct) {}
 
   Plan plan;
+  ContentVisit contents;
   Visit* outer = nullptr;
   bool arguments_due = false;
   bool kernel_over = false;
@@ -48,6 +50,8 @@ class Session final : public KernelObserver {
   Task task_created(HostAddress caller_stack);
   void task_finished();
   void thread_exits();
+  // Publishes what signal handlers have caught, when the process is about to die.
+  void report_accesses();
 
   // For events that only change the model: registration and requirements.
   template <typename Change>
@@ -55,8 +59,11 @@ class Session final : public KernelObserver {
     const std::scoped_lock held(mutex_);
     change(model_.shadow);
   }
+  void add_global(const Global& global);
   // Null if the devices are of a kind that has no plugin.
   void use_plugin(Plugin* plugin);
+  // The last library is about to be unregistered, and device memory with it.
+  void runtime_stopping();
   // The runtime has shut down and dropped its tables; it may be started again.
   void runtime_stopped();
   void unchecked(Unchecked gap);
@@ -75,13 +82,14 @@ class Session final : public KernelObserver {
   void say_what_is_unchecked();
   void trace(const Plan& plan);
   void check_arguments(Visit& visit, const Context& context, Verdict& verdict);
-  void leave_kernel(Visit& visit, const Context& context, Verdict& verdict);
+  void leave_kernel(Visit& visit, bool before_copies, const Context& context, Verdict& verdict);
+  void ask_runtime(int device, Probes& probes);
 
   Runtime& runtime_;
   const Options options_;
   Symbols& symbols_;
   Publisher publisher_;
-  std::array<std::atomic<Counter*>, 2> tallies_{};
+  std::array<std::atomic<Counter*>, 3> tallies_{};
   std::atomic<bool> said_unchecked_ = false;
   std::atomic<int> host_device_ = 0;
   const bool sees_heap_;
@@ -90,7 +98,9 @@ class Session final : public KernelObserver {
   Model model_;
   ProcessFacts facts_;
   Lifetimes lifetimes_;
+  ContentChecks contents_;
   Inherited inherited_;
+  int unfinished_tasks_ = 0;
   // Events that change the tables: how many have begun, and how many of those have finished.
   std::uint64_t changes_begun_ = 0;
   std::uint64_t changes_finished_ = 0;

@@ -68,9 +68,9 @@ bool Stacks::has_returned(const Frame& frame, bool walk) {
   if (!stack_holding(frame.slot()) || !holds_return_address(frame)) return true;
   const HostAddress depth(__builtin_frame_address(0));
   if (!own_stack.contains(frame.slot()) || !own_stack.contains(depth)) return false;
-  if (frame.slot() < depth) return true;
   if (!walk) return false;
-  // The slot may lie, not yet overwritten, among the locals of a later function.
+  // A shallower stack proves nothing, as it may be a fiber's inside a live frame. But the slot may lie,
+  // not yet overwritten, among the locals of a later function.
   const std::optional<Frame> now = walk_to(frame.slot());
   return now && now->slot() != frame.slot() && now->locals.contains(frame.slot());
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "plugins/traps.h"
 #include "shadow/memory.h"
 
 // What a real device says and does. Each plugin is a module of its own, loaded only when the
@@ -35,10 +36,15 @@ class Plugin {
   // Called whenever the runtime may have loaded more of itself.
   virtual void attach(KernelObserver& observer) = 0;
 
+  // For level access, before the runtime starts its devices. Null if the plugin cannot offer it here.
+  virtual Traps* start_traps(ClaimSignal claim, bool exhaustive) = 0;
+
   // The calls from here on are made one at a time.
 
   // Images may have been unloaded, so addresses of code say nothing any more.
   virtual void forget_code() = 0;
+
+  virtual bool read(DeviceAddress address, std::span<std::byte> into) = 0;
 
   // Whether the device can read and write all of `range`. `known` is what mapsan has seen of its
   // first byte, with an ordinal for its device; `unified` is what the program has required.

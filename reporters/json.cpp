@@ -43,6 +43,7 @@ std::string format_json(const Report& report) {
                           {{"level", name_of(report.level)},
                            {"constructs", report.constructs},
                            {"api_calls", report.api_calls},
+                           {"constructs_past_budget", report.past_budget},
                            {"errors", report.count(Severity::error)},
                            {"warnings", report.count(Severity::warning)},
                            {"notes", report.count(Severity::note)},

@@ -43,7 +43,8 @@ bool Report::add(const Record& record, std::uint64_t count) {
     return false;
   }
   const auto& tally = std::get<Tally>(record);
-  (tally.of == Tally::Of::constructs ? constructs : api_calls) += count;
+  *std::array{&constructs, &api_calls, &past_budget}.at(static_cast<std::size_t>(tally.of) % 3) +=
+      count;
   runtimes.insert(tally.runtime);
   if (!tally.device.empty()) devices.insert(tally.device);
   return false;

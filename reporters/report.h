@@ -13,7 +13,7 @@ namespace mapsan {
 
 // How much was checked, and on what.
 struct Tally {
-  enum class Of : std::uint8_t { constructs, api_calls };
+  enum class Of : std::uint8_t { constructs, api_calls, past_budget };
 
   Of of = Of::constructs;
   std::string runtime;
@@ -40,6 +40,8 @@ class Report {
   Level level;
   std::uint64_t constructs = 0;
   std::uint64_t api_calls = 0;
+  // Constructs whose contents the budget left unchecked.
+  std::uint64_t past_budget = 0;
   std::set<std::string> runtimes;
   std::set<std::string> devices;
   std::vector<Unchecked> unchecked;

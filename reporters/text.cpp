@@ -120,6 +120,11 @@ std::string format_summary(const Report& report) {
         fmt::format("mapsan: unchecked: {}{}: {}\n", printable(gap.what),
                     gap.count > 1 ? fmt::format(" ({} times)", gap.count) : "", printable(gap.why));
   }
+  if (report.past_budget > 0) {
+    text += fmt::format(
+        "mapsan: contents were checked at {} of {}; --exhaustive lifts the budget\n",
+        report.constructs - report.past_budget, counted(report.constructs, "construct"));
+  }
   std::string setting = fmt::format("level {}", name_of(report.level));
   for (const auto* names : {&report.runtimes, &report.devices}) {
     for (const std::string& name : *names) setting += ", " + printable(name);

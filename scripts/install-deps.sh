@@ -45,7 +45,7 @@ newest=$(newest_llvm)
 boost=libboost-dev
 available libboost1.81-dev && boost=libboost1.81-dev
 packages=(g++ cmake ninja-build pkg-config "$boost" libabsl-dev libcli11-dev libdw-dev libfmt-dev
-  libunwind-dev libzydis-dev nlohmann-json3-dev {clang,clang-tools,lld,llvm}-"$newest" "libomp-$newest-dev"
+  libunwind-dev libxxhash-dev libzydis-dev nlohmann-json3-dev {clang,clang-tools,lld,llvm}-"$newest" "libomp-$newest-dev"
   "$(runtime_package "$newest")")
 if [[ $purpose == test ]]; then
   packages+=(libgtest-dev "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"

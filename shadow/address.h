@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace mapsan {
 
@@ -58,6 +59,21 @@ struct Range {
   }
   constexpr bool operator==(const Range&) const = default;
 };
+
+// What is left of `range` without `holes`, in order.
+template <typename Side>
+std::vector<Range<Side>> without(Range<Side> range, std::vector<Range<Side>> holes) {
+  std::ranges::sort(holes, {}, &Range<Side>::begin);
+  holes.push_back({range.end(), 0});
+  std::vector<Range<Side>> left;
+  Address<Side> reached = range.begin;
+  for (const Range<Side>& hole : holes) {
+    const Range<Side> part = range.intersection(Range<Side>::between(reached, hole.begin));
+    if (!part.empty()) left.push_back(part);
+    reached = std::max(reached, hole.end());
+  }
+  return left;
+}
 
 using HostAddress = Address<struct HostSide>;
 using HostRange = Range<HostSide>;

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "shadow/address.h"
+#include "shadow/contents.h"
 #include "shadow/host_storage.h"
 #include "shadow/members.h"
 #include "shadow/source.h"
@@ -48,6 +49,8 @@ struct Mapping {
   const Site* site = nullptr;
   std::unique_ptr<Attachments> attachments;
   std::unique_ptr<Lifetime> lifetime;
+  // From level data on, where the budget allows.
+  std::unique_ptr<Contents> contents;
   // Rises with each mapping created.
   std::uint64_t serial = 0;
   Counts counts;
@@ -65,6 +68,8 @@ struct Mapping {
   Origin origin = Origin::clause;
   bool close : 1 = false;
   bool removed : 1 = false;
+  // A global's initial value no longer says anything about its two sides.
+  bool contents_began : 1 = false;
   // The program has been told the device address.
   bool address_given : 1 = false;
   // Constructs overlap in time, in an unknown order: so which of them copies is unknown too.

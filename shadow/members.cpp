@@ -35,7 +35,7 @@ bool Members::in_gap(HostRange range) const {
 
 Members members_of(const Item& item, const Construct& construct) {
   Members members;
-  absl::InlinedVector<HostRange, 8> mapped;
+  std::vector<HostRange> mapped;
   for (const Item* member : member_items(item, construct)) {
     mapped.push_back(member->pointee ? member->pointer : member->range);
     const MemberKind kind = kind_of_member(*member, construct);
@@ -43,14 +43,9 @@ Members members_of(const Item& item, const Construct& construct) {
     members.kind = kind;
     if (kind != MemberKind::pointer) members.name = member->name;
   }
-  std::ranges::sort(mapped, {}, &HostRange::begin);
-  HostAddress reached = mapped.empty() ? HostAddress() : mapped.front().begin;
-  for (const HostRange& each : mapped) {
-    if (reached < each.begin) {
-      if (!members.gaps) members.gaps = std::make_unique<std::vector<HostRange>>();
-      members.gaps->push_back(HostRange::between(reached, each.begin));
-    }
-    reached = std::max(reached, each.end());
+  if (mapped.size() > 1) {
+    std::vector<HostRange> gaps = without(item.range, mapped);
+    if (!gaps.empty()) members.gaps = std::make_unique<std::vector<HostRange>>(std::move(gaps));
   }
   return members;
 }

@@ -138,6 +138,14 @@ void Shadow::resynchronise(MappingTable& table, const Probe& probe) {
   }
 }
 
+void Shadow::locate(const Plan& plan, std::span<const Probe> answered) {
+  for (const Probe& probe : answered) {
+    if (probe.mapping->certain() && !probe.mapping->removed) {
+      device_at(plan.construct.device).table.place(*probe.mapping, probe.answer);
+    }
+  }
+}
+
 void Shadow::settle(Plan& plan, std::span<const Probe> answered) {
   MappingTable& table = device_at(plan.construct.device).table;
   if (plan.construct.kind == ConstructKind::enter_data) confirm_increments(plan.steps);

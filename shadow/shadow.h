@@ -41,6 +41,8 @@ class Shadow {
   void apply(Plan& plan);
   void leave_kernel(Plan& plan);
   [[nodiscard]] static Probes probes(const Plan& plan);
+  // Takes in the device addresses early, while the construct is still running.
+  void locate(const Plan& plan, std::span<const Probe> answered);
   void settle(Plan& plan, std::span<const Probe> answered);
 
   void require_unified_shared_memory() { environment_.unified_shared_memory = true; }

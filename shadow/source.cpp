@@ -1,6 +1,7 @@
 #include "shadow/source.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace mapsan {
 namespace {
@@ -14,7 +15,7 @@ bool in_identifier(char c) {
 }
 
 std::string_view trailing_identifier(std::string_view text) {
-  const auto first = std::find_if_not(text.rbegin(), text.rend(), in_identifier).base();
+  const auto* first = std::ranges::find_if_not(std::views::reverse(text), in_identifier).base();
   return {first, text.end()};
 }
 

@@ -25,6 +25,14 @@ struct Name {
   int line = 0;
 };
 
+// What the debug information says of a variable.
+struct Shape {
+  // An array of one dimension, or a pointer.
+  bool indexed = false;
+  bool is_array = false;
+  std::size_t element_size = 0;
+};
+
 // "mesh" for "mesh.nodes[0:n]": the items of one variable make one finding.
 std::string_view root_variable(std::string_view expression);
 

@@ -21,8 +21,9 @@ struct Task {
 // The latest deallocations made while some task was unfinished.
 class DeathLog {
  public:
+  static constexpr int kRemembered = 4096;
+
   void add(Death death) {
-    constexpr std::size_t kRemembered = 4096;
     if (deaths_.size() == kRemembered) deaths_.pop_front();
     deaths_.push_back(std::move(death));
     ++count_;

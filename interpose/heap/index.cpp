@@ -101,9 +101,13 @@ void Index::remove_pages(HostRange range) {
         continue;
       }
       const std::uint64_t extent = candidate->extent.load(std::memory_order_relaxed);
-      if ((extent & kSizeMask) != 0 &&
-          unpack(*candidate, extent, at, level).range.overlaps(range)) {
-        candidate->extent.store(0, std::memory_order_relaxed);
+      if ((extent & kSizeMask) == 0) continue;
+      const Block block = unpack(*candidate, extent, at, level);
+      if (!block.range.overlaps(range)) continue;
+      candidate->extent.store(0, std::memory_order_relaxed);
+      for (const HostRange rest : {HostRange::between(block.range.begin, range.begin),
+                                   HostRange::between(range.end(), block.range.end())}) {
+        if (block.pages && !rest.empty()) add(rest.begin.pointer(), rest.size, block.made_at, true);
       }
     }
   }

@@ -59,7 +59,7 @@ class Index {
     return {};
   }
 
-  // Removes what mmap made of the range, even in part.
+  // Takes the range out of what mmap has made.
   void remove_pages(HostRange range);
   // The innermost block with the address in it, or an empty block that begins there.
   [[nodiscard]] std::optional<Block> find(HostAddress address) const;

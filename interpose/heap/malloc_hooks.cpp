@@ -9,8 +9,6 @@
 #include "interpose/heap/tracking.h"
 #include "interpose/hook.h"
 
-#define NEXT(hook) mapsan::heap::next<&(hook)>(#hook)
-
 namespace {
 
 using mapsan::HostAddress;
@@ -40,22 +38,22 @@ void* mapped(void* pages, size_t size, std::uintptr_t caller) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 MAPSAN_HOOK void* malloc(size_t size) noexcept {
-  const auto real = NEXT(malloc);
+  const auto real = MAPSAN_HIDDEN(malloc);
   return real ? allocated(tracks_malloc, real(size), size, MAPSAN_CALLER) : nullptr;
 }
 
 MAPSAN_HOOK void* calloc(size_t count, size_t size) noexcept {
-  const auto real = NEXT(calloc);
+  const auto real = MAPSAN_HIDDEN(calloc);
   return real ? allocated(tracks_malloc, real(count, size), count * size, MAPSAN_CALLER) : nullptr;
 }
 
 MAPSAN_HOOK void free(void* block) noexcept {
   mapsan::heap::releasing(tracks_malloc, block, "free", MAPSAN_CALLER);
-  if (const auto real = NEXT(free)) real(block);
+  if (const auto real = MAPSAN_HIDDEN(free)) real(block);
 }
 
 MAPSAN_HOOK void* realloc(void* block, size_t size) noexcept {
-  const auto real = NEXT(realloc);
+  const auto real = MAPSAN_HIDDEN(realloc);
   if (!block || !tracks_malloc.load(std::memory_order_acquire)) {
     return allocated(tracks_malloc, real(block, size), size, MAPSAN_CALLER);
   }
@@ -72,26 +70,27 @@ MAPSAN_HOOK void* realloc(void* block, size_t size) noexcept {
 }
 
 MAPSAN_HOOK int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
-  const int error = NEXT(posix_memalign)(block, alignment, size);
+  const int error = MAPSAN_HIDDEN(posix_memalign)(block, alignment, size);
   if (error == 0) allocated(tracks_malloc, *block, size, MAPSAN_CALLER);
   return error;
 }
 
 MAPSAN_HOOK void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return allocated(tracks_malloc, NEXT(aligned_alloc)(alignment, size), size, MAPSAN_CALLER);
+  return allocated(tracks_malloc, MAPSAN_HIDDEN(aligned_alloc)(alignment, size), size,
+                   MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK void* memalign(size_t alignment, size_t size) noexcept {
-  return allocated(tracks_malloc, NEXT(memalign)(alignment, size), size, MAPSAN_CALLER);
+  return allocated(tracks_malloc, MAPSAN_HIDDEN(memalign)(alignment, size), size, MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK void* valloc(size_t size) noexcept {
-  return allocated(tracks_malloc, NEXT(valloc)(size), size, MAPSAN_CALLER);
+  return allocated(tracks_malloc, MAPSAN_HIDDEN(valloc)(size), size, MAPSAN_CALLER);
 }
 
 // A program that asks may use all of the answer.
 MAPSAN_HOOK size_t malloc_usable_size(void* block) noexcept {
-  const size_t usable = NEXT(malloc_usable_size)(block);
+  const size_t usable = MAPSAN_HIDDEN(malloc_usable_size)(block);
   if (!block || !tracks_malloc.load(std::memory_order_acquire)) return usable;
   if (const std::optional<mapsan::heap::Block> old = blocks.remove(block)) {
     blocks.add(block, usable, old->made_at);
@@ -102,12 +101,14 @@ MAPSAN_HOOK size_t malloc_usable_size(void* block) noexcept {
 
 MAPSAN_HOOK void* mmap(void* hint, size_t size, int protection, int flags, int file,
                        off_t offset) noexcept {
-  return mapped(NEXT(mmap)(hint, size, protection, flags, file, offset), size, MAPSAN_CALLER);
+  return mapped(MAPSAN_HIDDEN(mmap)(hint, size, protection, flags, file, offset), size,
+                MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int file,
                          off64_t offset) noexcept {
-  return mapped(NEXT(mmap64)(hint, size, protection, flags, file, offset), size, MAPSAN_CALLER);
+  return mapped(MAPSAN_HIDDEN(mmap64)(hint, size, protection, flags, file, offset), size,
+                MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK int munmap(void* begin, size_t size) noexcept {
@@ -117,7 +118,7 @@ MAPSAN_HOOK int munmap(void* begin, size_t size) noexcept {
     blocks.remove_pages(range);
     mapsan::heap::announce(range, "munmap", MAPSAN_CALLER);
   }
-  return NEXT(munmap)(begin, size);
+  return MAPSAN_HIDDEN(munmap)(begin, size);
 }
 
 // NOLINTNEXTLINE(modernize-avoid-variadic-functions)
@@ -126,10 +127,11 @@ MAPSAN_HOOK void* mremap(void* begin, size_t old_size, size_t size, int flags, .
   va_start(rest, flags);
   void* wanted = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
-  if (!tracks_pages(MAPSAN_CALLER)) return NEXT(mremap)(begin, old_size, size, flags, wanted);
+  if (!tracks_pages(MAPSAN_CALLER))
+    return MAPSAN_HIDDEN(mremap)(begin, old_size, size, flags, wanted);
   const HostRange old = whole_pages(begin, old_size);
   if (!old.wraps()) blocks.remove_pages(old);
-  void* result = NEXT(mremap)(begin, old_size, size, flags, wanted);
+  void* result = MAPSAN_HIDDEN(mremap)(begin, old_size, size, flags, wanted);
   if (result != MAP_FAILED && result != begin) mapsan::heap::announce(old, "mremap", MAPSAN_CALLER);
   // In place, the pages may be only a part of what the program takes for one object.
   return result == begin ? result : mapped(result, size, MAPSAN_CALLER);

@@ -11,24 +11,6 @@ namespace {
 using mapsan::heap::tracks_new;
 using std::size_t;
 
-constexpr std::uintptr_t kAbsent = 1;
-
-// A C++ library that came with RTLD_LOCAL is out of RTLD_NEXT's sight. The answer must not change
-// later, or a block could go back to another allocator than it came from.
-void* next_or_null(std::atomic<std::uintptr_t>& known, const char* name) {
-  std::uintptr_t found = known.load(std::memory_order_relaxed);
-  if (found == 0) [[unlikely]] {
-    static const bool kInSight = mapsan::heap::find_next("_Znwm") != nullptr;
-    found = kInSight ? reinterpret_cast<std::uintptr_t>(mapsan::heap::find_next(name)) : 0;
-    if (found == 0) {
-      found = kAbsent;
-      dlerror();
-    }
-    known.store(found, std::memory_order_relaxed);
-  }
-  return found == kAbsent ? nullptr : reinterpret_cast<void*>(found);
-}
-
 // The caller's own library, for its new-handler and its std::bad_alloc.
 void* library_definition(const char* name) {
   for (const char* library : {"libstdc++.so.6", "libc++.so.1"}) {
@@ -49,22 +31,25 @@ void* plain_block(size_t size, std::align_val_t alignment, const std::nothrow_t&
   return plain_block(size, alignment);
 }
 
+// The standard library's operators only call malloc and free, which would record each block again.
+bool skips_library() { return mapsan::heap::new_is_malloc.load(std::memory_order_relaxed); }
+
+// `real` is null for a C++ library that came with RTLD_LOCAL.
 template <typename... More>
-void* allocate(std::atomic<std::uintptr_t>& known, const char* name, std::uintptr_t caller,
-               size_t size, More... more) {
-  void* real = next_or_null(known, name);
-  void* block = real ? nullptr : plain_block(size, more...);
-  if (!real && !block) real = library_definition(name);
-  if (real) block = reinterpret_cast<void* (*)(size_t, More...)>(real)(size, more...);
+void* allocate(void* real, const char* name, std::uintptr_t caller, size_t size, More... more) {
+  void* block = nullptr;
+  if (sizeof...(More) == 0 && skips_library()) block = MAPSAN_HIDDEN(malloc)(size);
+  if (!block && !real) block = plain_block(size, more...);
+  if (!block && !real) real = library_definition(name);
+  if (!block && real) block = reinterpret_cast<void* (*)(size_t, More...)>(real)(size, more...);
   if (!block && !(std::is_reference_v<More> || ...)) throw std::bad_alloc();
   return mapsan::heap::allocated(tracks_new, block, size, caller);
 }
 
 template <typename... More>
-void release(std::atomic<std::uintptr_t>& known, const char* name, std::uintptr_t caller,
-             void* block, More... more) {
+void release(void* real, std::uintptr_t caller, void* block, More... more) {
   mapsan::heap::releasing(tracks_new, block, "delete", caller);
-  void* real = next_or_null(known, name);
+  if (skips_library()) return MAPSAN_HIDDEN(free)(block);
   return real ? reinterpret_cast<void (*)(void*, More...)>(real)(block, more...) : std::free(block);
 }
 
@@ -77,15 +62,14 @@ using NoThrow = const std::nothrow_t&;
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define SPREAD(...) __VA_OPT__(, ) __VA_ARGS__
 #define BARE(...) __VA_ARGS__
-#define NEW_HOOK(name, types, parameters, arguments)                                 \
-  MAPSAN_HOOK void* name(size_t size SPREAD parameters) {                            \
-    static constinit std::atomic<std::uintptr_t> known = 0;                          \
-    return allocate<BARE types>(known, #name, MAPSAN_CALLER, size SPREAD arguments); \
+#define NEW_HOOK(name, types, parameters, arguments)                                   \
+  MAPSAN_HOOK void* name(size_t size SPREAD parameters) {                              \
+    return allocate<BARE types>(mapsan::hidden_address<#name>(), #name, MAPSAN_CALLER, \
+                                size SPREAD arguments);                                \
   }
-#define DELETE_HOOK(name, types, parameters, arguments)                       \
-  MAPSAN_HOOK void name(void* block SPREAD parameters) noexcept {             \
-    static constinit std::atomic<std::uintptr_t> known = 0;                   \
-    release<BARE types>(known, #name, MAPSAN_CALLER, block SPREAD arguments); \
+#define DELETE_HOOK(name, types, parameters, arguments)                                          \
+  MAPSAN_HOOK void name(void* block SPREAD parameters) noexcept {                                \
+    release<BARE types>(mapsan::hidden_address<#name>(), MAPSAN_CALLER, block SPREAD arguments); \
   }
 #define OPERATORS(New, Delete)                                                                     \
   NEW_HOOK(New##m, (), (), ())                                                                     \

@@ -25,18 +25,9 @@ bool passes_through_hooks(const char* allocate_name, const char* free_name) {
 
 }  // namespace
 
-void* find_next(const char* name) {
-  [[gnu::tls_model("initial-exec")]] static thread_local bool looking = false;
-  if (looking) return nullptr;
-  looking = true;
-  void* found = dlsym(RTLD_NEXT, name);
-  looking = false;
-  return found;
-}
-
 bool start_tracking() {
   if (!blocks.reserve()) return false;
-  const auto allocator = reinterpret_cast<std::uintptr_t>(find_next("malloc"));
+  const auto allocator = reinterpret_cast<std::uintptr_t>(hidden_address<"malloc">());
   for (const LoadedModule& module : loaded_modules()) {
     if (module.contains(allocator))
       allocator_code = {HostAddress(module.begin), module.end - module.begin};
@@ -55,6 +46,9 @@ bool start_tracking() {
       std::ranges::all_of(std::array{"_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm",
                                      "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t"},
                           is_hooked);
+  Dl_info provider{};
+  new_is_malloc = tracks_new && dladdr(hidden_address<"_Znwm">(), &provider) != 0 &&
+                  std::string_view(provider.dli_fname).find("libstdc++") != std::string_view::npos;
   return tracks_malloc;
 }
 

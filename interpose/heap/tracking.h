@@ -1,12 +1,11 @@
 #pragma once
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <cstdint>
 #include <string_view>
 
 #include "interpose/heap/index.h"
+#include "interpose/hidden.h"
 
 // What the allocation hooks share. They forward to whichever allocator comes next, and record
 // nothing until the process offloads.
@@ -15,8 +14,10 @@ namespace mapsan::heap {
 inline constinit Index blocks;
 inline constinit std::atomic<bool> tracks_malloc = false;
 inline constinit std::atomic<bool> tracks_new = false;
-// While any nowait construct is unfinished, every deallocation is of interest.
-inline constinit std::atomic<int> unfinished_tasks = 0;
+inline constinit std::atomic<bool> new_is_malloc = false;
+// While a nowait construct is unfinished any deallocation may concern it, so this many more are
+// announced. Each new task renews the number.
+inline constinit std::atomic<int> announcements_left = 0;
 
 // Starts recording. Returns false if the program's allocator comes before the hooks, as one that is
 // linked into the executable does; blocks would then be recorded but never removed.
@@ -34,7 +35,7 @@ inline void* allocated(const std::atomic<bool>& tracked, void* block, std::size_
 }
 
 inline bool is_of_interest(const Block& block) {
-  return block.watched || unfinished_tasks.load(std::memory_order_relaxed) > 0;
+  return block.watched || announcements_left.load(std::memory_order_relaxed) > 0;
 }
 
 // Before the allocator has it back, since another thread may then be given the same address.
@@ -44,21 +45,6 @@ inline void releasing(const std::atomic<bool>& tracked, const void* begin, std::
   const std::optional<Block> block = blocks.remove(begin);
   if (block && is_of_interest(*block)) [[unlikely]]
     announce(block->range, how, caller);
-}
-
-// The definition that an allocation hook hides; null if there is none, or while dlsym, which may
-// itself allocate, is looking for it.
-void* find_next(const char* name);
-
-template <auto Hook>
-decltype(Hook) next(const char* name) {
-  static constinit std::atomic<void*> known = nullptr;
-  void* found = known.load(std::memory_order_relaxed);
-  if (!found) [[unlikely]] {
-    found = find_next(name);
-    known.store(found, std::memory_order_relaxed);
-  }
-  return reinterpret_cast<decltype(Hook)>(found);
 }
 
 }  // namespace mapsan::heap

@@ -27,6 +27,7 @@ Result failure(Routine routine) {
 template <auto Hook, typename Result, typename... Parameters>
 Result run(Result (* /*type*/)(Parameters...), ApiCall call, std::uintptr_t pc,
            std::type_identity_t<Parameters>... parameters) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is a string literal.
   const auto real = next<Hook>(call.name.data());
   LlvmRuntime* runtime = inside_hook ? nullptr : LlvmRuntime::get();
   if (!real) {

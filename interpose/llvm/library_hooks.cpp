@@ -26,6 +26,10 @@ MAPSAN_HOOK void __tgt_register_lib(const Descriptor* descriptor) {
 }
 
 MAPSAN_HOOK void __tgt_unregister_lib(const Descriptor* descriptor) {
+  if (LlvmRuntime* runtime = mapsan::inside_hook ? nullptr : LlvmRuntime::get()) {
+    const mapsan::HookScope scope;
+    runtime->before_unregistering();
+  }
   forward_and_tell([&](LlvmRuntime& runtime) { runtime.unregister_library(*descriptor); },
                    MAPSAN_NEXT(__tgt_unregister_lib), descriptor);
 }

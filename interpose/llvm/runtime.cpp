@@ -188,16 +188,20 @@ void LlvmRuntime::register_library(const Descriptor& descriptor) {
     device_kinds_.insert(library.device_kinds.begin(), library.device_kinds.end());
   }
   session_->change_shadow([&](Shadow& shadow) {
-    for (const Global& global : library.globals) shadow.add_global(global);
     if (library.unified_shared_memory) shadow.require_unified_shared_memory();
     if (!library.understood) shadow.mark_incomplete();
   });
+  for (const Global& global : library.globals) session_->add_global(global);
   if (!library.understood) {
     session_->unchecked({"declare target variables, and not-present",
                          "the table of offload entries has a layout that mapsan does not know"});
   }
   add_user();
   session_->use_plugin(load_plugin(device_kind()));
+}
+
+void LlvmRuntime::before_unregistering() {
+  if (users_ == 1) session_->runtime_stopping();
 }
 
 void LlvmRuntime::unregister_library(const Descriptor& descriptor) {

@@ -36,6 +36,7 @@ class LlvmRuntime final : public Runtime {
   void add_user();
   void drop_user();
   void register_library(const Descriptor& descriptor);
+  void before_unregistering();
   void unregister_library(const Descriptor& descriptor);
   void register_requirements(std::int64_t flags);
 

@@ -10,6 +10,9 @@ namespace mapsan::cpu {
 // module imports it.
 bool redirect_import(const LoadedModule& module, std::string_view name, void* replacement);
 
+// The name of the function whose address the module keeps in `slot`, or nothing.
+std::string_view import_at(const LoadedModule& module, std::uintptr_t slot);
+
 // libomptarget itself and, up to LLVM 16, its plugin for this machine's processor.
 bool is_cpu_runtime(const LoadedModule& module);
 

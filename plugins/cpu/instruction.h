@@ -31,6 +31,13 @@ inline std::optional<Instruction> decode(std::uintptr_t pc) {
   return instruction;
 }
 
+inline bool reads(const ZydisDecodedOperand& operand) {
+  return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0;
+}
+inline bool writes(const ZydisDecodedOperand& operand) {
+  return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+}
+
 // RAX for AL and ZMM0 for XMM0; none for flags and other special registers.
 inline ZydisRegister widest(ZydisRegister name) {
   const ZydisRegisterClass kind = ZydisRegisterGetClass(name);

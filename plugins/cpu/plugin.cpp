@@ -5,15 +5,36 @@
 #include <map>
 #include <utility>
 
+#include "plugins/cpu/cpu_traps.h"
 #include "plugins/cpu/kernel_calls.h"
 #include "plugins/cpu/pointer_flow.h"
+#include "plugins/reading.h"
 
 namespace mapsan::cpu {
 namespace {
 
 class CpuPlugin final : public Plugin {
  public:
-  void attach(KernelObserver& observer) override { intercept_kernel_calls(observer); }
+  void attach(KernelObserver& observer) override {
+    intercept_kernel_calls(observer);
+#ifdef __x86_64__
+    intercept_device_blocks();
+#endif
+  }
+
+  Traps* start_traps([[maybe_unused]] ClaimSignal claim,
+                     [[maybe_unused]] bool exhaustive) override {
+#ifdef __x86_64__
+    return cpu::start_traps(claim, exhaustive);
+#else
+    return nullptr;
+#endif
+  }
+
+  bool read(DeviceAddress address, std::span<std::byte> into) override {
+    return read_own_memory(address.value(), into);
+  }
+
   void forget_code() override { followed_.clear(); }
 
   std::optional<bool> accessible(int ordinal, HostRange range, const Memory& known,

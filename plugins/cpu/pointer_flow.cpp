@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "plugins/cpu/imports.h"
 #include "plugins/cpu/instruction.h"
 
 namespace mapsan::cpu {
@@ -28,6 +29,8 @@ struct Path {
   std::set<std::int64_t> slots;
   // Once a stack address is in a register, any load or callee may reach the slots.
   bool stack_exposed = false;
+  // The code address last put in the third argument, which is where a parallel region's body goes.
+  std::uintptr_t body = 0;
   std::vector<std::pair<std::uintptr_t, std::optional<std::int64_t>>> callers;
 
   bool operator<(const Path& other) const {
@@ -39,16 +42,10 @@ struct Path {
 
 enum class Outcome : std::uint8_t { goes_on, ends, may_follow };
 
-bool reads(const ZydisDecodedOperand& operand) {
-  return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0;
-}
-bool writes(const ZydisDecodedOperand& operand) {
-  return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-}
-
 class Walker {
  public:
-  Walker(Path& path, const Instruction& instruction) : path_(path), instruction_(instruction) {}
+  Walker(const LoadedModule& image, Path& path, const Instruction& instruction)
+      : image_(image), path_(path), instruction_(instruction) {}
 
   Outcome step(std::vector<Path>& branches) {
     const std::uintptr_t here = path_.pc;
@@ -163,6 +160,10 @@ class Walker {
         operands[0].reg.value == operands[1].reg.value) {
       carried = false;
     }
+    if (mnemonic == ZYDIS_MNEMONIC_LEA && operands[0].reg.value == ZYDIS_REGISTER_RDX &&
+        operands[1].mem.base == ZYDIS_REGISTER_RIP) {
+      path_.body = path_.pc + static_cast<std::uintptr_t>(operands[1].mem.disp.value);
+    }
     if (mnemonic == ZYDIS_MNEMONIC_POP) path_.stack_pointer += kWord;
     for (const ZydisDecodedOperand& operand :
          mnemonic == ZYDIS_MNEMONIC_POP ? operands.first(1) : operands) {
@@ -181,7 +182,8 @@ class Walker {
     if (name == ZYDIS_REGISTER_NONE) return true;
     if (name == ZYDIS_REGISTER_RBP) path_.frame_pointer.reset();
     const bool replaces = (operand.actions & ZYDIS_OPERAND_ACTION_WRITE) != 0 && operand.size >= 32;
-    if (carried) {
+    // No pointer survives in fewer than 64 bits.
+    if (carried && operand.size >= 64) {
       path_.registers.insert(name);
     } else if (replaces) {
       path_.registers.erase(name);
@@ -198,8 +200,21 @@ class Walker {
       // Through a register it may be a jump table; through the import table it is another library.
       const bool imported =
           target.type == ZYDIS_OPERAND_TYPE_MEMORY && target.mem.base == ZYDIS_REGISTER_RIP;
+      const std::string_view name =
+          imported
+              ? import_at(image_, path_.pc + static_cast<std::uintptr_t>(target.mem.disp.value))
+              : "";
+      if (name.starts_with("__kmpc_fork_")) {
+        if (name.ends_with("_if") || !fork(calls, branches)) return Outcome::may_follow;
+        return calls ? Outcome::goes_on : leave_function();
+      }
+      if (name.starts_with("__kmpc_for_") || name.starts_with("__kmpc_push_") ||
+          name.starts_with("__kmpc_global_") || name.starts_with("__kmpc_barrier") ||
+          name.starts_with("omp_get_") || name.starts_with("omp_is_")) {
+        return calls ? Outcome::goes_on : leave_function();
+      }
       const bool passes =
-          std::ranges::any_of(kArgumentRegisters, [&](auto name) { return holds(name); });
+          std::ranges::any_of(kArgumentRegisters, [&](auto each) { return holds(each); });
       if ((!imported && !calls) || passes || !path_.slots.empty()) return Outcome::may_follow;
       return calls ? Outcome::goes_on : leave_function();
     }
@@ -215,6 +230,23 @@ class Walker {
     return Outcome::goes_on;
   }
 
+  // The runtime calls the body with two arguments of its own in place of the call's first three.
+  bool fork(bool calls, std::vector<Path>& branches) const {
+    if (path_.body == 0 || (path_.stack_exposed && !path_.slots.empty())) return false;
+    Path body{.pc = path_.body};
+    for (std::size_t index = 3; index < kArgumentRegisters.size(); ++index) {
+      if (holds(kArgumentRegisters.at(index)))
+        body.registers.insert(kArgumentRegisters.at(index - 1));
+    }
+    const std::int64_t first_on_stack = path_.stack_pointer + (calls ? 0 : kWord);
+    for (const std::int64_t slot : path_.slots) {
+      if (slot == first_on_stack) body.registers.insert(kArgumentRegisters.back());
+      if (slot > first_on_stack) body.slots.insert(slot - first_on_stack);
+    }
+    branches.push_back(body);
+    return true;
+  }
+
   Outcome leave_function() {
     if (path_.callers.empty()) return Outcome::ends;
     std::tie(path_.pc, path_.frame_pointer) = path_.callers.back();
@@ -224,6 +256,7 @@ class Walker {
     return Outcome::goes_on;
   }
 
+  const LoadedModule& image_;
   Path& path_;
   const Instruction& instruction_;
 };
@@ -248,7 +281,7 @@ bool may_follow(const LoadedModule& image, const void* kernel, std::size_t param
       const std::optional<Instruction> instruction =
           image.contains(path.pc) ? decode(path.pc) : std::nullopt;
       if (!instruction || ++steps > kMostSteps) return true;
-      const Outcome outcome = Walker(path, *instruction).step(open);
+      const Outcome outcome = Walker(image, path, *instruction).step(open);
       if (outcome == Outcome::may_follow) return true;
       if (outcome == Outcome::ends) break;
     }

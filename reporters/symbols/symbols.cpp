@@ -98,6 +98,15 @@ class ElfSymbols final : public Symbols {
     return known->second;
   }
 
+  std::optional<Shape> shape_of(std::uintptr_t pc, std::string_view variable, int line) override {
+    const std::scoped_lock held(mutex_);
+    const auto [known, is_new] = shapes_.try_emplace({pc, std::string(variable), line});
+    if (!is_new) return known->second;
+    if (const std::optional<Dwarf_Die> type = type_at(pc, variable, line))
+      known->second = shape_of_type(*type);
+    return known->second;
+  }
+
   void lock() override { mutex_.lock(); }
   void unlock() override { mutex_.unlock(); }
 
@@ -123,6 +132,7 @@ class ElfSymbols final : public Symbols {
   }
 
   std::mutex mutex_;
+  std::map<std::tuple<std::uintptr_t, std::string, int>, std::optional<Shape>> shapes_;
   std::map<ModuleKey, Module> modules_;
   std::map<std::tuple<std::uintptr_t, std::string, int>, std::optional<bool>> pointer_members_;
 };

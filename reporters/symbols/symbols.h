@@ -38,6 +38,9 @@ class Symbols {
   virtual std::optional<bool> member_is_pointer(std::uintptr_t pc, std::string_view member,
                                                 int line) = 0;
 
+  // Likewise for a variable of C or C++.
+  virtual std::optional<Shape> shape_of(std::uintptr_t pc, std::string_view variable, int line) = 0;
+
   // For fork, which must not copy a held lock.
   virtual void lock() = 0;
   virtual void unlock() = 0;

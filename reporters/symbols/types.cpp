@@ -26,6 +26,23 @@ std::optional<Dwarf_Die> type_of(Dwarf_Die* die) {
 
 }  // namespace
 
+std::optional<Shape> shape_of_type(Dwarf_Die type) {
+  const int tag = dwarf_tag(&type);
+  if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type) return Shape{};
+  Dwarf_Die unit;
+  const int language = dwarf_diecu(&type, &unit, nullptr, nullptr) ? dwarf_srclang(&unit) : -1;
+  Dwarf_Sword lower_bound = 0;
+  if (dwarf_default_lower_bound(language, &lower_bound) == 0 && lower_bound != 0) return {};
+  Dwarf_Die dimension;
+  const bool one_dimension = tag == DW_TAG_array_type && dwarf_child(&type, &dimension) == 0 &&
+                             dwarf_siblingof(&dimension, &dimension) != 0;
+  std::optional<Dwarf_Die> element =
+      one_dimension || tag == DW_TAG_pointer_type ? type_of(&type) : std::nullopt;
+  Dwarf_Word size = 0;
+  if (!element || dwarf_aggregate_size(&*element, &size) != 0 || size == 0) return {};
+  return Shape{true, one_dimension, size};
+}
+
 std::optional<Dwarf_Die> declared_type(Dwarf_Die unit, std::string_view name, int line) {
   Dwarf_Die child;
   for (int end = dwarf_child(&unit, &child); end == 0; end = dwarf_siblingof(&child, &child)) {

@@ -5,9 +5,14 @@
 #include <optional>
 #include <string_view>
 
+#include "shadow/source.h"
+
 namespace mapsan {
 
 // The type, without typedefs and qualifiers, of the variable or member declared on `line`.
 std::optional<Dwarf_Die> declared_type(Dwarf_Die unit, std::string_view name, int line);
+
+// Nothing for what has neither one value nor one index that counts from 0.
+std::optional<Shape> shape_of_type(Dwarf_Die type);
 
 }  // namespace mapsan

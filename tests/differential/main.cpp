@@ -191,14 +191,16 @@ class Sequence {
 
   void compare_copies(const std::vector<Step>& steps, std::vector<Transfer> real, int device) {
     // What the runtime copies from buffers of its own are the values of attached pointers.
-    const auto pointer_writes = std::ranges::stable_partition(real, [&](const Transfer& copy) {
-      return Generator::owns(copy.host) ||
-             std::ranges::any_of(decoded_.globals, [&](const Global& global) {
+    const auto of_pointer = [&](const Transfer& copy) {
+      return !Generator::owns(copy.host) &&
+             std::ranges::none_of(decoded_.globals, [&](const Global& global) {
                return global.range.contains(HostAddress(copy.host));
              });
-    });
+    };
+    std::vector<Transfer> pointer_writes;
+    std::ranges::copy_if(real, std::back_inserter(pointer_writes), of_pointer);
+    std::erase_if(real, of_pointer);
     compare_attachments(steps, pointer_writes, device);
-    real.erase(pointer_writes.begin(), pointer_writes.end());
     std::string expected;
     std::string actual;
     const auto line = [](bool to_device, std::uintptr_t host, std::size_t size) {

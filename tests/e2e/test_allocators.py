@@ -26,6 +26,18 @@ class Allocators(Case):
         self.execute("g++", "-fsanitize=address", "a.cpp").check_returncode()
         self.assertIn("heap-use-after-free", self.execute("./a.out", LD_PRELOAD=LIBRARY).stderr)
 
+    def test_a_first_allocation_leaves_dlerror_alone(self):
+        (self.folder / "a.cpp").write_text("""#include <dlfcn.h>
+            #include <cstdlib>
+            int main() {
+              dlopen("no-such-library.so", RTLD_NOW);
+              delete[] new int[4];
+              std::free(std::aligned_alloc(64, 64));
+              return dlerror() == nullptr;
+            }""")
+        self.execute("g++", "a.cpp").check_returncode()
+        self.assertEqual(self.execute("./a.out", LD_PRELOAD=LIBRARY).returncode, 0)
+
     def test_a_cxx_library_loaded_locally_keeps_its_exceptions(self):
         (self.folder / "a.cpp").write_text("""#include <new>
             extern "C" int run() {

@@ -17,7 +17,7 @@
 // RUN: %faulty no_such_target | %check=TARGET
 // RUN: %correct swapped mapped_block other_device twice inside by_free after_free after_unmap
 // RUN: %correct too_long rectangle overlapping not_associated freed_association no_such_device
-// RUN: %correct no_such_target
+// RUN: %correct no_such_target device_only
 #include "scenario.h"
 
 #define HOST omp_get_initial_device()
@@ -148,4 +148,10 @@ SCENARIO(no_such_target) {
   {
   }
   return 0;
+}
+
+SCENARIO(device_only) {
+  allocate();
+  return omp_target_associate_ptr(block, block, 64, 0, 0) ||
+         omp_target_disassociate_ptr(block, 0) || release();
 }

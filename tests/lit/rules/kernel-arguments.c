@@ -6,6 +6,7 @@
 // RUN: %faulty from_kernel | %check=KERNEL
 // RUN: %faulty freed | %check=FREED
 // RUN: %correct unmapped host_as_device other_device from_kernel freed edges passed_through
+// RUN: %correct empty_section biased stored_in_parallel
 // RUN: %cc -g -O0 %s -o %t
 // RUN: %faulty unmapped | %check=UNMAPPED
 // RUN: %correct passed_through
@@ -77,5 +78,27 @@ SCENARIO(passed_through) {
   back = cookie + 1;
 #pragma omp target firstprivate(cookie, number) map(from : same)
   same = (uintptr_t)cookie == number;
+  return 0;
+}
+
+SCENARIO(empty_section) {
+  int *data = ints(8), n = never;
+#pragma omp target map(tofrom : data[0 : n])
+  for (int k = 0; k < n; k++) data[k] = k;
+  return 0;
+}
+
+SCENARIO(biased) {
+  int* data = ints(2000);
+#pragma omp target data map(tofrom : data[1000 : 1000]) use_device_ptr(data)
+#pragma omp target is_device_ptr(data)
+  data[1000] = 1;
+  return data[1000] != 1;
+}
+
+SCENARIO(stored_in_parallel) {
+  int *cookie = ints(64), *out[64];
+#pragma omp target teams distribute parallel for map(from : out)
+  for (int k = 0; k < 64; k++) out[k] = cookie + k;
   return 0;
 }

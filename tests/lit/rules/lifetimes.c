@@ -8,8 +8,9 @@
 // RUN: %faulty frame_collides | %check=COLLIDES
 // RUN: %faulty mapper_leftover | %check=LEFTOVER
 // RUN: %correct freed reallocated unmapped_pages reused frame_skips_copy frame_collides
-// RUN: %correct mapper_leftover mapped_by_callee
+// RUN: %correct mapper_leftover mapped_by_callee fiber
 #include <sys/mman.h>
+#include <ucontext.h>
 
 #include "scenario.h"
 
@@ -115,4 +116,29 @@ SCENARIO(mapped_by_callee) {
   local[3] = 3;
 #pragma omp target exit data map(from : local)
   return local[3] != 3;
+}
+
+static ucontext_t fiber_context, caller_context;
+static int* fiber_data;
+
+static void run_fiber(void) {
+#pragma omp target update to(fiber_data[0 : 32])
+}
+
+__attribute__((noinline)) static void switch_to_fiber(void) {
+  int local[32] = {0};
+  fiber_data = local;
+#pragma omp target data map(to : local)
+  swapcontext(&caller_context, &fiber_context);
+}
+
+// The fiber's stack lies above the frame that is waiting for it.
+SCENARIO(fiber) {
+  char stack[1 << 18];
+  getcontext(&fiber_context);
+  fiber_context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+  fiber_context.uc_link = &caller_context;
+  makecontext(&fiber_context, run_fiber, 0);
+  switch_to_fiber();
+  return 0;
 }

@@ -7,7 +7,8 @@
 // RUN: %faulty global | %check=GLOBAL
 // RUN: %faulty frame | %check=FRAME
 // RUN: %faulty negative | %check=NEGATIVE
-// RUN: %correct heap large before pages global frame negative pool usable_size
+// RUN: %faulty null | %check=NULL
+// RUN: %correct null trimmed heap large before pages global frame negative pool usable_size
 #include <malloc.h>
 #include <sys/mman.h>
 
@@ -76,4 +77,20 @@ SCENARIO(pool) {
 SCENARIO(usable_size) {
   int* data = malloc(1);
   return map(data, 0, malloc_usable_size(data) / sizeof *data);
+}
+
+SCENARIO(null) {
+  int *data = NULL, length = 10 * faulty;
+#pragma omp target data map(to : data[0 : length])
+  // NULL: :[[@LINE-1]]:1: error: data[0:length] is a section of a null pointer
+  {
+  }
+  return 0;
+}
+
+SCENARIO(trimmed) {
+  char* arena = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mmap(arena, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  munmap(arena + (1 << 19), 1 << 19);
+  return map((int*)arena, 0, 4096);
 }

@@ -38,7 +38,7 @@ TEST_F(HeapIndex, FindsBlocksOfEverySizeByAnyAddressInThem) {
   }
 }
 
-TEST_F(HeapIndex, PrefersTheInnermostBlockAndForgetsPagesUnmappedInPart) {
+TEST_F(HeapIndex, PrefersTheInnermostBlockAndKeepsTheRestOfPagesUnmappedInPart) {
   const HostAddress base(0x1000'0000);
   index.add(base.pointer(), 1 << 20, 0, true);
   index.add((base + 64).pointer(), 100, 0);
@@ -46,7 +46,9 @@ TEST_F(HeapIndex, PrefersTheInnermostBlockAndForgetsPagesUnmappedInPart) {
   EXPECT_TRUE(index.remove((base + 64).pointer()).value_or(Block{}).watched);
   EXPECT_EQ(found_at(base + 70).size, 1 << 20);
   index.remove_pages({base + 8192, 4096});
-  EXPECT_FALSE(index.find(base));
+  EXPECT_EQ(found_at(base).size, 8192);
+  EXPECT_FALSE(index.find(base + 8192));
+  EXPECT_EQ(found_at(base + 20000).begin, base + 12288);
 }
 
 }  // namespace

@@ -1,0 +1,50 @@
+#include <fmt/core.h>
+
+#include "checks/contents.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+
+Mapped::Mapped(const Mapping& mapping, int on_device)
+    : subject(mapsan::subject(mapping)),
+      name(mapping.members.name ? mapping.members.name : mapping.name),
+      site(mapping.site),
+      storage(mapping.storage()),
+      base(mapping.base),
+      device(on_device) {}
+
+std::string elements(Program& program, const Mapped& mapped, HostRange range) {
+  const auto distance = [](HostAddress to, HostAddress from) {
+    return static_cast<std::int64_t>(to - from);
+  };
+  const std::string_view expression = mapped.name ? std::string_view(mapped.name->expression) : "";
+  const std::string_view variable = root_variable(expression);
+  // Only for a plain array or pointer is the base that of element 0.
+  const bool plain =
+      !variable.empty() && mapped.site && expression.starts_with(variable) &&
+      (expression == variable ||
+       (expression[variable.size()] == '[' && expression.find("][") == std::string_view::npos &&
+        expression.ends_with(']') && last_identifier(expression) == variable));
+  const std::optional<Shape> shape =
+      plain ? program.shape_of(*mapped.site, *mapped.name) : std::nullopt;
+  if (shape && !shape->indexed && expression == variable && mapped.storage.contains(range))
+    return std::string(variable);
+  if (shape && shape->indexed && (shape->is_array || expression != variable)) {
+    const auto size = static_cast<std::int64_t>(shape->element_size);
+    const auto index = [&](HostAddress address) {
+      const std::int64_t offset = distance(address, mapped.base);
+      return (offset < 0 ? offset - size + 1 : offset) / size;
+    };
+    const std::int64_t first = index(range.begin);
+    const std::int64_t count = index(range.end() - 1) - first + 1;
+    return count == 1 ? fmt::format("{}[{}]", variable, first)
+                      : fmt::format("{}[{}:{}]", variable, first, count);
+  }
+  const std::int64_t first = distance(range.begin, mapped.storage.begin);
+  return range.size == 1
+             ? fmt::format("byte {} of {}", first, mapped.subject)
+             : fmt::format("bytes {} to {} of {}", first,
+                           first + static_cast<std::int64_t>(range.size) - 1, mapped.subject);
+}
+
+}  // namespace mapsan

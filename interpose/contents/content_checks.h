@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/options.h"
+#include "interpose/contents/access_tracker.h"
+#include "interpose/contents/data_tracker.h"
+#include "shadow/budget.h"
+
+namespace mapsan {
+
+// What levels data and access keep of a construct while it runs.
+struct ContentVisit {
+  // Whether the budget admits it.
+  bool due = false;
+  bool kernel_seen = false;
+  Trapping trapping;
+};
+
+// Levels data and access, as the session sees them: the moments of a construct, in order. Used under
+// the session's lock. Without a plugin, or at level map, each of these does nothing.
+class ContentChecks {
+ public:
+  ContentChecks(const Options& options, const Model& model, Program& program)
+      : level_(options.level),
+        exhaustive_(options.exhaustive),
+        model_(model),
+        program_(program),
+        data_(sides_, program, options.level == Level::access) {}
+
+  // `traps` is null unless level access is asked for and the plugin has it.
+  void use(Plugin* plugin, Traps* traps);
+  void note_global(HostRange global);
+
+  // Returns false if the budget leaves the construct out.
+  bool begin(const Plan& plan, ContentVisit& visit, Verdict& verdict);
+  void kernel_starts(const Context& context, const Plan& plan, const void* code,
+                     ContentVisit& visit, Verdict& verdict);
+  // Before the exit half is applied, and after.
+  void kernel_ends(const Plan& plan, ContentVisit& visit, Verdict& verdict);
+  void kernel_left(const Plan& plan, ContentVisit& visit, bool before_copies, Verdict& verdict);
+  void finish(const Plan& plan, const ContentVisit& visit, Verdict& verdict);
+
+  void storage_released(const Death& death, Verdict& verdict);
+  [[nodiscard]] bool has_accesses() const { return access_ && access_->has_accesses(); }
+  void report_accesses(Verdict& verdict);
+  void at_exit(Verdict& verdict);
+
+ private:
+  [[nodiscard]] bool active() const { return level_ != Level::map && sides_.plugin; }
+  std::vector<Suspect> find_host_pointers(const Context& context, const Plan& plan,
+                                          Verdict& verdict);
+
+  Level level_;
+  bool exhaustive_;
+  const Model& model_;
+  Program& program_;
+  Budget budget_;
+  Sides sides_;
+  DataTracker data_;
+  std::optional<AccessTracker> access_;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,109 @@
+#include "interpose/contents/sides.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "plugins/reading.h"
+
+namespace mapsan {
+namespace {
+
+// A multiple of every granule, and small enough to stay in the cache.
+constexpr std::size_t kPiece = std::size_t{64} << 10;
+
+}  // namespace
+
+bool Sides::read(const Mapping& mapping, HostRange piece) {
+  host_.resize(piece.size);
+  device_.resize(piece.size);
+  if (!read_own_memory(piece.begin.value(), host_) ||
+      !plugin->read(mapping.on_device(piece.begin), device_)) {
+    failed = true;
+    return false;
+  }
+  if (!mapping.attachments) return true;
+  auto pointer = mapping.attachments->lower_bound(piece.begin);
+  if (pointer != mapping.attachments->begin()) --pointer;
+  for (; pointer != mapping.attachments->end() && pointer->first < piece.end(); ++pointer) {
+    const HostRange masked = piece.intersection({pointer->first, pointer->second});
+    if (masked.empty()) continue;
+    std::memset(&host_[masked.begin - piece.begin], 0, masked.size);
+    std::memset(&device_[masked.begin - piece.begin], 0, masked.size);
+  }
+  return true;
+}
+
+bool Sides::observe(Mapping& mapping, HostRange range, Contents::Since since) {
+  Contents& contents = *mapping.contents;
+  range = contents.widen(range);
+  bool device_changed = false;
+  for (HostAddress at = range.begin; at < range.end(); at = at + kPiece) {
+    const HostRange piece = range.intersection({at, kPiece});
+    if (read(mapping, piece)) {
+      device_changed |= contents.observe(at, host_, device_, since);
+    } else {
+      contents.forget(piece);
+    }
+  }
+  return device_changed;
+}
+
+void Sides::differences(const Mapping& mapping, HostRange range, const Selection& selection,
+                        const std::function<bool(HostRange)>& found) {
+  const Contents& contents = *mapping.contents;
+  const HostRange storage = mapping.storage();
+  const std::size_t unit = std::max(selection.unit, contents.granule());
+  range = range.intersection(storage);
+  if (range.empty()) return;
+  for (HostAddress at = storage.begin + ((range.begin - storage.begin) / kPiece * kPiece);
+       at < range.end(); at = at + kPiece) {
+    const HostRange piece = range.intersection({at, kPiece});
+    if ((contents.flags(piece) & selection.wanted) != selection.wanted || !read(mapping, piece))
+      continue;
+    for (HostAddress first = at + ((piece.begin - at) / unit * unit); first < piece.end();
+         first = first + unit) {
+      const Contents::Flags flags = contents.flags({first, unit});
+      if ((flags & selection.wanted) != selection.wanted || (flags & selection.unwanted) != 0)
+        continue;
+      const HostRange part = piece.intersection({first, unit});
+      const std::span host = std::span(host_).subspan(part.begin - piece.begin, part.size);
+      const std::span device = std::span(device_).subspan(part.begin - piece.begin, part.size);
+      const auto from = std::ranges::mismatch(host, device).in1 - host.begin();
+      if (from == std::ssize(host)) continue;
+      const auto to =
+          host.rend() - std::mismatch(host.rbegin(), host.rend(), device.rbegin()).first;
+      if (!found(
+              {part.begin + static_cast<std::size_t>(from), static_cast<std::size_t>(to - from)}))
+        return;
+    }
+  }
+}
+
+HostRange Sides::differing(const Mapping& mapping, HostRange range, const Selection& selection) {
+  HostRange hull;
+  differences(mapping, range, selection, [&](HostRange run) {
+    hull = hull.empty() ? run : hull.hull(run);
+    return true;
+  });
+  return hull;
+}
+
+std::vector<std::pair<HostAddress, std::uintptr_t>> Sides::leading_words(const Mapping& mapping) {
+  constexpr std::size_t kLeading = 1024;
+  constexpr std::size_t kSize = sizeof(std::uintptr_t);
+  const HostRange storage = mapping.storage();
+  const HostAddress first((storage.begin.value() + kSize - 1) / kSize * kSize);
+  const HostRange piece = storage.intersection({first, kLeading});
+  std::vector<std::pair<HostAddress, std::uintptr_t>> words;
+  if (piece.size < kSize || !read(mapping, piece)) return words;
+  for (std::size_t offset = 0; offset + kSize <= piece.size; offset += kSize) {
+    std::uintptr_t value = 0;
+    std::memcpy(&value, &device_[offset], kSize);
+    // What only the device has is its own, or garbage.
+    if (value != 0 && std::memcmp(&host_[offset], &value, kSize) == 0)
+      words.emplace_back(piece.begin + offset, value);
+  }
+  return words;
+}
+
+}  // namespace mapsan

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "plugins/plugin.h"
+#include "shadow/mapping.h"
+
+namespace mapsan {
+
+// Reads both sides of mappings, piece by piece. Attached pointers, which differ by design, read as 0.
+class Sides {
+ public:
+  // Brings the mapping's contents up to date for the range. Returns whether the device has changed.
+  bool observe(Mapping& mapping, HostRange range, Contents::Since since);
+
+  // Calls `found` with each run of bytes in `range` that differ, until it returns false. Only pieces
+  // of `unit` bytes are looked at whose flags, together, have all of `wanted` and none of `unwanted`.
+  struct Selection {
+    Contents::Flags wanted = 0;
+    Contents::Flags unwanted = 0;
+    std::size_t unit = Contents::kCoarse;
+  };
+  void differences(const Mapping& mapping, HostRange range, const Selection& selection,
+                   const std::function<bool(HostRange)>& found);
+  // From the first such byte to the last.
+  HostRange differing(const Mapping& mapping, HostRange range, const Selection& selection);
+
+  // The first words that the device has of the mapping, with their host addresses, but not the
+  // attached ones.
+  std::vector<std::pair<HostAddress, std::uintptr_t>> leading_words(const Mapping& mapping);
+
+  Plugin* plugin = nullptr;
+  // Some read has failed since this was last cleared.
+  bool failed = false;
+
+ private:
+  bool read(const Mapping& mapping, HostRange piece);
+
+  std::vector<std::byte> host_;
+  std::vector<std::byte> device_;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+// The definitions that the hooks on the C and C++ libraries hide.
+namespace mapsan {
+
+template <std::size_t kSize>
+struct SymbolName {
+  constexpr SymbolName(const char (&name)[kSize]) { std::copy_n(name, kSize, text); }
+  char text[kSize]{};
+};
+
+// dlsym may itself allocate.
+[[gnu::tls_model("initial-exec")]] inline thread_local bool looking_up = false;
+
+template <SymbolName kName>
+class Hidden {
+ public:
+  static void* address() {
+    std::uintptr_t found = known_.load(std::memory_order_relaxed);
+    if (found == 0) [[unlikely]]
+      found = look_up();
+    return found == kAbsent ? nullptr : reinterpret_cast<void*>(found);
+  }
+
+ private:
+  static constexpr std::uintptr_t kAbsent = 1;
+
+  [[gnu::noinline]] static std::uintptr_t look_up() {
+    static_cast<void>(&kLookedUpAtLoad);
+    if (looking_up) return kAbsent;
+    looking_up = true;
+    void* found = dlsym(RTLD_NEXT, kName.text);
+    if (!found) dlerror();
+    looking_up = false;
+    return known_ = found ? reinterpret_cast<std::uintptr_t>(found) : kAbsent;
+  }
+
+  static inline constinit std::atomic<std::uintptr_t> known_ = 0;
+  // At a first use, dlsym would clear the program's dlerror(), and could wait for a thread in dlopen.
+  static inline const bool kLookedUpAtLoad = address() != nullptr;
+};
+
+// Null if there is none. The answer never changes, or a block could go back to another allocator
+// than it came from.
+template <SymbolName kName>
+void* hidden_address() {
+  return Hidden<kName>::address();
+}
+
+#define MAPSAN_HIDDEN(hook) reinterpret_cast<decltype(&(hook))>(::mapsan::hidden_address<#hook>())
+
+}  // namespace mapsan

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "shadow/address.h"
+
+namespace mapsan::cpu {
+
+constexpr std::size_t kPage = 4096;
+
+struct Page {
+  std::atomic<bool> closed = false;
+  std::atomic<std::uint32_t> traps = 0;
+};
+
+// A device block between guards. Signal handlers read it.
+struct Block {
+  enum class State : std::uint8_t { unused, live, freed };
+
+  std::atomic<State> state = State::unused;
+  DeviceRange range;
+  // Whole pages, the last of which the block ends with or within 15 bytes of.
+  DeviceRange pages;
+  bool poisoned = false;
+  // A bit for each kind of access that has been logged since the block was armed.
+  std::atomic<std::uint32_t> logged = 0;
+  std::atomic<bool> guards_opened = false;
+
+  // The rest matters while a kernel has armed it.
+  std::atomic<bool> armed = false;
+  DeviceRange valid;
+  HostRange kernel_code;
+  std::vector<Page> page_states;
+  // For each word from `valid.begin` on.
+  std::vector<std::atomic<bool>> stale;
+};
+
+// Gives each block gigabytes of inaccessible addresses on either side, and takes a freed block's
+// addresses back last. Each block is mapped a second time, kAlias higher and never protected.
+class Arena {
+ public:
+  static constexpr std::size_t kSlots = 4096;
+  static constexpr std::size_t kSlotSize = std::size_t{1} << 32;
+  static constexpr std::size_t kAlias = kSlots * kSlotSize;
+
+  bool reserve();
+  // Null if the block is too large, or slots or memory mappings have run out.
+  void* allocate(std::size_t size, bool poison);
+  // Returns false if the address is not the arena's.
+  bool release(void* address);
+  // The block whose slot has the address in it, or null. Safe in a signal handler.
+  Block* block_near(std::uintptr_t address);
+
+  // These are safe in a signal handler.
+  static bool protect(DeviceRange pages, bool closed);
+  static bool open_guard_page(Block& block, std::uintptr_t address);
+  // Makes the guards inaccessible again.
+  void close_guards(Block& block) const;
+
+  // The two mappings of a block make it shared memory, of which a forked child needs its own copy.
+  void unshare();
+
+  std::mutex mutex;
+
+ private:
+  [[nodiscard]] std::uintptr_t slot_of(const Block& block) const;
+
+  std::uintptr_t base_ = 0;
+  std::array<Block, kSlots> blocks_;
+  std::deque<Block*> vacant_;
+};
+
+}  // namespace mapsan::cpu

@@ -1,0 +1,239 @@
+#include "plugins/cpu/cpu_traps.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "plugins/cpu/faults.h"
+#include "plugins/cpu/imports.h"
+#include "plugins/cpu/memory_use.h"
+#include "plugins/cpu/watchpoints.h"
+
+namespace mapsan::cpu {
+namespace {
+
+constexpr std::size_t kWord = sizeof kPoison;
+constexpr const char* kBlockRules =
+    "device-out-of-bounds, uninitialized-read and stale-device-read";
+
+[[gnu::tls_model("initial-exec")]] thread_local constinit std::span<const Traps::Request> expected;
+
+HostRange module_around(const void* code) {
+  dl_find_object found{};
+  if (_dl_find_object(const_cast<void*>(code), &found) != 0) return {};
+  return HostRange::between(HostAddress(found.dlfo_map_start), HostAddress(found.dlfo_map_end));
+}
+
+class CpuTraps final : public Traps {
+ public:
+  explicit CpuTraps(bool exhaustive) : faults(arena, log, exhaustive), watchpoints(log) {
+    has_arena = arena.reserve() && faults.reserve();
+    if (!has_arena)
+      gap(kBlockRules, "the system refuses the address space or the executable memory for it");
+    watchpoints.c_library = module_around(reinterpret_cast<const void*>(&pthread_self));
+  }
+
+  void expect_blocks(std::span<const Request> requests) override { expected = requests; }
+
+  void arm(const void* kernel, std::span<Armed> blocks) override {
+    watchpoints.kernel_code = module_around(kernel);
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
+    if (sigismember(&blocked, SIGSEGV) == 1)
+      return gap(kBlockRules, "the launching thread blocks SIGSEGV");
+    faults.refill();
+    const std::scoped_lock held(arena.mutex);
+    for (Armed& each : blocks) {
+      Block* block = arena.block_near(each.valid.begin.value());
+      each.armed = block && block->state == Block::State::live && !block->armed;
+      if (each.armed) arm(*block, each);
+    }
+  }
+
+  void disarm(std::span<Armed> blocks) override {
+    const std::scoped_lock held(arena.mutex);
+    for (Armed& each : blocks) {
+      Block* block = each.armed ? arena.block_near(each.valid.begin.value()) : nullptr;
+      each.stale =
+          block && block->armed ? still_stale(*block, each.stale) : std::vector<DeviceRange>();
+      if (!block || !block->armed.exchange(false)) continue;
+      Arena::protect(block->pages, false);
+      arena.close_guards(*block);
+    }
+    if (faults.sampled.exchange(false)) {
+      gap("some accesses of long kernels",
+          "their pages were opened when the traps ran out; --exhaustive lifts that limit");
+    }
+  }
+
+  void watch(std::span<const Watch> watches) override {
+    const char* rules =
+        "stale-host-read, the proof of unmapped-pointer, and stale-device-read of globals";
+    if (const int error = watches_refused_ ? 0 : watchpoints.set(watches); error != 0) {
+      gap(rules, std::string("hardware watchpoints are refused: ") + std::strerror(error));
+      watches_refused_ = true;
+      watchpoints.set({});
+    } else if (!watches.empty() && !watches_refused_) {
+      gap(std::string(rules) + ", at all but four bytes at a time",
+          "the hardware has four watchpoints");
+    }
+  }
+
+  bool has_accesses() override { return log.pending(); }
+
+  std::vector<Access> take_accesses() override {
+    std::vector<Access> accesses = log.take();
+    for (Access& access : accesses) {
+      if (!watchpoints.c_library.contains(HostAddress(access.pc))) access.caller = 0;
+      if (access.kind == Access::Kind::watched && access.pc != 0)
+        access.writes = !previous_reads(access.pc, access.writes);
+    }
+    return accesses;
+  }
+
+  std::vector<Gap> take_gaps() override {
+    if (ran_out.exchange(false)) {
+      gap(std::string(kBlockRules) + " in some blocks",
+          "they are over 2 GiB, or guarded blocks or vm.max_map_count ran out");
+    }
+    return std::exchange(gaps_, {});
+  }
+
+  Arena arena;
+  AccessLog log;
+  Faults faults;
+  Watchpoints watchpoints;
+  bool has_arena = false;
+  std::atomic<bool> ran_out = false;
+
+ private:
+  void gap(const std::string& what, const std::string& why) {
+    if (told_.insert(what + why).second) gaps_.push_back({what, why});
+  }
+
+  // Closes the pages that hold anything to catch: a margin, poison, or stale words.
+  void arm(Block& block, const Armed& wanted) {
+    block.valid = wanted.valid;
+    block.kernel_code = watchpoints.kernel_code;
+    block.logged = 0;
+    bool any_poison = false;
+    for (std::size_t index = 0; index < block.page_states.size(); ++index) {
+      const DeviceRange page{block.pages.begin + (index * kPage), kPage};
+      const DeviceRange used = page.intersection(block.range);
+      const std::span words(static_cast<const std::uint32_t*>(used.begin.pointer()),
+                            used.size / kWord);
+      const bool poison = block.poisoned && std::ranges::find(words, kPoison) != words.end();
+      any_poison |= poison;
+      block.page_states[index].closed = poison || !block.valid.contains(page);
+      block.page_states[index].traps = 0;
+    }
+    block.poisoned = any_poison;
+    if (!wanted.stale.empty() && block.stale.empty())
+      block.stale = std::vector<std::atomic<bool>>((block.valid.size / kWord) + 1);
+    for (std::atomic<bool>& word : block.stale) word.store(false, std::memory_order_relaxed);
+    for (const DeviceRange& range : wanted.stale) {
+      for (DeviceAddress at = range.begin; at < range.end(); at = at + kWord) {
+        block.stale[(at - block.valid.begin) / kWord].store(true, std::memory_order_relaxed);
+        block.page_states[(at - block.pages.begin) / kPage].closed.store(true,
+                                                                         std::memory_order_relaxed);
+      }
+    }
+    block.armed = true;
+    close_pages(block);
+  }
+
+  void close_pages(Block& block) {
+    constexpr int kMostRuns = 256;
+    const auto closed = [](const Page& page) { return page.closed.load(); };
+    const auto begin = block.page_states.begin();
+    const auto end = block.page_states.end();
+    int runs = 0;
+    for (auto first = std::find_if(begin, end, closed); first != end;
+         first = std::find_if(first, end, closed)) {
+      const auto last = std::find_if_not(first, end, closed);
+      const DeviceRange run{block.pages.begin + (static_cast<std::size_t>(first - begin) * kPage),
+                            static_cast<std::size_t>(last - first) * kPage};
+      if (++runs > kMostRuns || !Arena::protect(run, true)) {
+        std::for_each(first, last, [](Page& page) { page.closed = false; });
+        ran_out = true;
+      }
+      first = last;
+    }
+  }
+
+  static std::vector<DeviceRange> still_stale(const Block& block,
+                                              const std::vector<DeviceRange>& before) {
+    std::vector<DeviceRange> kept;
+    for (const DeviceRange& range : before) {
+      for (DeviceAddress at = range.begin; at < range.end(); at = at + kWord) {
+        if (!block.stale[(at - block.valid.begin) / kWord] ||
+            !block.page_states[(at - block.pages.begin) / kPage].closed)
+          continue;
+        if (kept.empty() || kept.back().end() != at) kept.push_back({at, 0});
+        kept.back().size += kWord;
+      }
+    }
+    return kept;
+  }
+
+  std::set<std::string> told_;
+  std::vector<Gap> gaps_;
+  bool watches_refused_ = false;
+};
+
+CpuTraps* traps = nullptr;
+
+void* allocate_block(std::size_t size) {
+  if (expected.empty() || expected.front().size != size) return std::malloc(size);
+  const bool poison = expected.front().poison;
+  expected = expected.subspan(1);
+  const int saved = errno;
+  void* block = traps->arena.allocate(size, poison);
+  errno = saved;
+  if (!block) traps->ran_out = true;
+  return block ? block : std::malloc(size);
+}
+
+void free_block(void* block) {
+  if (!traps->arena.release(block)) std::free(block);
+}
+
+}  // namespace
+
+Traps* start_traps(ClaimSignal claim, bool exhaustive) {
+  if (traps) return traps;
+  // The runtime's pool would hand out old blocks, with no guards and no poison.
+  setenv("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0", 1);
+  traps = new CpuTraps(exhaustive);
+  claim(SIGSEGV, [](const siginfo_t& info, ucontext_t& context, bool) {
+    return traps->faults.handle(info, context);
+  });
+  claim(SIGTRAP, [](const siginfo_t& info, ucontext_t& context, bool own) {
+    return traps->watchpoints.handle(info, context, own);
+  });
+  pthread_atfork(nullptr, nullptr, [] {
+    // The thread that may have held it does not exist here.
+    std::construct_at(&traps->arena.mutex);
+    traps->arena.unshare();
+    traps->watchpoints.abandon();
+  });
+  return traps;
+}
+
+void intercept_device_blocks() {
+  if (!traps || !traps->has_arena) return;
+  for (const LoadedModule& module : loaded_modules()) {
+    if (is_cpu_runtime(module) &&
+        redirect_import(module, "free", reinterpret_cast<void*>(free_block))) {
+      redirect_import(module, "malloc", reinterpret_cast<void*>(allocate_block));
+    }
+  }
+}
+
+}  // namespace mapsan::cpu

@@ -1,0 +1,172 @@
+#include "plugins/cpu/faults.h"
+
+#include <asm/prctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace mapsan::cpu {
+namespace {
+
+constexpr std::size_t kDetours = 8192;
+constexpr std::size_t kWord = sizeof kPoison;
+
+std::uintptr_t pc_of(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
+
+bool point_gs_at_alias() {
+  [[gnu::tls_model("initial-exec")]] static thread_local bool done = false;
+  if (!done) done = syscall(SYS_arch_prctl, ARCH_SET_GS, Arena::kAlias) == 0;
+  return done;
+}
+
+bool all_poison(DeviceRange range) {
+  for (std::uintptr_t at = range.begin.value() / kWord * kWord; at < range.end().value();
+       at += kWord) {
+    if (*reinterpret_cast<const volatile std::uint32_t*>(at + Arena::kAlias) != kPoison)
+      return false;
+  }
+  return !range.empty();
+}
+
+bool open_page(Block& block, std::size_t page) {
+  block.page_states[page].closed = false;
+  if (Arena::protect({block.pages.begin + (page * kPage), kPage}, false)) return true;
+  // Out of memory mappings: opening all of the block merges its own.
+  for (Page& each : block.page_states) each.closed = false;
+  return Arena::protect(block.pages, false);
+}
+
+}  // namespace
+
+struct alignas(64) Faults::Detour {
+  // gs: instruction; jmp [rip]; the address after the original.
+  std::array<std::uint8_t, 32> code;
+  std::atomic<std::uintptr_t> pc;
+  std::atomic<bool> ready;
+};
+
+bool Faults::reserve() {
+  const long pages =
+      syscall(SYS_mmap, 0L, kDetours * sizeof(Detour), long{PROT_READ | PROT_WRITE | PROT_EXEC},
+              long{MAP_PRIVATE | MAP_ANONYMOUS}, -1L, 0L);
+  detours_ = pages == -1 ? nullptr : reinterpret_cast<Detour*>(pages);
+  return detours_ != nullptr;
+}
+
+void Faults::refill() { launch_traps_ = process_traps_ > 0 ? 16'384 : 64; }
+
+std::uintptr_t Faults::detour(std::uintptr_t pc, std::size_t length) {
+  constexpr std::uint8_t kGsPrefix = 0x65;
+  constexpr std::array<std::uint8_t, 6> kJump = {0xff, 0x25, 0, 0, 0, 0};
+  constexpr std::size_t kProbes = 32;
+  const auto* original = reinterpret_cast<const std::uint8_t*>(pc);
+  if (length >= ZYDIS_MAX_INSTRUCTION_LENGTH) return 0;
+  for (std::size_t probe = 0; probe < kProbes; ++probe) {
+    Detour& entry = detours_[(pc + probe) % kDetours];
+    std::uintptr_t owner = 0;
+    if (entry.pc == 0 && entry.pc.compare_exchange_strong(owner, pc)) {
+      const std::uintptr_t next = pc + length;
+      entry.code[0] = kGsPrefix;
+      std::uint8_t* end =
+          std::ranges::copy(kJump, std::copy_n(original, length, &entry.code[1])).out;
+      std::memcpy(end, &next, sizeof next);
+      entry.ready = true;
+    }
+    // Another image may have come to the same address.
+    if (entry.pc == pc && entry.ready && std::equal(original, original + length, &entry.code[1])) {
+      return reinterpret_cast<std::uintptr_t>(entry.code.data());
+    }
+  }
+  return 0;
+}
+
+void Faults::note(Block& block, Access::Kind kind, std::uintptr_t address, bool writes,
+                  const ucontext_t& context) {
+  const std::uint32_t bit = 1U << static_cast<unsigned>(kind);
+  if ((block.logged.fetch_or(bit) & bit) != 0) return;
+  log_.add({kind, writes, address, block.valid.begin, pc_of(context) + 1,
+            *reinterpret_cast<const std::uintptr_t*>(context.uc_mcontext.gregs[REG_RSP])});
+}
+
+void Faults::judge(Block& block, const MemoryUse& use, const ucontext_t& context) {
+  constexpr std::size_t kNeighbourhood = 32;
+  const DeviceRange range{DeviceAddress(use.address), use.size};
+  const DeviceRange inside = range.intersection(block.valid);
+  // Library routines read around what they are given, and copy what they do not look at.
+  const bool in_kernel = block.kernel_code.contains(HostAddress(pc_of(context)));
+  if (inside != range && (in_kernel || use.writes)) {
+    const bool before = range.begin < block.valid.begin || inside.empty();
+    if (in_kernel || !block.range.contains(range)) {
+      note(block, Access::Kind::outside, before ? use.address : inside.end().value(), use.writes,
+           context);
+    }
+  } else if (in_kernel && use.reads && block.poisoned && all_poison(range)) {
+    const Fate fate = fate_of_read(pc_of(context));
+    // The copy of a struct loads its padding and its unset members along with the rest.
+    const DeviceRange around{range.begin - kNeighbourhood, range.size + (2 * kNeighbourhood)};
+    if (fate == Fate::computed_with) {
+      note(block, Access::Kind::computes_with_poison, use.address, false, context);
+    } else if (fate == Fate::copied && all_poison(around.intersection(block.valid))) {
+      note(block, Access::Kind::loads_poison, use.address, false, context);
+    }
+    return;
+  }
+  if (block.stale.empty() || inside.empty()) return;
+  const Page& page = block.page_states[(inside.begin - block.pages.begin) / kPage];
+  for (std::size_t word = (inside.begin - block.valid.begin) / kWord;
+       word * kWord < inside.end() - block.valid.begin; ++word) {
+    // Once the page is open, writes go unseen.
+    if (use.reads && in_kernel && block.stale[word] && page.closed) {
+      note(block, Access::Kind::stale, block.valid.begin.value() + (word * kWord), false, context);
+    }
+    if (use.writes) block.stale[word] = false;
+  }
+}
+
+bool Faults::affords_trap(Block& block, std::size_t page) {
+  constexpr std::uint32_t kPerPage = 2048;
+  // One finding about a block is enough, unless a worse one may follow.
+  if ((block.logged & ~(1U << static_cast<unsigned>(Access::Kind::loads_poison))) != 0)
+    return false;
+  if (exhaustive_) return true;
+  // The pages at the edges are where near misses fall, so they do not compete with the others.
+  const bool at_edge = page == 0 || page + 1 == block.page_states.size();
+  const bool left = --launch_traps_ > 0 || (at_edge && process_traps_ > 0);
+  --process_traps_;
+  if (left && ++block.page_states[page].traps < kPerPage) return true;
+  sampled = true;
+  return false;
+}
+
+bool Faults::handle(const siginfo_t& info, ucontext_t& context) {
+  const auto address = reinterpret_cast<std::uintptr_t>(info.si_addr);
+  Block* block = info.si_code > 0 ? arena_.block_near(address) : nullptr;
+  if (!block || block->state == Block::State::unused || address == pc_of(context)) return false;
+  if (block->state == Block::State::freed || !block->pages.contains(DeviceAddress(address))) {
+    constexpr greg_t kWriteFault = 2;
+    note(*block,
+         block->state == Block::State::freed ? Access::Kind::after_unmap : Access::Kind::outside,
+         address, (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) != 0, context);
+    // The program goes on, as it most likely would have without mapsan.
+    return Arena::open_guard_page(*block, address);
+  }
+  const std::size_t page = (DeviceAddress(address) - block->pages.begin) / kPage;
+  const std::optional<Instruction> instruction =
+      block->armed ? decode(pc_of(context)) : std::nullopt;
+  const std::optional<MemoryUse> use =
+      instruction ? memory_use(*instruction, context) : std::nullopt;
+  if (!instruction || !use) return open_page(*block, page);
+  judge(*block, *use, context);
+  const bool goes_round =
+      block->pages.contains(DeviceRange{DeviceAddress(use->address), use->size}) &&
+      affords_trap(*block, page) && point_gs_at_alias();
+  const std::uintptr_t copy = goes_round ? detour(pc_of(context), instruction->decoded.length) : 0;
+  if (copy == 0) return open_page(*block, page);
+  context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(copy);
+  return true;
+}
+
+}  // namespace mapsan::cpu

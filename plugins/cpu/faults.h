@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "plugins/cpu/access_log.h"
+#include "plugins/cpu/arena.h"
+#include "plugins/cpu/memory_use.h"
+
+namespace mapsan::cpu {
+
+// Handles the faults in the arena, in the signal handler.
+//
+// A closed page stays closed while a faulting instruction is carried out: a copy of it runs with a GS
+// prefix, and GS points at the block's second mapping. Opening the page and single-stepping would
+// take a second signal, and let other threads through unseen.
+class Faults {
+ public:
+  Faults(Arena& arena, AccessLog& log, bool exhaustive)
+      : arena_(arena), log_(log), exhaustive_(exhaustive) {}
+
+  bool reserve();
+  // Gives a launch its share of traps.
+  void refill();
+  bool handle(const siginfo_t& info, ucontext_t& context);
+
+  // Some page was opened before its kernel ended, for want of traps.
+  std::atomic<bool> sampled = false;
+
+ private:
+  struct Detour;
+
+  void note(Block& block, Access::Kind kind, std::uintptr_t address, bool writes,
+            const ucontext_t& context);
+  void judge(Block& block, const MemoryUse& use, const ucontext_t& context);
+  bool affords_trap(Block& block, std::size_t page);
+  std::uintptr_t detour(std::uintptr_t pc, std::size_t length);
+
+  Arena& arena_;
+  AccessLog& log_;
+  bool exhaustive_;
+  Detour* detours_ = nullptr;
+  std::atomic<std::int64_t> launch_traps_ = 0;
+  std::atomic<std::int64_t> process_traps_ = 100'000;
+};
+
+}  // namespace mapsan::cpu

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+namespace mapsan {
+
+// Through the kernel, so it cannot fault, trips no watchpoint, and is nothing to a sanitizer.
+inline bool read_own_memory(std::uintptr_t address, std::span<std::byte> into) {
+  const iovec local{into.data(), into.size()};
+  const iovec remote{reinterpret_cast<void*>(address), into.size()};
+  return std::cmp_equal(syscall(SYS_process_vm_readv, getpid(), &local, 1L, &remote, 1L, 0L),
+                        into.size());
+}
+
+}  // namespace mapsan

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+
+#include "shadow/source.h"
+
+namespace mapsan {
+
+// Decides at which visits of a site contents are checked: the first ones always, the more of them the
+// less data they touch, and from then on those whose number is a power of two.
+class Budget {
+ public:
+  bool admits(const Site* site, std::uint64_t bytes) {
+    constexpr std::uint64_t kBytesPerSite = std::uint64_t{64} << 20;
+    constexpr std::uint64_t kFewest = 2;
+    constexpr std::uint64_t kMost = 64;
+    const std::uint64_t visit = ++visits_[site];
+    return std::has_single_bit(visit) ||
+           visit <= std::clamp(kBytesPerSite / std::max<std::uint64_t>(bytes, 1), kFewest, kMost);
+  }
+
+ private:
+  boost::unordered_flat_map<const Site*, std::uint64_t> visits_;
+};
+
+}  // namespace mapsan

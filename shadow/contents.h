@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "shadow/address.h"
+#include "shadow/source.h"
+
+namespace mapsan {
+
+// An explicit `to` or `from` that copied nothing.
+struct Skip {
+  const Site* site = nullptr;
+  const Name* name = nullptr;
+  HostRange range;
+  // It was `tofrom`, which programs write without meaning either direction in particular.
+  bool both_ways = false;
+};
+
+// Which side of a mapping has changed since the two were last equal, granule by granule.
+class Contents {
+ public:
+  // Two 32-bit fingerprints and the flags come to 1.95% of this.
+  static constexpr std::size_t kCoarse = 512;
+  // A word is its own fingerprint.
+  static constexpr std::size_t kFine = 4;
+
+  using Flags = std::uint16_t;
+  static constexpr Flags kKnown = 1;
+  static constexpr Flags kHostChanged = 2;
+  static constexpr Flags kDeviceChanged = 4;
+  // Which of the two came last, if that is known.
+  static constexpr Flags kHostLast = 8;
+  static constexpr Flags kDeviceLast = 16;
+  // A kernel that writes the old value again changes nothing. Where kernels have ever written, one
+  // that has run since may have done so.
+  static constexpr Flags kKernelsWrite = 32;
+  static constexpr Flags kMaybeWritten = 64;
+  static constexpr Flags kOnceEqual = 128;
+
+  // What has happened since the last look, besides the program's own writes on the host.
+  enum class Since : std::uint8_t { nothing, watched_kernel, kernels, transfer };
+
+  Contents(HostRange storage, std::size_t granule);
+
+  [[nodiscard]] std::size_t granule() const { return granule_; }
+  // The granules that hold `range`, as far as they are in the storage.
+  [[nodiscard]] HostRange widen(HostRange range) const;
+  // Takes both sides' bytes from `begin`, which starts a granule. Returns whether the device changed.
+  bool observe(HostAddress begin, std::span<const std::byte> host,
+               std::span<const std::byte> device, Since since);
+  // Both sides are about to change unobserved.
+  void forget(HostRange range);
+  // The device may have written there without changing anything.
+  void doubt(HostRange range);
+
+  // Those of any granule that holds a part of `range`.
+  [[nodiscard]] Flags flags(HostRange range) const;
+
+  std::optional<Skip> skipped_to;
+  std::optional<Skip> skipped_from;
+  // The kernel after which the device was last seen to have changed.
+  const Site* writer = nullptr;
+  // The count of kernel starts and ends at the last look.
+  std::uint64_t kernel_events = 0;
+  // Since then the host has stored to it, perhaps the values that it already had.
+  bool host_rewrites = false;
+
+ private:
+  [[nodiscard]] std::span<Flags> flags_of(HostRange range);
+
+  HostRange storage_;
+  std::size_t granule_;
+  std::vector<std::uint32_t> host_;
+  std::vector<std::uint32_t> device_;
+  std::vector<Flags> flags_;
+};
+
+}  // namespace mapsan
