@@ -22,6 +22,8 @@ class Runtime {
   // False if the user has switched offloading off, which need not hide the devices.
   virtual bool offloads() = 0;
   bool runs_on_device(int device) { return device >= 0 && device < host_device() && offloads(); }
+  // Called before the runtime starts: a pool would hand out old blocks, with no guards and no poison.
+  virtual void switch_off_pool() = 0;
   // Null if `host` is not mapped. Changes no count.
   virtual DeviceAddress device_address(int device, HostAddress host) = 0;
 };

@@ -31,6 +31,7 @@ Session::Session(Runtime& runtime, const Options& options, Symbols& symbols)
       lifetimes_(model_, facts_),
       contents_(options, model_, facts_) {
   facts_.stacks.add_own();
+  if (options.level == Level::access) runtime.switch_off_pool();
 }
 
 template <typename Work>
@@ -135,6 +136,8 @@ void Session::kernel_starts(const void* code) {
     if (visit.contents.due) {
       judge([&](const Context& /*context*/, Verdict& /*verdict*/) {
         probes = Shadow::probes(visit.plan);
+        if (options_.level == Level::access)
+          model_.shadow.probe_globals(visit.plan.construct.device, probes);
       });
       ask_runtime(visit.plan.construct.device, probes);
     }

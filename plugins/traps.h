@@ -58,6 +58,10 @@ struct Watch {
   // Library routines read a little around what they are given, so near an edge they do not count.
   bool in_libraries = false;
 
+  // For a local variable: its function has returned once this slot no longer holds this value.
+  std::uintptr_t return_slot = 0;
+  std::uintptr_t return_address = 0;
+
   bool operator==(const Watch&) const = default;
 };
 

@@ -68,6 +68,8 @@ struct Mapping {
   Origin origin = Origin::clause;
   bool close : 1 = false;
   bool removed : 1 = false;
+  // It was made by a construct that is wrong in a way that makes its contents meaningless.
+  bool unsound : 1 = false;
   // A global's initial value no longer says anything about its two sides.
   bool contents_began : 1 = false;
   // The program has been told the device address.

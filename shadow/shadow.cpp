@@ -138,11 +138,18 @@ void Shadow::resynchronise(MappingTable& table, const Probe& probe) {
   }
 }
 
+void Shadow::probe_globals(int device, Probes& probes) const {
+  for (const Global& global : globals_) {
+    const Mapping* mapping = table(device).starting_at(global.range.begin);
+    if (mapping && !mapping->device) probes.push_back({.host = mapping->host.begin});
+  }
+}
+
 void Shadow::locate(const Plan& plan, std::span<const Probe> answered) {
   for (const Probe& probe : answered) {
-    if (probe.mapping->certain() && !probe.mapping->removed) {
-      device_at(plan.construct.device).table.place(*probe.mapping, probe.answer);
-    }
+    MappingTable& table = device_at(plan.construct.device).table;
+    Mapping* mapping = probe.mapping ? probe.mapping : table.starting_at(probe.host);
+    if (mapping && mapping->certain() && !mapping->removed) table.place(*mapping, probe.answer);
   }
 }
 

@@ -41,6 +41,8 @@ class Shadow {
   void apply(Plan& plan);
   void leave_kernel(Plan& plan);
   [[nodiscard]] static Probes probes(const Plan& plan);
+  // Kernels use globals without naming them in any item. These probes are for `locate` alone.
+  void probe_globals(int device, Probes& probes) const;
   // Takes in the device addresses early, while the construct is still running.
   void locate(const Plan& plan, std::span<const Probe> answered);
   void settle(Plan& plan, std::span<const Probe> answered);

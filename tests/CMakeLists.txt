@@ -21,11 +21,22 @@ add_executable(differential
 target_link_libraries(differential PRIVATE mapsan_checks mapsan_llvm_decoder ${CMAKE_DL_LIBS})
 target_link_options(differential PRIVATE LINKER:--export-dynamic-symbol=__tgt_register_lib)
 
+# Containers and virtual machines may forbid them; the tests that need them are then left out.
+enable_language(C)
+try_run(watchpoints_refused compiled ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/watchpoints.c)
+set(watchpoints no)
+if(watchpoints_refused EQUAL 0 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(watchpoints yes)
+  add_test(NAME mutation
+    COMMAND ${with_llvm} ${newest} python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/mutation/run.py $<TARGET_FILE:mapsan> 40)
+  set_tests_properties(mutation PROPERTIES TIMEOUT 600)
+endif()
+
 foreach(version IN LISTS MAPSAN_LLVM_VERSIONS)
   add_test(NAME differential-${version}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/differential.sh ${PROJECT_BINARY_DIR} ${version} 200)
   add_test(NAME lit-${version}
-    COMMAND ${with_llvm} ${version} ${llvm_tools}/lit -v -j1 -Dllvm=${version}
+    COMMAND ${with_llvm} ${version} ${llvm_tools}/lit -v -j1 -Dllvm=${version} -Dwatchpoints=${watchpoints}
       -Dbuild=${PROJECT_BINARY_DIR} -Dtools=${llvm_tools} ${CMAKE_CURRENT_SOURCE_DIR}/lit)
   set_tests_properties(differential-${version} lit-${version} PROPERTIES TIMEOUT 600)
 endforeach()

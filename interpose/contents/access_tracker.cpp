@@ -52,7 +52,7 @@ void AccessTracker::withhold(const Plan& plan, const Step& step, bool due) {
     for (const Step& other : plan.latest()) {
       if (other.mapping == &mapping && other.copies()) returning.push_back(other.range);
     }
-    host_watches_.choose(sides_, mapping, device, returning);
+    host_watches_.choose(sides_, program_, mapping, device, returning);
   }
   if (HostWatches::Stale* stale = host_watches_.of(mapping)) {
     if (mapping.contents) stale->withheld.skip = mapping.contents->skipped_from;
@@ -167,7 +167,7 @@ void AccessTracker::kernel_ends(const Plan& plan, Trapping& trapping, Verdict& v
     if (!changed) continue;
     contents.writer = plan.construct.site;
     contents.host_rewrites = false;
-    host_watches_.choose(sides_, *mapping, plan.construct.device, {});
+    host_watches_.choose(sides_, program_, *mapping, plan.construct.device, {});
   }
   if (!trapping.blocks.empty() || !host_watches_.empty()) place_watches();
   trapping.blocks.clear();

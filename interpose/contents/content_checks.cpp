@@ -25,6 +25,9 @@ bool ContentChecks::begin(const Plan& plan, ContentVisit& visit, Verdict& verdic
   }
   // A construct that is wrong at level map gets no second finding for what follows from it.
   sound &= !verdict.has("section-out-of-bounds") && !verdict.has("pending-transfer");
+  for (const Step& step : plan.steps) {
+    if (!sound && step.action == Action::create) step.mapping->unsound = true;
+  }
   const bool admitted = exhaustive_ || budget_.admits(plan.construct.site, bytes);
   visit.due = admitted && sound;
   data_.before(plan, visit.due, verdict);

@@ -43,8 +43,9 @@ void DataTracker::note_initial(HostRange global) {
 
 bool DataTracker::follow(Mapping& mapping, std::uint32_t own_uses) {
   // Another construct's copies could come between any two looks.
-  if (!mapping.certain() || mapping.users > own_uses || mapping.dead() || !mapping.device ||
-      (mapping.lifetime && mapping.lifetime->device_freed) || mapping.origin == Origin::pointer) {
+  if (!mapping.certain() || mapping.users > own_uses || mapping.dead() || mapping.unsound ||
+      !mapping.device || (mapping.lifetime && mapping.lifetime->device_freed) ||
+      mapping.origin == Origin::pointer) {
     mapping.contents.reset();
     return false;
   }

@@ -11,7 +11,7 @@ bool is_of(const HostWatches::Stale& stale, const Mapping& mapping) {
 
 }  // namespace
 
-void HostWatches::choose(Sides& sides, const Mapping& mapping, int device,
+void HostWatches::choose(Sides& sides, Program& program, const Mapping& mapping, int device,
                          const std::vector<HostRange>& returning) {
   constexpr std::size_t kRemembered = 32;
   const Contents& contents = *mapping.contents;
@@ -37,7 +37,11 @@ void HostWatches::choose(Sides& sides, const Mapping& mapping, int device,
                         return false;
                       });
   }
-  stale_.push_front({{mapping, device}, mapping.serial, {contents.writer}, bytes});
+  stale_.push_front({{mapping, device},
+                     mapping.serial,
+                     {contents.writer},
+                     bytes,
+                     program.frame_holding(hull.begin)});
   if (stale_.size() > kRemembered) stale_.pop_back();
 }
 
@@ -77,7 +81,9 @@ void HostWatches::complete(std::vector<Watch>& watches) const {
         const HostAddress byte = each.bytes[rank];
         watches.push_back({.address = byte.value(),
                            .in_libraries = each.mapped.storage.contains(
-                               HostRange{byte - kOverRead, 2 * kOverRead})});
+                               HostRange{byte - kOverRead, 2 * kOverRead}),
+                           .return_slot = each.frame ? each.frame->slot().value() : 0,
+                           .return_address = each.frame ? each.frame->return_address : 0});
       }
     }
   }

@@ -19,10 +19,11 @@ class HostWatches {
     Withheld withheld;
     // The first, the last and a middle one.
     std::vector<HostAddress> bytes;
+    std::optional<Frame> frame;
   };
 
   // Chooses anew among the bytes that the device changed last, apart from those in `returning`.
-  void choose(Sides& sides, const Mapping& mapping, int device,
+  void choose(Sides& sides, Program& program, const Mapping& mapping, int device,
               const std::vector<HostRange>& returning);
   [[nodiscard]] Stale* of(const Mapping& mapping);
   // Returns whether there were any in the range.

@@ -140,6 +140,8 @@ int LlvmRuntime::host_device() {
   return known;
 }
 
+void LlvmRuntime::switch_off_pool() { setenv("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0", 1); }
+
 bool LlvmRuntime::offloads() {
   constexpr int kDisabled = 0;
   return host_device() > 0 && (!offload_policy_ || offload_policy_() != kDisabled);

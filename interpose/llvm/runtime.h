@@ -24,6 +24,7 @@ class LlvmRuntime final : public Runtime {
   [[nodiscard]] Environment environment() const override;
   int host_device() override;
   bool offloads() override;
+  void switch_off_pool() override;
   DeviceAddress device_address(int device, HostAddress host) override;
 
   [[nodiscard]] Session& session() const { return *session_; }

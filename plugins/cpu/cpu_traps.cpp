@@ -208,8 +208,6 @@ void free_block(void* block) {
 
 Traps* start_traps(ClaimSignal claim, bool exhaustive) {
   if (traps) return traps;
-  // The runtime's pool would hand out old blocks, with no guards and no poison.
-  setenv("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0", 1);
   traps = new CpuTraps(exhaustive);
   claim(SIGSEGV, [](const siginfo_t& info, ucontext_t& context, bool) {
     return traps->faults.handle(info, context);

@@ -103,7 +103,7 @@ bool previous_reads(std::uintptr_t pc, bool changed) {
     if (at != pc) continue;
     const auto operands = instruction->operands();
     const auto used = std::ranges::find_if(operands, in_memory);
-    if (used == operands.end() || !reads(*used) ||
+    if (used == operands.end() || named(*instruction, {"xrstor", "xsave"}) || !reads(*used) ||
         used->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT)
       break;
     // A store to a bit-field reads its neighbours, but does nothing with them.

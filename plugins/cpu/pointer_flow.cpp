@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -27,16 +28,18 @@ struct Path {
   // Where the parameter's value is.
   std::set<ZydisRegister> registers;
   std::set<std::int64_t> slots;
-  // Once a stack address is in a register, any load or callee may reach the slots.
-  bool stack_exposed = false;
-  // The code address last put in the third argument, which is where a parallel region's body goes.
-  std::uintptr_t body = 0;
+  // The lowest stack address that has been in a register: any load or callee may reach what is above.
+  std::int64_t exposed_from = INT64_MAX;
+  // Addresses of code, one of which may become the body of a parallel region.
+  std::map<ZydisRegister, std::uintptr_t> functions;
   std::vector<std::pair<std::uintptr_t, std::optional<std::int64_t>>> callers;
 
+  [[nodiscard]] bool exposed() const { return slots.lower_bound(exposed_from) != slots.end(); }
+
   bool operator<(const Path& other) const {
-    return std::tie(pc, stack_pointer, frame_pointer, registers, slots, stack_exposed, callers) <
+    return std::tie(pc, stack_pointer, frame_pointer, registers, slots, exposed_from, callers) <
            std::tie(other.pc, other.stack_pointer, other.frame_pointer, other.registers,
-                    other.slots, other.stack_exposed, other.callers);
+                    other.slots, other.exposed_from, other.callers);
   }
 };
 
@@ -92,21 +95,40 @@ class Walker {
     return *base + operand.mem.disp.value;
   }
 
+  void expose(ZydisRegister base, std::int64_t displacement) {
+    if (const std::optional<std::int64_t> offset = stack_offset(base)) {
+      path_.exposed_from = std::min(path_.exposed_from, *offset + displacement);
+    }
+  }
+
+  // The address of code that the instruction puts in its first operand, or 0.
+  [[nodiscard]] std::uintptr_t function_moved() const {
+    const auto operands = instruction_.operands();
+    if (instruction_.decoded.mnemonic == ZYDIS_MNEMONIC_LEA &&
+        operands[1].mem.base == ZYDIS_REGISTER_RIP) {
+      return path_.pc + static_cast<std::uintptr_t>(operands[1].mem.disp.value);
+    }
+    if (instruction_.decoded.mnemonic != ZYDIS_MNEMONIC_MOV ||
+        operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER)
+      return 0;
+    const auto known = path_.functions.find(operands[1].reg.value);
+    return known == path_.functions.end() ? 0 : known->second;
+  }
+
   bool carries(const ZydisDecodedOperand& operand) {
     if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      path_.stack_exposed |= reads(operand) &&
-                             operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
-                             stack_offset(operand.reg.value).has_value();
+      if (reads(operand) && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+        expose(operand.reg.value, 0);
       return reads(operand) && holds(operand.reg.value);
     }
     if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) return false;
     if (operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
-      path_.stack_exposed |= stack_offset(operand.mem.base).has_value();
+      expose(operand.mem.base, operand.mem.disp.value);
       return holds(operand.mem.base) || holds(operand.mem.index);
     }
     if (!reads(operand)) return false;
     const std::optional<std::int64_t> slot = slot_of(operand);
-    if (!slot) return path_.stack_exposed && !path_.slots.empty();
+    if (!slot) return path_.exposed();
     const auto first = path_.slots.upper_bound(*slot - kWord);
     return first != path_.slots.end() && *first < *slot + (operand.size / 8);
   }
@@ -139,6 +161,8 @@ class Walker {
       return false;
     }
     path_.stack_pointer += (mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1) * operands[1].imm.value.s;
+    if (mnemonic == ZYDIS_MNEMONIC_ADD)
+      path_.slots.erase(path_.slots.begin(), path_.slots.lower_bound(path_.stack_pointer));
     return true;
   }
 
@@ -160,10 +184,6 @@ class Walker {
         operands[0].reg.value == operands[1].reg.value) {
       carried = false;
     }
-    if (mnemonic == ZYDIS_MNEMONIC_LEA && operands[0].reg.value == ZYDIS_REGISTER_RDX &&
-        operands[1].mem.base == ZYDIS_REGISTER_RIP) {
-      path_.body = path_.pc + static_cast<std::uintptr_t>(operands[1].mem.disp.value);
-    }
     if (mnemonic == ZYDIS_MNEMONIC_POP) path_.stack_pointer += kWord;
     for (const ZydisDecodedOperand& operand :
          mnemonic == ZYDIS_MNEMONIC_POP ? operands.first(1) : operands) {
@@ -181,6 +201,7 @@ class Walker {
     const ZydisRegister name = widest(operand.reg.value);
     if (name == ZYDIS_REGISTER_NONE) return true;
     if (name == ZYDIS_REGISTER_RBP) path_.frame_pointer.reset();
+    path_.functions[name] = function_moved();
     const bool replaces = (operand.actions & ZYDIS_OPERAND_ACTION_WRITE) != 0 && operand.size >= 32;
     // No pointer survives in fewer than 64 bits.
     if (carried && operand.size >= 64) {
@@ -232,8 +253,8 @@ class Walker {
 
   // The runtime calls the body with two arguments of its own in place of the call's first three.
   bool fork(bool calls, std::vector<Path>& branches) const {
-    if (path_.body == 0 || (path_.stack_exposed && !path_.slots.empty())) return false;
-    Path body{.pc = path_.body};
+    Path body{.pc = path_.functions[ZYDIS_REGISTER_RDX]};
+    if (body.pc == 0 || path_.exposed()) return false;
     for (std::size_t index = 3; index < kArgumentRegisters.size(); ++index) {
       if (holds(kArgumentRegisters.at(index)))
         body.registers.insert(kArgumentRegisters.at(index - 1));

@@ -110,10 +110,14 @@ bool Watchpoints::handle(const siginfo_t& info, const ucontext_t& context, bool 
   std::uint8_t value = 0;
   const bool changed = !read_own_memory(address, std::as_writable_bytes(std::span(&value, 1))) ||
                        value != slot.value;
-  const bool counts = !own && !late &&
+  const bool gone =
+      slot.watch.return_slot != 0 &&
+      *reinterpret_cast<const std::uintptr_t*>(slot.watch.return_slot) != slot.watch.return_address;
+  const bool counts = !own && !late && !gone &&
                       kernel_code.contains(HostAddress(pc)) == slot.watch.by_kernel &&
                       (slot.watch.in_libraries || !c_library.contains(HostAddress(pc)));
-  if (!counts && !(changed && slot.watch.reads_only) && !late && ++slot.ignored < kMostIgnored)
+  if (!counts && !(changed && slot.watch.reads_only) && !late && !gone &&
+      ++slot.ignored < kMostIgnored)
     return true;
   if (!slot.live.exchange(false)) return true;
   silence(slot);

@@ -43,6 +43,30 @@ std::string as_compiled(Dwarf_Die* unit, const std::string& directory, const cha
   return std::string(path);
 }
 
+// An instruction that the optimiser has moved out of a loop has line 0. The loop follows it, and of
+// the loop's lines the body is a better guess than the header.
+Dwarf_Line* with_number(Dwarf_Die* unit, Dwarf_Line* line) {
+  constexpr std::size_t kRowsAhead = 24;
+  constexpr int kLinesAhead = 3;
+  const auto number = [](Dwarf_Line* row) {
+    int value = 0;
+    dwarf_lineno(row, &value);
+    return value;
+  };
+  Dwarf_Lines* rows = nullptr;
+  std::size_t count = 0;
+  if (number(line) != 0 || dwarf_getsrclines(unit, &rows, &count) != 0) return line;
+  std::size_t index = 0;
+  while (index < count && dwarf_onesrcline(rows, index) != line) ++index;
+  int first = 0;
+  for (const std::size_t end = std::min(count, index + kRowsAhead); index < end; ++index) {
+    Dwarf_Line* row = dwarf_onesrcline(rows, index);
+    if (first == 0) first = number(row);
+    if (number(row) > number(line) && number(row) <= first + kLinesAhead) line = row;
+  }
+  return line;
+}
+
 // Collects the functions whose code holds `address`, outermost first.
 bool find_functions(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
   Dwarf_Die child;
@@ -135,6 +159,7 @@ std::vector<Location> Module::locate(std::uintptr_t pc) const {
   std::optional<Unit> unit = unit_at(call);
   Dwarf_Line* line = unit ? dwarf_getsrc_die(&unit->die, unit->address) : nullptr;
   if (!unit || !line) return {location};
+  line = with_number(&unit->die, line);
   if (const char* directory = text_of(&unit->die, DW_AT_comp_dir)) location.directory = directory;
   location.file =
       as_compiled(&unit->die, location.directory, dwarf_linesrc(line, nullptr, nullptr));

@@ -46,7 +46,9 @@ std::optional<Shape> shape_of_type(Dwarf_Die type) {
 std::optional<Dwarf_Die> declared_type(Dwarf_Die unit, std::string_view name, int line) {
   Dwarf_Die child;
   for (int end = dwarf_child(&unit, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
-    if (declares(&child, name, line)) return type_of(&child);
+    // An outlined region declares the variable again, as a reference.
+    std::optional<Dwarf_Die> type = declares(&child, name, line) ? type_of(&child) : std::nullopt;
+    if (type && dwarf_tag(&*type) != DW_TAG_reference_type) return type;
     if (std::optional<Dwarf_Die> found = declared_type(child, name, line)) return found;
   }
   return {};

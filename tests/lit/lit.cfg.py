@@ -26,6 +26,8 @@ config.available_features.add(f"llvm{version}")
 config.available_features.update(f"since{v}" for v in (15, 16, 19, 22) if version >= v)
 if platform.machine() == "x86_64":
     config.available_features.add("x86-64")
+if parameters["watchpoints"] == "yes":
+    config.available_features.add("watchpoints")
 
 flags = f"-w -fopenmp -fopenmp-version=51 -fopenmp-targets={platform.machine()}-pc-linux-gnu"
 config.substitutions += [

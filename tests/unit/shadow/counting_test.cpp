@@ -1,13 +1,13 @@
 #include <gtest/gtest.h>
 
-#include "tests/unit/shadow/model.h"
+#include "tests/unit/shadow/fixture.h"
 
 namespace mapsan {
 namespace {
 
 class EveryVersion : public testing::TestWithParam<int> {
  protected:
-  Model model{GetParam()};
+  Fixture model{GetParam()};
 };
 INSTANTIATE_TEST_SUITE_P(Counting, EveryVersion, testing::Values(14, 15, 16, 19, 22));
 
@@ -69,13 +69,13 @@ TEST_P(EveryVersion, GlobalsAndAssociationsAreNeverReleased) {
 }
 
 TEST(Counting, UnifiedMemoryMapsOnlyWhatIsClose) {
-  Model model(22, true);
+  Fixture model(22, true);
   EXPECT_EQ(model.enter({item(1000, 8, {.present = true})})[0].action, Action::share);
   EXPECT_EQ(model.enter({item(1000, 8, {.close = true})})[0].action, Action::create);
 }
 
 TEST(Counting, AttachNeedsSomethingNewAndThenBlocksCopies) {
-  Model model;
+  Fixture model;
   const Item attach = item(2000, 0, {.pointer = range(1008, 8), .attach = true});
   model.enter({item(1000, 16), item(2000, 64)});
   EXPECT_EQ(model.enter({item(2000, 64), attach}).size(), 1);

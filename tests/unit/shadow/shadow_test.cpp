@@ -1,26 +1,26 @@
 #include <gtest/gtest.h>
 
-#include "tests/unit/shadow/model.h"
+#include "tests/unit/shadow/fixture.h"
 
 namespace mapsan {
 namespace {
 
 // Settles a plan as the session does, with a runtime that gives one answer to every probe.
-void settle(Model& model, Plan& plan, std::uintptr_t answer) {
+void settle(Fixture& model, Plan& plan, std::uintptr_t answer) {
   Probes probes = Shadow::probes(plan);
   for (Probe& probe : probes) probe.answer = DeviceAddress(answer);
   model.shadow.settle(plan, probes);
 }
 
 TEST(Races, ResidentDataStaysCertainUnderConcurrentKernels) {
-  Model model;
+  Fixture model;
   model.enter({item(1000, 100)});
   model.begin(ConstructKind::kernel, {item(1000, 50)});
   EXPECT_TRUE(model.begin(ConstructKind::kernel, {item(1050, 50)}).steps[0].certain());
 }
 
 TEST(Races, EqualItemsAreCertainAgainOnceAllHaveFinished) {
-  Model model;
+  Fixture model;
   Plan& first = model.begin(ConstructKind::enter_data, {item(1000, 100)});
   Plan& second = model.begin(ConstructKind::enter_data, {item(1000, 100)});
   EXPECT_FALSE(second.steps[0].certain());
@@ -33,7 +33,7 @@ TEST(Races, EqualItemsAreCertainAgainOnceAllHaveFinished) {
 }
 
 TEST(Races, AnOverlapWithAnUnfinishedConstructIsNotFatal) {
-  Model model;
+  Fixture model;
   Plan& first = model.begin(ConstructKind::enter_data, {item(1000, 50)});
   Plan& second = model.begin(ConstructKind::enter_data, {item(1000, 100)});
   EXPECT_FALSE(second.fatal());
@@ -44,7 +44,7 @@ TEST(Races, AnOverlapWithAnUnfinishedConstructIsNotFatal) {
 
 TEST(Races, TheRuntimeHasTheLastWordOnAnUncertainMapping) {
   for (const std::uintptr_t answer : {0, 64}) {
-    Model model;
+    Fixture model;
     model.enter({item(1000, 100)});
     Plan& deleting = model.begin(ConstructKind::exit_data, {item(1000, 100, {.deletes = true})});
     Plan& entering = model.begin(ConstructKind::enter_data, {item(1000, 50)});
@@ -56,7 +56,7 @@ TEST(Races, TheRuntimeHasTheLastWordOnAnUncertainMapping) {
 }
 
 TEST(Globals, AreMappedOnEachDeviceWhenItIsFirstUsed) {
-  Model model;
+  Fixture model;
   const int library = 0;
   model.shadow.add_global({range(1000, 8), nullptr, &library});
   EXPECT_EQ(model.at(1000), nullptr);

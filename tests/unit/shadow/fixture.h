@@ -19,9 +19,9 @@ inline Item item(std::uintptr_t begin, std::size_t size, Item flags = {}) {
 }
 
 // A shadow, and constructs that live as long as it does.
-class Model {
+class Fixture {
  public:
-  explicit Model(int version = 22, bool unified = false)
+  explicit Fixture(int version = 22, bool unified = false)
       : shadow({.traits = &llvm_traits(version), .unified_shared_memory = unified}) {}
 
   Plan& begin(ConstructKind kind, std::initializer_list<Item> items) {

@@ -1,0 +1,75 @@
+#include "shadow/contents.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "shadow/budget.h"
+#include "tests/unit/shadow/fixture.h"
+
+namespace mapsan {
+namespace {
+
+using C = Contents;
+
+class TwoSides : public testing::Test {
+ protected:
+  TwoSides() { look(C::Since::transfer); }
+  bool look(C::Since since) { return contents.observe(HostAddress(1000), host, device, since); }
+  [[nodiscard]] bool has(std::size_t offset, C::Flags flags) const {
+    return (contents.flags(range(1000 + offset, 1)) & flags) != 0;
+  }
+
+  Contents contents{range(1000, 1200), C::kCoarse};
+  std::array<std::byte, 1200> host{};
+  std::array<std::byte, 1200> device{};
+};
+
+TEST_F(TwoSides, EachGranuleKnowsWhichSideChangedLast) {
+  host[0] = device[1199] = std::byte{1};
+  EXPECT_TRUE(look(C::Since::nothing));
+  EXPECT_TRUE(has(511, C::kHostLast));
+  EXPECT_FALSE(has(512, C::kHostChanged | C::kDeviceChanged));
+  EXPECT_TRUE(has(1024, C::kDeviceLast));
+}
+
+TEST_F(TwoSides, BecomingEqualClearsTheHistory) {
+  host[0] = std::byte{1};
+  look(C::Since::nothing);
+  device[0] = std::byte{1};
+  look(C::Since::nothing);
+  EXPECT_FALSE(has(0, C::kHostChanged | C::kDeviceChanged));
+}
+
+TEST_F(TwoSides, AKernelMayHaveWrittenTheSameAgain) {
+  host[0] = device[0] = std::byte{1};
+  look(C::Since::kernels);
+  host[0] = std::byte{0};
+  look(C::Since::kernels);
+  EXPECT_TRUE(has(0, C::kMaybeWritten));
+  EXPECT_FALSE(has(0, C::kHostLast));
+}
+
+TEST_F(TwoSides, NothingIsConcludedAcrossWhatWasForgotten) {
+  contents.forget(range(1000, 1));
+  host[0] = std::byte{1};
+  look(C::Since::nothing);
+  EXPECT_FALSE(has(0, C::kHostChanged));
+}
+
+TEST(Budget, AdmitsFewerVisitsOfMoreDataAndThenEverFewer) {
+  Budget budget;
+  const Site small;
+  const Site large;
+  int small_visits = 0;
+  int large_visits = 0;
+  for (int visit = 0; visit < 1024; ++visit) {
+    small_visits += static_cast<int>(budget.admits(&small, 100));
+    large_visits += static_cast<int>(budget.admits(&large, std::uint64_t{1} << 30));
+  }
+  EXPECT_EQ(small_visits, 64 + 4);
+  EXPECT_EQ(large_visits, 11);
+}
+
+}  // namespace
+}  // namespace mapsan
