@@ -74,8 +74,10 @@ Finding stale_device_read(Program& program, const Mapped& mapped, const Touch& t
 Finding stale_host_read(Program& program, const Mapped& mapped, const Touch& touch,
                         const Withheld& withheld) {
   Finding finding = about_touch(mapped, touch, "stale-host-read", severity_of(withheld.skip));
-  finding.message = fmt::format("the host reads {}, which device {} has since changed",
-                                elements(program, mapped, {touch.address, 1}), mapped.device);
+  finding.message =
+      fmt::format("{} {}, which device {} has since changed",
+                  touch.kernel ? "the kernel is sent, and reads, the host's" : "the host reads",
+                  elements(program, mapped, {touch.address, 1}), mapped.device);
   if (withheld.writer && withheld.writer != mapped.site) {
     finding.related.push_back({"changed here", "this kernel changed it", at(withheld.writer)});
   }

@@ -45,7 +45,8 @@ void AccessTracker::withhold(const Plan& plan, const Step& step, bool due) {
   Mapping& mapping = *step.mapping;
   const int device = plan.construct.device;
   const bool leaves = step.action == Action::remove;
-  const bool lost_watch = step.copies() && host_watches_.drop(step.range);
+  const bool lost_watch =
+      step.copies() && host_watches_.drop(step.range, step.copy == Copy::to_device);
   if (due && mapping.contents && !mapping.contents->host_rewrites &&
       (lost_watch || (leaves && !host_watches_.of(mapping)))) {
     std::vector<HostRange> returning;
@@ -111,6 +112,20 @@ std::vector<DeviceRange> AccessTracker::stale_ranges(const Mapping& mapping) {
   return ranges;
 }
 
+// What the host lacks, the kernel lacks too if the host has just sent it.
+void AccessTracker::add_resent(const Plan& plan, const Mapping& mapping,
+                               std::vector<DeviceRange>& stale) {
+  const HostAddress origin = mapping.storage().begin;
+  for (const Step& step : plan.steps) {
+    if (step.mapping != &mapping || step.copy != Copy::to_device) continue;
+    for (const HostAddress byte : host_watches_.lacking(step.range, plan.construct.site)) {
+      stale.push_back(
+          {mapping.on_device(origin + ((byte - origin) / C::kFine * C::kFine)), C::kFine});
+    }
+  }
+  std::ranges::sort(stale, {}, &DeviceRange::begin);
+}
+
 void AccessTracker::kernel_starts(const Plan& plan, const void* code, std::vector<Suspect> suspects,
                                   Trapping& trapping) {
   auto uses = mappings_of(plan);
@@ -122,6 +137,8 @@ void AccessTracker::kernel_starts(const Plan& plan, const void* code, std::vecto
       data_.observe(*mapping, mapping->storage());
       block.stale = stale_ranges(*mapping);
     }
+    if (mapping->site == plan.construct.site && !host_watches_.empty())
+      add_resent(plan, *mapping, block.stale);
     trapping.armed_as.emplace_back(mapping->host.begin, block.stale);
   }
   traps_.arm(code, trapping.blocks);
@@ -191,6 +208,12 @@ void AccessTracker::report_in_block(const Access& access, Touch touch, Verdict& 
     if (access.kind != Access::Kind::stale) {
       return verdict.add(uninitialized_read(program_, mapped, touch,
                                             access.kind == Access::Kind::computes_with_poison));
+    }
+    for (const HostAddress byte : host_watches_.lacking({touch.address, C::kFine}, touch.kernel)) {
+      const std::optional<HostWatches::Stale> stale = host_watches_.take(byte);
+      if (!stale) continue;
+      host_watches_.drop(stale->mapped.storage);
+      return verdict.add(stale_host_read(program_, stale->mapped, touch, stale->withheld));
     }
     const std::optional<Skip> skip =
         mapping->contents ? skip_at(mapping->contents->skipped_to, touch.address) : std::nullopt;

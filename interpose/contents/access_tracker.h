@@ -59,6 +59,7 @@ class AccessTracker {
   std::vector<Mapping*> reachable(const Plan& plan,
                                   const absl::btree_map<Mapping*, std::uint32_t>& uses) const;
   std::vector<DeviceRange> stale_ranges(const Mapping& mapping);
+  void add_resent(const Plan& plan, const Mapping& mapping, std::vector<DeviceRange>& stale);
   void withhold(const Plan& plan, const Step& step, bool due);
   void report_in_block(const Access& access, Touch touch, Verdict& verdict);
   void report_watched(const Access& access, Touch touch, Verdict& verdict);

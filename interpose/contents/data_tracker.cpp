@@ -166,6 +166,12 @@ void DataTracker::after(const Plan& plan, bool due) {
   for (const Step& step : plan.latest()) {
     Mapping* mapping = step.mapping;
     const bool created = step.action == Action::create;
+    // Where a global is on the device is known only after the first construct that names it.
+    if (due && step.copy == Copy::skipped_already_present && mapping &&
+        mapping->origin == Origin::global && !mapping->contents &&
+        follow(*mapping, mappings_of(plan)[mapping])) {
+      note_skip(plan, step, due);
+    }
     if (!mapping || mapping->removed || (!created && !step.copies())) continue;
     if (!due) {
       mapping->contents_began = true;

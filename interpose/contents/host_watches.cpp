@@ -2,11 +2,19 @@
 
 #include <algorithm>
 
+#include "plugins/reading.h"
+
 namespace mapsan {
 namespace {
 
 bool is_of(const HostWatches::Stale& stale, const Mapping& mapping) {
   return stale.serial == mapping.serial && stale.mapped.storage == mapping.storage();
+}
+
+std::byte value_at(HostAddress address) {
+  std::byte value{};
+  read_own_memory(address.value(), {&value, 1});
+  return value;
 }
 
 }  // namespace
@@ -27,6 +35,7 @@ void HostWatches::choose(Sides& sides, Program& program, const Mapping& mapping,
   }
   std::erase_if(stale_, [&](const Stale& old) { return is_of(old, mapping); });
   if (hull.empty()) return;
+  drop(hull);
   bytes.push_back(hull.begin);
   if (hull.size > sizeof(double)) bytes.push_back(hull.end() - 1);
   for (const HostRange& part : parts) {
@@ -42,6 +51,7 @@ void HostWatches::choose(Sides& sides, Program& program, const Mapping& mapping,
                      {contents.writer},
                      bytes,
                      program.frame_holding(hull.begin)});
+  for (const HostAddress byte : bytes) stale_.front().values[byte] = value_at(byte);
   if (stale_.size() > kRemembered) stale_.pop_back();
 }
 
@@ -51,10 +61,29 @@ HostWatches::Stale* HostWatches::of(const Mapping& mapping) {
   return found == stale_.end() ? nullptr : &*found;
 }
 
-bool HostWatches::drop(HostRange range) {
+std::vector<HostAddress> HostWatches::lacking(HostRange range, const Site* kernel) const {
+  std::vector<HostAddress> found;
+  for (const Stale& each : stale_) {
+    // A kernel in a loop may well work on a copy of its input each time.
+    if (!each.withheld.unmapped || each.withheld.writer == kernel) continue;
+    if (each.frame &&
+        value_at(each.frame->slot()) != static_cast<std::byte>(each.frame->return_address))
+      continue;
+    const bool untouched = std::ranges::all_of(
+        each.values, [](const auto& pair) { return value_at(pair.first) == pair.second; });
+    for (const HostAddress byte : each.bytes) {
+      if (untouched && range.contains(byte)) found.push_back(byte);
+    }
+  }
+  return found;
+}
+
+bool HostWatches::drop(HostRange range, bool keep_dropped_changes) {
   std::size_t dropped = 0;
-  for (Stale& each : stale_)
+  for (Stale& each : stale_) {
+    if (keep_dropped_changes && each.withheld.unmapped) continue;
     dropped += std::erase_if(each.bytes, [&](HostAddress byte) { return range.contains(byte); });
+  }
   std::erase_if(stale_, [](const Stale& each) { return each.bytes.empty(); });
   return dropped > 0;
 }

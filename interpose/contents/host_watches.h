@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -20,14 +21,19 @@ class HostWatches {
     // The first, the last and a middle one.
     std::vector<HostAddress> bytes;
     std::optional<Frame> frame;
+    // What the host had there.
+    std::map<HostAddress, std::byte> values;
   };
 
   // Chooses anew among the bytes that the device changed last, apart from those in `returning`.
   void choose(Sides& sides, Program& program, const Mapping& mapping, int device,
               const std::vector<HostRange>& returning);
   [[nodiscard]] Stale* of(const Mapping& mapping);
-  // Returns whether there were any in the range.
-  bool drop(HostRange range);
+  // Returns whether there were any in the range. A copy to the device leaves the host as stale as it
+  // was, if the changes that it lacks were dropped with their mapping.
+  bool drop(HostRange range, bool keep_dropped_changes = false);
+  // The bytes in the range that still lack what a kernel other than `kernel` changed and dropped.
+  [[nodiscard]] std::vector<HostAddress> lacking(HostRange range, const Site* kernel) const;
   // The record with a watch on the byte, which it then no longer has.
   std::optional<Stale> take(HostAddress byte);
 

@@ -9,7 +9,8 @@
 // RUN: %faulty copies --level=access | %check=COPIES
 // RUN: %faulty stale --level=access | %check=STALE
 // RUN: %faulty skipped --level=access | %check=SKIPPED
-// RUN: %correct just_after just_before far unmapped accumulates copies stale skipped
+// RUN: %faulty resent --level=access | %check=RESENT
+// RUN: %correct resent same_input just_after just_before far unmapped accumulates copies stale skipped
 // RUN: %correct bit_fields written_first threads
 #include "scenario.h"
 
@@ -126,4 +127,24 @@ SCENARIO(threads) {
     count++;
   }
   return count != 8000;
+}
+
+SCENARIO(resent) {
+  int *data = ints(8), seen = 0;
+#pragma omp target data map(tofrom : data[0 : 8]) if (!faulty)
+#pragma omp target map(to : data[0 : 8])
+  data[2] = 1;
+#pragma omp target map(to : data[0 : 8]) map(from : seen)
+  seen = data[2];
+  // RESENT: :[[@LINE-1]]:{{[0-9]+}}: warning: the kernel is sent, and reads, the host's data[2]{{.*}} [stale-host-read]
+  return seen != 1;
+}
+
+SCENARIO(same_input) {
+  int *data = ints(8), seen = 0;
+  for (volatile int round = 0; round < 3; round++) {
+#pragma omp target map(to : data[0 : 8]) map(tofrom : seen)
+    seen += ++data[2];
+  }
+  return seen != 3;
 }
