@@ -163,6 +163,8 @@ add_library(mapsan_preload SHARED
   interpose/process_facts.cpp
   interpose/publisher.cpp
   interpose/session.cpp
+  interpose/session_constructs.cpp
+  interpose/session_events.cpp
   interpose/signals.cpp
   interpose/stacks.cpp)
 target_link_libraries(mapsan_preload PRIVATE

@@ -12,6 +12,12 @@ bool is_device_image(const LoadedModule& module) {
   return module.file_name().starts_with("tmpfile_");
 }
 
+bool is_runtime(const LoadedModule& module) {
+  const std::string_view name = module.file_name();
+  return name.starts_with("libomptarget") || name.starts_with("libLLVM") ||
+         name.starts_with("libmapsan");
+}
+
 }  // namespace
 
 std::optional<bool> ProcessFacts::member_is_pointer(const Site& site, const Name& member) {
@@ -36,6 +42,11 @@ const LoadedModule* ProcessFacts::module_holding(std::uintptr_t address, bool ma
   return search();
 }
 
+bool ProcessFacts::is_runtime_code(std::uintptr_t pc) {
+  const LoadedModule* module = module_holding(pc, true);
+  return module && is_runtime(*module);
+}
+
 Memory ProcessFacts::heap_object(HostAddress address) {
   const std::optional<heap::Block> block =
       heap::tracks_malloc ? heap::blocks.find(address) : std::nullopt;
@@ -46,9 +57,7 @@ Memory ProcessFacts::heap_object(HostAddress address) {
   const LoadedModule* maker = module_holding(block->made_at, true);
   if (!maker) return memory;
   // The runtime's blocks are the CPU device's memory or its pool, which only the model can tell.
-  if (maker->file_name().starts_with("libomptarget") || maker->file_name().starts_with("libLLVM") ||
-      maker->file_name().starts_with("libmapsan"))
-    return {};
+  if (is_runtime(*maker)) return {};
   if (is_device_image(*maker)) {
     memory.kind = Memory::Kind::kernel_heap;
     memory.device =

@@ -31,6 +31,8 @@ class ProcessFacts final : public Program {
   std::optional<bool> accessible(int device, HostRange range, const Memory& memory) override;
   std::optional<bool> kernel_may_follow(std::size_t parameter) override;
 
+  bool is_runtime_code(std::uintptr_t pc);
+
   // The one place where OpenMP's device numbers meet a driver's. With a plugin, all devices are of
   // its kind, and the runtime numbers them as the driver does.
   [[nodiscard]] int ordinal_of(int device) const {

@@ -78,6 +78,7 @@ class Session final : public KernelObserver {
   // Runs `work` under the lock and publishes what it found.
   template <typename Work>
   void judge(const Work& work);
+  void meet_thread();
   void count(Tally::Of what);
   void say_what_is_unchecked();
   void trace(const Plan& plan);
@@ -105,5 +106,17 @@ class Session final : public KernelObserver {
   std::uint64_t changes_begun_ = 0;
   std::uint64_t changes_finished_ = 0;
 };
+
+template <typename Work>
+void Session::judge(const Work& work) {
+  Verdict verdict;
+  {
+    const std::scoped_lock held(mutex_);
+    meet_thread();
+    model_.host_device = host_device_.load(std::memory_order_relaxed);
+    work(Context{model_, model_.shadow, facts_}, verdict);
+  }
+  publisher_.publish(verdict);
+}
 
 }  // namespace mapsan

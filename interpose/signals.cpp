@@ -98,6 +98,28 @@ MAPSAN_HOOK sighandler_t signal(int number, sighandler_t handler) noexcept {
                             : MAPSAN_HIDDEN(signal)(number, handler);
 }
 
+namespace {
+
+// A fault in a thread that blocks SIGSEGV ends the process, whatever the handler.
+const sigset_t* without_faults(const sigset_t* set, int how, sigset_t& copy) {
+  if (!set || how == SIG_UNBLOCK || !is_claimed(SIGSEGV)) return set;
+  copy = *set;
+  sigdelset(&copy, SIGSEGV);
+  return &copy;
+}
+
+}  // namespace
+
+MAPSAN_HOOK int sigprocmask(int how, const sigset_t* set, sigset_t* old) noexcept {
+  sigset_t copy;
+  return MAPSAN_HIDDEN(sigprocmask)(how, without_faults(set, how, copy), old);
+}
+
+MAPSAN_HOOK int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) noexcept {
+  sigset_t copy;
+  return MAPSAN_HIDDEN(pthread_sigmask)(how, without_faults(set, how, copy), old);
+}
+
 // What `signal` stands for in strict ISO C.
 MAPSAN_HOOK sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
   return is_claimed(number) ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)

@@ -44,8 +44,10 @@ struct Access {
 struct Armed {
   // What the program has mapped, without padding.
   DeviceRange valid;
-  // What must not be read. Disarming leaves what certainly has not been written since.
+  // The words that must not be read. Disarming leaves what certainly has not been written since.
   std::vector<DeviceRange> stale;
+  // The bytes among them that are stale even for a read of less than a word.
+  std::vector<DeviceRange> stale_bytes;
   // Set by `arm`: whether the block is a guarded one that no other kernel has armed.
   bool armed = false;
 };

@@ -99,17 +99,25 @@ std::vector<Mapping*> AccessTracker::reachable(
   return mappings;
 }
 
-std::vector<DeviceRange> AccessTracker::stale_ranges(const Mapping& mapping) {
-  std::vector<DeviceRange> ranges;
-  if (mapping.contents->granule() != C::kFine) return ranges;
-  sides_.differences(mapping, mapping.storage(), {C::kHostLast, 0, 0}, [&](HostRange run) {
-    run = mapping.contents->widen(run);
+void AccessTracker::find_stale(const Mapping& mapping, Armed& block) {
+  const Contents& contents = *mapping.contents;
+  const HostAddress origin = mapping.storage().begin;
+  const auto append = [&](std::vector<DeviceRange>& ranges, HostRange run) {
     const DeviceAddress begin = mapping.on_device(run.begin);
     if (ranges.empty() || ranges.back().end() != begin) ranges.push_back({begin, 0});
     ranges.back().size += run.size;
+  };
+  // In a larger granule that both sides have changed, it is not known who made which difference.
+  const bool fine = contents.granule() == C::kFine;
+  const Sides::Selection selection{
+      C::kHostLast, static_cast<C::Flags>(fine ? 0 : C::kDeviceChanged | C::kMaybeWritten),
+      C::kFine};
+  sides_.differences(mapping, mapping.storage(), selection, [&](HostRange run) {
+    append(block.stale, mapping.storage().intersection(
+                            {origin + ((run.begin - origin) / C::kFine * C::kFine), C::kFine}));
+    if ((contents.flags(run) & C::kDeviceChanged) == 0) append(block.stale_bytes, run);
     return true;
   });
-  return ranges;
 }
 
 // What the host lacks, the kernel lacks too if the host has just sent it.
@@ -135,7 +143,7 @@ void AccessTracker::kernel_starts(const Plan& plan, const void* code, std::vecto
     const bool own = mapping->site == plan.construct.site && !mapping->contents;
     if (!own && !mapping->leftover() && data_.follow(*mapping, uses[mapping])) {
       data_.observe(*mapping, mapping->storage());
-      block.stale = stale_ranges(*mapping);
+      find_stale(*mapping, block);
     }
     if (mapping->site == plan.construct.site && !host_watches_.empty())
       add_resent(plan, *mapping, block.stale);
@@ -148,7 +156,9 @@ void AccessTracker::kernel_starts(const Plan& plan, const void* code, std::vecto
   stale_globals_.clear();
   for (const Armed& block : trapping.blocks) {
     if (!block.armed && !block.stale.empty())
-      stale_globals_.push_back({block.stale.front().begin, plan.construct.device});
+      stale_globals_.push_back(
+          {(block.stale_bytes.empty() ? block.stale : block.stale_bytes).front().begin,
+           plan.construct.device});
   }
   if (!suspects_.empty() || !stale_globals_.empty()) place_watches();
 }
@@ -192,6 +202,10 @@ void AccessTracker::kernel_ends(const Plan& plan, Trapping& trapping, Verdict& v
 
 void AccessTracker::storage_released(HostRange range, Verdict& verdict) {
   report(nullptr, verdict);
+  overwritten(range);
+}
+
+void AccessTracker::overwritten(HostRange range) {
   if (host_watches_.drop(range)) place_watches();
 }
 
@@ -266,6 +280,8 @@ void AccessTracker::report(const Site* kernel, Verdict& verdict) {
     Touch touch{.writes = access.writes, .calls = {access.pc}, .kernel = kernel ? kernel : kernel_};
     // In a library routine, the top of the stack is most likely the return address.
     if (access.caller != 0) touch.calls.push_back(access.caller);
+    // A kernel that ends in that call has left no return address of its own.
+    if (access.caller != 0 && touch.kernel) touch.calls.push_back(touch.kernel->pc);
     if (access.kind == Access::Kind::watched) {
       report_watched(access, touch, verdict);
     } else {

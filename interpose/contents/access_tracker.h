@@ -40,6 +40,7 @@ class AccessTracker {
                      Trapping& trapping);
   // Before the plan's exit half is applied.
   void kernel_ends(const Plan& plan, Trapping& trapping, Verdict& verdict);
+  void overwritten(HostRange range);
   void storage_released(HostRange range, Verdict& verdict);
 
   [[nodiscard]] bool has_accesses() const { return traps_.has_accesses(); }
@@ -58,7 +59,7 @@ class AccessTracker {
 
   std::vector<Mapping*> reachable(const Plan& plan,
                                   const absl::btree_map<Mapping*, std::uint32_t>& uses) const;
-  std::vector<DeviceRange> stale_ranges(const Mapping& mapping);
+  void find_stale(const Mapping& mapping, Armed& block);
   void add_resent(const Plan& plan, const Mapping& mapping, std::vector<DeviceRange>& stale);
   void withhold(const Plan& plan, const Step& step, bool due);
   void report_in_block(const Access& access, Touch touch, Verdict& verdict);

@@ -116,6 +116,26 @@ void ContentChecks::finish(const Plan& plan, const ContentVisit& visit, Verdict&
   }
 }
 
+// A program that copies into mapped storage by hand has taken over keeping it current.
+void ContentChecks::call(const ApiCall& call, Verdict& verdict) {
+  if (!active() || (call.routine != Routine::copy && call.routine != Routine::set)) return;
+  report_accesses(verdict);
+  HostRange written{HostAddress(call.target.address) + call.target.offset, call.target.size};
+  if (call.target.device != model_.host_device) {
+    const DeviceAddress address(written.begin.value());
+    const Mapping* copy = model_.shadow.table(call.target.device).copy_holding(address);
+    if (!copy) return;
+    written.begin = copy->host.begin + (address - copy->device);
+  }
+  if (written.wraps()) return;
+  for (const int device : model_.shadow.devices()) {
+    for (const Mapping* mapping : model_.shadow.table(device).overlapping(written)) {
+      if (mapping->contents) mapping->contents->forget(written);
+    }
+  }
+  if (access_) access_->overwritten(written);
+}
+
 void ContentChecks::storage_released(const Death& death, Verdict& verdict) {
   if (!access_) return;
   // Moving stale bytes along with the rest is not reading them.

@@ -41,6 +41,8 @@ class ContentChecks {
   void kernel_left(const Plan& plan, ContentVisit& visit, bool before_copies, Verdict& verdict);
   void finish(const Plan& plan, const ContentVisit& visit, Verdict& verdict);
 
+  // Before a routine of the API is forwarded.
+  void call(const ApiCall& call, Verdict& verdict);
   void storage_released(const Death& death, Verdict& verdict);
   [[nodiscard]] bool has_accesses() const { return access_ && access_->has_accesses(); }
   void report_accesses(Verdict& verdict);

@@ -25,7 +25,8 @@ void HostWatches::choose(Sides& sides, Program& program, const Mapping& mapping,
   const Contents& contents = *mapping.contents;
   const bool fine = contents.granule() == Contents::kFine;
   const Sides::Selection selection{Contents::kDeviceLast,
-                                   fine ? Contents::Flags{0} : Contents::kHostChanged, 0};
+                                   fine ? Contents::Flags{0} : Contents::kHostChanged,
+                                   contents.granule()};
   std::vector<HostAddress> bytes;
   HostRange hull;
   const std::vector<HostRange> parts = without(mapping.storage(), returning);

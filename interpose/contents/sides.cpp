@@ -52,7 +52,7 @@ void Sides::differences(const Mapping& mapping, HostRange range, const Selection
                         const std::function<bool(HostRange)>& found) {
   const Contents& contents = *mapping.contents;
   const HostRange storage = mapping.storage();
-  const std::size_t unit = std::max(selection.unit, contents.granule());
+  const std::size_t unit = selection.unit;
   range = range.intersection(storage);
   if (range.empty()) return;
   for (HostAddress at = storage.begin + ((range.begin - storage.begin) / kPiece * kPiece);

@@ -68,7 +68,7 @@ void* Arena::allocate(std::size_t size, bool poison) {
   block.poisoned = poison;
   block.logged = 0;
   block.page_states = std::vector<Page>(mapped / kPage);
-  block.stale.clear();
+  block.marks.clear();
   if (poison)
     std::fill_n(static_cast<std::uint32_t*>(block.pages.begin.pointer()), mapped / sizeof kPoison,
                 kPoison);
@@ -87,7 +87,7 @@ bool Arena::release(void* address) {
   block->guards_opened = false;
   make_inaccessible(slot_of(*block), kSlotSize);
   make_inaccessible(block->pages.begin.value() + kAlias, block->pages.size);
-  block->stale = std::vector<std::atomic<bool>>();
+  block->marks = std::vector<std::atomic<std::uint8_t>>();
   vacant_.push_back(block);
   return true;
 }

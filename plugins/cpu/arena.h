@@ -15,6 +15,8 @@ constexpr std::size_t kPage = 4096;
 
 struct Page {
   std::atomic<bool> closed = false;
+  // At some time it could be written unseen.
+  std::atomic<bool> was_open = false;
   std::atomic<std::uint32_t> traps = 0;
 };
 
@@ -36,8 +38,11 @@ struct Block {
   DeviceRange valid;
   HostRange kernel_code;
   std::vector<Page> page_states;
-  // For each word from `valid.begin` on.
-  std::vector<std::atomic<bool>> stale;
+  // For each word from `valid.begin` on: a bit for each byte that is surely stale, and these.
+  static constexpr std::uint8_t kStale = 16;
+  // A store of a byte or a bit-field may leave a word looking like poison.
+  static constexpr std::uint8_t kWritten = 32;
+  std::vector<std::atomic<std::uint8_t>> marks;
 };
 
 // Gives each block gigabytes of inaccessible addresses on either side, and takes a freed block's

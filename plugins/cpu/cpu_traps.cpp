@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -19,6 +20,7 @@ namespace mapsan::cpu {
 namespace {
 
 constexpr std::size_t kWord = sizeof kPoison;
+constexpr auto kRelaxed = std::memory_order_relaxed;
 constexpr const char* kBlockRules =
     "device-out-of-bounds, uninitialized-read and stale-device-read";
 
@@ -43,6 +45,10 @@ class CpuTraps final : public Traps {
 
   void arm(const void* kernel, std::span<Armed> blocks) override {
     watchpoints.kernel_code = module_around(kernel);
+    if (makes_system_calls(kernel)) {
+      return gap(std::string(kBlockRules) + ", but for accesses far outside a block",
+                 "the kernels read or write files, which would fail on a closed page");
+    }
     sigset_t blocked;
     pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
     if (sigismember(&blocked, SIGSEGV) == 1)
@@ -117,6 +123,17 @@ class CpuTraps final : public Traps {
     if (told_.insert(what + why).second) gaps_.push_back({what, why});
   }
 
+  bool makes_system_calls(const void* kernel) {
+    const auto [known, is_new] = makes_system_calls_.try_emplace(watchpoints.kernel_code.begin);
+    if (!is_new) return known->second;
+    for (const LoadedModule& module : loaded_modules()) {
+      if (!module.contains(reinterpret_cast<std::uintptr_t>(kernel))) continue;
+      known->second = imports_any(module, {"read", "write", "pread", "pwrite", "readv", "writev",
+                                           "fread", "send", "recv", "open", "fopen", "syscall"});
+    }
+    return known->second;
+  }
+
   // Closes the pages that hold anything to catch: a margin, poison, or stale words.
   void arm(Block& block, const Armed& wanted) {
     block.valid = wanted.valid;
@@ -134,15 +151,22 @@ class CpuTraps final : public Traps {
       block.page_states[index].traps = 0;
     }
     block.poisoned = any_poison;
-    if (!wanted.stale.empty() && block.stale.empty())
-      block.stale = std::vector<std::atomic<bool>>((block.valid.size / kWord) + 1);
-    for (std::atomic<bool>& word : block.stale) word.store(false, std::memory_order_relaxed);
+    if (block.marks.empty() && (any_poison || !wanted.stale.empty())) {
+      block.marks = std::vector<std::atomic<std::uint8_t>>((block.valid.size / kWord) + 1);
+    }
+    for (auto& word : block.marks) word.store(word.load(kRelaxed) & Block::kWritten, kRelaxed);
+    const auto mark = [&](DeviceAddress at, unsigned bit) {
+      auto& word = block.marks[(at - block.valid.begin) / kWord];
+      word.store(static_cast<std::uint8_t>(word.load(kRelaxed) | bit), kRelaxed);
+      block.page_states[(at - block.pages.begin) / kPage].closed.store(true, kRelaxed);
+    };
     for (const DeviceRange& range : wanted.stale) {
-      for (DeviceAddress at = range.begin; at < range.end(); at = at + kWord) {
-        block.stale[(at - block.valid.begin) / kWord].store(true, std::memory_order_relaxed);
-        block.page_states[(at - block.pages.begin) / kPage].closed.store(true,
-                                                                         std::memory_order_relaxed);
-      }
+      for (DeviceAddress at = range.begin; at < range.end(); at = at + kWord)
+        mark(at, Block::kStale);
+    }
+    for (const DeviceRange& range : wanted.stale_bytes) {
+      for (DeviceAddress at = range.begin; at < range.end(); at = at + 1)
+        mark(at, 1U << ((at - block.valid.begin) % kWord));
     }
     block.armed = true;
     close_pages(block);
@@ -172,7 +196,7 @@ class CpuTraps final : public Traps {
     std::vector<DeviceRange> kept;
     for (const DeviceRange& range : before) {
       for (DeviceAddress at = range.begin; at < range.end(); at = at + kWord) {
-        if (!block.stale[(at - block.valid.begin) / kWord] ||
+        if ((block.marks[(at - block.valid.begin) / kWord] & Block::kStale) == 0 ||
             !block.page_states[(at - block.pages.begin) / kPage].closed)
           continue;
         if (kept.empty() || kept.back().end() != at) kept.push_back({at, 0});
@@ -182,6 +206,7 @@ class CpuTraps final : public Traps {
     return kept;
   }
 
+  std::map<HostAddress, bool> makes_system_calls_;
   std::set<std::string> told_;
   std::vector<Gap> gaps_;
   bool watches_refused_ = false;

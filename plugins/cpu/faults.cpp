@@ -31,7 +31,18 @@ bool all_poison(DeviceRange range) {
   return !range.empty();
 }
 
+std::span<std::atomic<std::uint8_t>> marks_of(Block& block, DeviceRange inside) {
+  const std::size_t first = (inside.begin - block.valid.begin) / kWord;
+  return std::span(block.marks)
+      .subspan(first, ((inside.end() - 1 - block.valid.begin) / kWord) - first + 1);
+}
+
+const Page& page_of(const Block& block, DeviceAddress address) {
+  return block.page_states[(address - block.pages.begin) / kPage];
+}
+
 bool open_page(Block& block, std::size_t page) {
+  block.page_states[page].was_open = true;
   block.page_states[page].closed = false;
   if (Arena::protect({block.pages.begin + (page * kPage), kPage}, false)) return true;
   // Out of memory mappings: opening all of the block merges its own.
@@ -91,39 +102,60 @@ void Faults::note(Block& block, Access::Kind kind, std::uintptr_t address, bool 
             *reinterpret_cast<const std::uintptr_t*>(context.uc_mcontext.gregs[REG_RSP])});
 }
 
+void Faults::judge_poison(Block& block, const MemoryUse& use, const ucontext_t& context) {
+  constexpr std::size_t kNeighbourhood = 512;
+  const DeviceRange range{DeviceAddress(use.address), use.size};
+  const auto written = [](const auto& word) { return (word & Block::kWritten) != 0; };
+  if (!all_poison(range) || std::ranges::any_of(marks_of(block, range), written) ||
+      (use.size < kWord && page_of(block, range.begin).was_open)) {
+    return;
+  }
+  const Fate fate = fate_of_read(pc_of(context));
+  // The copy of a struct loads its padding and its unset members along with the rest.
+  const DeviceRange around{range.begin - kNeighbourhood, range.size + (2 * kNeighbourhood)};
+  if (fate == Fate::computed_with) {
+    note(block, Access::Kind::computes_with_poison, use.address, false, context);
+  } else if (fate != Fate::masked && all_poison(around.intersection(block.valid))) {
+    note(block, Access::Kind::loads_poison, use.address, false, context);
+  }
+}
+
+void Faults::judge_stale(Block& block, const MemoryUse& use, bool in_kernel,
+                         const ucontext_t& context) {
+  const DeviceRange range{DeviceAddress(use.address), use.size};
+  const std::size_t offset = range.begin - block.valid.begin;
+  const unsigned wanted =
+      use.size < kWord ? (((1U << use.size) - 1) << (offset % kWord)) & 0xfU : Block::kStale;
+  const auto stale = [&](const auto& word) { return (word & wanted) != 0; };
+  const auto marks = marks_of(block, range);
+  const auto first = std::ranges::find_if(marks, stale);
+  // Once the page is open, writes go unseen.
+  if (first == marks.end() || !page_of(block, range.begin).closed) return;
+  // A library, and a vector that is taken apart, may load more than is used.
+  const bool uses_all =
+      in_kernel && (use.size <= sizeof(double) || fate_of_read(pc_of(context)) != Fate::shuffled);
+  if (!uses_all && !std::ranges::all_of(marks, stale)) return;
+  const std::size_t words_in = static_cast<std::size_t>(first - marks.begin());
+  note(block, Access::Kind::stale, use.address + (words_in * kWord), false, context);
+}
+
 void Faults::judge(Block& block, const MemoryUse& use, const ucontext_t& context) {
-  constexpr std::size_t kNeighbourhood = 32;
   const DeviceRange range{DeviceAddress(use.address), use.size};
   const DeviceRange inside = range.intersection(block.valid);
   // Library routines read around what they are given, and copy what they do not look at.
   const bool in_kernel = block.kernel_code.contains(HostAddress(pc_of(context)));
-  if (inside != range && (in_kernel || use.writes)) {
+  if (inside != range && (in_kernel || (use.writes && !block.range.contains(range)))) {
     const bool before = range.begin < block.valid.begin || inside.empty();
-    if (in_kernel || !block.range.contains(range)) {
-      note(block, Access::Kind::outside, before ? use.address : inside.end().value(), use.writes,
-           context);
-    }
-  } else if (in_kernel && use.reads && block.poisoned && all_poison(range)) {
-    const Fate fate = fate_of_read(pc_of(context));
-    // The copy of a struct loads its padding and its unset members along with the rest.
-    const DeviceRange around{range.begin - kNeighbourhood, range.size + (2 * kNeighbourhood)};
-    if (fate == Fate::computed_with) {
-      note(block, Access::Kind::computes_with_poison, use.address, false, context);
-    } else if (fate == Fate::copied && all_poison(around.intersection(block.valid))) {
-      note(block, Access::Kind::loads_poison, use.address, false, context);
-    }
-    return;
+    note(block, Access::Kind::outside, before ? use.address : inside.end().value(), use.writes,
+         context);
   }
-  if (block.stale.empty() || inside.empty()) return;
-  const Page& page = block.page_states[(inside.begin - block.pages.begin) / kPage];
-  for (std::size_t word = (inside.begin - block.valid.begin) / kWord;
-       word * kWord < inside.end() - block.valid.begin; ++word) {
-    // Once the page is open, writes go unseen.
-    if (use.reads && in_kernel && block.stale[word] && page.closed) {
-      note(block, Access::Kind::stale, block.valid.begin.value() + (word * kWord), false, context);
-    }
-    if (use.writes) block.stale[word] = false;
+  if (block.marks.empty() || inside.empty()) return;
+  if (use.reads && inside == range) {
+    if (in_kernel && block.poisoned) judge_poison(block, use, context);
+    if (!all_poison(range)) judge_stale(block, use, in_kernel, context);
   }
+  if (!use.writes) return;
+  for (auto& word : marks_of(block, inside)) word = Block::kWritten;
 }
 
 bool Faults::affords_trap(Block& block, std::size_t page) {

@@ -33,6 +33,8 @@ class Faults {
   void note(Block& block, Access::Kind kind, std::uintptr_t address, bool writes,
             const ucontext_t& context);
   void judge(Block& block, const MemoryUse& use, const ucontext_t& context);
+  void judge_poison(Block& block, const MemoryUse& use, const ucontext_t& context);
+  void judge_stale(Block& block, const MemoryUse& use, bool in_kernel, const ucontext_t& context);
   bool affords_trap(Block& block, std::size_t page);
   std::uintptr_t detour(std::uintptr_t pc, std::size_t length);
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <span>
 
 namespace mapsan::cpu {
@@ -33,6 +34,14 @@ bool is_cpu_runtime(const LoadedModule& module) {
   const std::string_view name = module.file_name();
   return name.starts_with("libomptarget") && name.find("cuda") == std::string_view::npos &&
          name.find("amdgpu") == std::string_view::npos;
+}
+
+bool imports_any(const LoadedModule& module, std::initializer_list<std::string_view> names) {
+  bool found = false;
+  for_each_import(module, [&](std::string_view name, std::uintptr_t /*slot*/) {
+    found |= std::ranges::find(names, name) != names.end();
+  });
+  return found;
 }
 
 std::string_view import_at(const LoadedModule& module, std::uintptr_t slot) {

@@ -32,10 +32,12 @@ bool named(const Instruction& instruction, std::initializer_list<std::string_vie
 Fate effect(const Instruction& instruction) {
   const bool masks = instruction.decoded.meta.category == ZYDIS_CATEGORY_LOGICAL ||
                      instruction.decoded.meta.category == ZYDIS_CATEGORY_LOGICAL_FP;
-  if (named(instruction, {"test", "xor"})) return Fate::computed_with;
-  if (masks || named(instruction, {"and", "cmov", "blend"})) return Fate::masked;
-  return named(instruction, {"mov", "push", "xchg", "broadcast", "insert", "pinsr", "shuf", "unpck",
-                             "perm", "extr"})
+  if (named(instruction, {"test"})) return Fate::computed_with;
+  if (masks || named(instruction, {"and", "cmov", "blend", "shr", "shl", "sar", "bextr"}))
+    return Fate::masked;
+  if (named(instruction, {"shuf", "unpck", "perm", "extr", "pack", "movlhps", "movhlps"}))
+    return Fate::shuffled;
+  return named(instruction, {"mov", "push", "xchg", "broadcast", "insert", "pinsr"})
              ? Fate::copied
              : Fate::computed_with;
 }
@@ -94,6 +96,9 @@ Fate fate_of_read(std::uintptr_t pc) {
 
 // Instructions cannot be decoded backwards, so this decodes the function from its start.
 bool previous_reads(std::uintptr_t pc, bool changed) {
+  // A repeated string instruction is interrupted midway, so the access is its own.
+  const std::optional<Instruction> current = decode(pc);
+  if (current && (current->decoded.attributes & ZYDIS_ATTRIB_HAS_REP) != 0) return false;
   auto at =
       reinterpret_cast<std::uintptr_t>(_Unwind_FindEnclosingFunction(reinterpret_cast<void*>(pc)));
   while (at != 0 && at < pc) {
@@ -107,7 +112,10 @@ bool previous_reads(std::uintptr_t pc, bool changed) {
         used->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT)
       break;
     // A store to a bit-field reads its neighbours, but does nothing with them.
-    return writes(*used) ? effect(*instruction) == Fate::computed_with : !changed;
+    return writes(*used)
+               ? effect(*instruction) == Fate::computed_with
+               : !changed && (used->size <= 64 ||
+                              fate_of_read(pc - instruction->decoded.length) != Fate::shuffled);
   }
   return false;
 }

@@ -25,6 +25,8 @@ enum class Fate : std::uint8_t {
   computed_with,
   // Combined by masks or selection, as in a store to a bit-field.
   masked,
+  // A vector is taken apart, so some of its lanes may be of no use.
+  shuffled,
   copied,
 };
 

@@ -116,7 +116,9 @@ bool Watchpoints::handle(const siginfo_t& info, const ucontext_t& context, bool 
   const bool counts = !own && !late && !gone &&
                       kernel_code.contains(HostAddress(pc)) == slot.watch.by_kernel &&
                       (slot.watch.in_libraries || !c_library.contains(HostAddress(pc)));
-  if (!counts && !(changed && slot.watch.reads_only) && !late && !gone &&
+  // What the library has done near an edge may have been a store of the same value.
+  const bool may_be_written = changed || (!own && c_library.contains(HostAddress(pc)));
+  if (!counts && !(may_be_written && slot.watch.reads_only) && !late && !gone &&
       ++slot.ignored < kMostIgnored)
     return true;
   if (!slot.live.exchange(false)) return true;

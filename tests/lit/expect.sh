@@ -10,15 +10,15 @@ shift 2
 
 if [[ $twin == faulty ]]; then
   # The runtime aborts some of these, and FileCheck is the judge.
-  mapsan --level=map --log-file="$program.log" "${@:2}" "$program" "$1" faulty >&2 || true
+  timeout 60 mapsan --level=map --log-file="$program.log" "${@:2}" "$program" "$1" faulty >&2 || true
   exec cat "$program.log"
 fi
 
 for scenario in "$@"; do
-  bare=$("$program" "$scenario")
+  bare=$(timeout 60 "$program" "$scenario")
   for level in map data access; do
     status=0
-    checked=$(mapsan --level=$level --log-file="$program.log" "$program" "$scenario") || status=$?
+    checked=$(timeout 60 mapsan --level=$level --log-file="$program.log" "$program" "$scenario") || status=$?
     if [[ $status != 0 || $checked != "$bare" ]] || grep -q '\[leak\]' "$program.log" ||
       ! grep -q '^mapsan: 0 errors, 0 warnings' "$program.log"; then
       echo "$scenario at level $level: exit status $status" >&2

@@ -10,6 +10,8 @@
 // RUN: %faulty stale --level=access | %check=STALE
 // RUN: %faulty skipped --level=access | %check=SKIPPED
 // RUN: %faulty resent --level=access | %check=RESENT
+// RUN: %faulty large --level=access | %check=LARGE
+// RUN: %correct large like_poison next_byte other_lane by_hand
 // RUN: %correct resent same_input just_after just_before far unmapped accumulates copies stale skipped
 // RUN: %correct bit_fields written_first threads
 #include "scenario.h"
@@ -147,4 +149,64 @@ SCENARIO(same_input) {
     seen += ++data[2];
   }
   return seen != 3;
+}
+
+SCENARIO(large) {
+  int *data = ints(5000000), seen = 0;
+#pragma omp target data map(to : data[0 : 5000000])
+  {
+    data[4000000] = data[4000002] = 1;
+#pragma omp target map(from : seen)
+    seen = data[4000001 + faulty];
+    // LARGE: :[[@LINE-1]]:{{[0-9]+}}: warning: the kernel reads data[4000002], which the host has since changed
+  }
+  return seen;
+}
+
+SCENARIO(like_poison) {
+  unsigned char cells[256][4];
+  int sum = 0;
+#pragma omp target map(from : cells) map(tofrom : sum)
+  {
+    for (int k = 0; k < 256; k++) ((volatile unsigned char*)cells[k])[0] = k;
+    for (int k = 0; k < 256; k++) sum += ((volatile unsigned char*)cells[k])[0];
+  }
+  return sum != 255 * 128;
+}
+
+SCENARIO(next_byte) {
+  char flags[4] = {0}, seen = 0;
+#pragma omp target data map(to : flags)
+  {
+    flags[0] = 1;
+#pragma omp target map(from : seen)
+    seen = flags[1];
+  }
+  return seen;
+}
+
+SCENARIO(other_lane) {
+  int *pairs = ints(256), sum = 0;
+#pragma omp target data map(to : pairs[0 : 256])
+  {
+    for (int k = 0; k < 128; k++) pairs[2 * k + 1] = 1;
+#pragma omp target simd reduction(+ : sum) map(tofrom : sum)
+    for (int k = 0; k < 128; k++) sum += pairs[2 * k];
+  }
+  return sum;
+}
+
+SCENARIO(by_hand) {
+  int *data = ints(8), zeros[8] = {0}, seen = 0, *copy = data;
+#pragma omp target data map(to : data[0 : 8])
+  {
+#pragma omp target data use_device_ptr(copy)
+    {
+      data[1] = 1;
+      omp_target_memcpy(copy, zeros, sizeof zeros, 0, 0, 0, omp_get_initial_device());
+    }
+#pragma omp target map(from : seen)
+    seen = data[1];
+  }
+  return seen;
 }

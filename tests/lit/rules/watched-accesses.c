@@ -7,7 +7,7 @@
 // RUN: %faulty then_aborts --level=access | %check=ABORTS
 // RUN: %faulty followed --level=access | %check=FOLLOWED
 // RUN: %faulty global --level=access | %check=GLOBAL
-// RUN: %correct dropped skipped other_thread then_aborts followed global scratch
+// RUN: %correct dropped skipped other_thread then_aborts followed global scratch cleared
 #include <pthread.h>
 
 #include "scenario.h"
@@ -87,5 +87,11 @@ SCENARIO(global) {
 SCENARIO(scratch) {
   volatile int* work = compute(1);
   for (int k = 0; k < 64; k++) work[k] = 0;
+  return work[4] + work[63];
+}
+
+SCENARIO(cleared) {
+  static void* (*volatile clear)(void*, int, size_t) = memset;
+  volatile int* work = clear(compute(1), 0, 64 * sizeof(int));
   return work[4] + work[63];
 }

@@ -1,5 +1,4 @@
 // A runtime that arrives with an RTLD_LOCAL library, as with a Python extension, is found.
-// REQUIRES: since19
 // RUN: %cc -g -shared -fPIC -DLIBRARY %s -o %t.so
 // RUN: clang %s -o %t
 // RUN: mapsan --level=map %t %t.so 2>&1 | FileCheck %s

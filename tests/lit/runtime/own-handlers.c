@@ -1,7 +1,7 @@
 // At level access the program keeps its signal handlers, its system calls and its own crashes.
 // REQUIRES: x86-64
 // RUN: %build
-// RUN: %correct handlers system_calls forked
+// RUN: %correct handlers system_calls forked blocked_workers
 // RUN: not --crash mapsan --level=access %t crashes 2>&1 | FileCheck %s --check-prefix=CRASH
 // CRASH: mapsan: 0 errors, 0 warnings
 // RUN: (ulimit -v 4000000; mapsan --level=access %t system_calls) 2>&1 | FileCheck %s --check-prefix=CRAMPED
@@ -91,4 +91,16 @@ SCENARIO(many_blocks) {
 #pragma omp target map(always, from : data[4999 : 1])
   data[4999] = 1;
   return data[4999] != 1;
+}
+
+SCENARIO(blocked_workers) {
+  int* data = ints(100);
+#pragma omp target parallel for num_threads(2) map(tofrom : data[0 : 100])
+  for (int k = 0; k < 100; k++) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    data[k] = k;
+  }
+  return data[99] != 99;
 }

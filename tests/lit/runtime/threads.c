@@ -1,9 +1,9 @@
 // The shadow stays true, and quiet, while threads and tasks map the same data at once.
-// LLVM 14 and 15 themselves crash when one thread removes what another is mapping.
-// REQUIRES: since16
 // RUN: %build
-// RUN: %correct same_data resident tasks
-// RUN: %faulty same_data | %check=AFTER
+// RUN: %correct resident tasks
+// Before 16 the runtime does not cope with one thread removing what another is mapping.
+// RUN: %if since16 %{ %correct same_data %}
+// RUN: %if since16 %{ %faulty same_data | %check=AFTER %}
 #include "scenario.h"
 
 SCENARIO(same_data) {

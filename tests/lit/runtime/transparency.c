@@ -1,7 +1,9 @@
 // errno, dlerror and a forked child see nothing of mapsan.
 // RUN: %build
-// RUN: %correct error_state forked task_inside_kernel
-// RUN: %faulty forked | %check=FORKED
+// RUN: %correct error_state task_inside_kernel
+// LLVM 16's libomp hangs when a forked child exits, with or without mapsan.
+// RUN: %if !llvm16 %{ %correct forked %}
+// RUN: %if !llvm16 %{ %faulty forked | %check=FORKED %}
 #include <dlfcn.h>
 #include <errno.h>
 #include <sys/wait.h>

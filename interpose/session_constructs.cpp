@@ -1,0 +1,139 @@
+// A construct's way through the session.
+#include <algorithm>
+#include <utility>
+
+#include "interpose/hook.h"
+#include "interpose/session.h"
+#include "reporters/trace.h"
+
+namespace mapsan {
+namespace {
+
+[[gnu::tls_model("initial-exec")]] thread_local Visit* current_visit = nullptr;
+
+}  // namespace
+
+void Session::trace(const Plan& plan) {
+  if (!options_.trace) return;
+  publisher_.trace(format_trace(plan, publisher_.where(plan.construct.site), *options_.trace));
+}
+
+bool Session::begin(Visit& visit) {
+  Plan& plan = visit.plan;
+  count(Tally::Of::constructs);
+  if (!runtime_.runs_on_device(plan.construct.device)) {
+    const bool offloads = runtime_.offloads();
+    judge([&](const Context& context, Verdict& verdict) {
+      return offloads ? check_device_number(context, plan.construct, verdict)
+                      : check_fallback(plan.construct, verdict);
+    });
+    return false;
+  }
+  bool within_budget = true;
+  judge([&](const Context& context, Verdict& verdict) {
+    ++changes_begun_;
+    model_.shadow.apply(plan);
+    lifetimes_.follow(plan);
+    trace(plan);
+    check_plan(context, plan, verdict);
+    within_budget = contents_.begin(plan, visit.contents, verdict);
+    visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
+                          has_pointer_arguments(plan);
+    // A plugin may be able to read the kernel's code when it starts.
+    if (!facts_.plugin) check_arguments(visit, context, verdict);
+  });
+  if (!within_budget) count(Tally::Of::past_budget);
+  visit.outer = std::exchange(current_visit, &visit);
+  return true;
+}
+
+void Session::check_arguments(Visit& visit, const Context& context, Verdict& verdict) {
+  if (std::exchange(visit.arguments_due, false))
+    check_kernel_arguments(context, visit.plan, verdict);
+}
+
+std::optional<KernelObserver::Launch> Session::launch() {
+  const Visit* visit = inside_hook ? current_visit : nullptr;
+  if (!visit || visit->plan.construct.kind != ConstructKind::kernel || visit->kernel_over)
+    return {};
+  const Construct& construct = visit->plan.construct;
+  const auto passed =
+      std::ranges::count_if(construct.items, [](const Item& item) { return item.parameter; });
+  return Launch{construct.leading_parameters + static_cast<std::size_t>(passed), construct.device};
+}
+
+void Session::kernel_starts(const void* code) {
+  Visit& visit = *current_visit;
+  if (visit.arguments_due || visit.contents.due) {
+    const HookScope scope;
+    Probes probes;
+    if (visit.contents.due) {
+      judge([&](const Context& /*context*/, Verdict& /*verdict*/) {
+        probes = Shadow::probes(visit.plan);
+        if (options_.level == Level::access)
+          model_.shadow.probe_globals(visit.plan.construct.device, probes);
+      });
+      ask_runtime(visit.plan.construct.device, probes);
+    }
+    judge([&](const Context& context, Verdict& verdict) {
+      model_.shadow.locate(visit.plan, probes);
+      facts_.kernel = code;
+      check_arguments(visit, context, verdict);
+      facts_.kernel = nullptr;
+      contents_.kernel_starts(context, visit.plan, code, visit.contents, verdict);
+    });
+  }
+  // The kernel is the program's code, and may run the program's tasks while it waits for its own.
+  inside_hook = false;
+}
+
+void Session::kernel_ends() {
+  inside_hook = true;
+  const HookScope scope;
+  judge([&](const Context& context, Verdict& verdict) {
+    leave_kernel(*current_visit, true, context, verdict);
+  });
+}
+
+void Session::leave_kernel(Visit& visit, bool before_copies, const Context& context,
+                           Verdict& verdict) {
+  visit.kernel_over = true;
+  contents_.kernel_ends(visit.plan, visit.contents, verdict);
+  model_.shadow.leave_kernel(visit.plan);
+  trace(visit.plan);
+  check_plan(context, visit.plan, verdict);
+  contents_.kernel_left(visit.plan, visit.contents, before_copies, verdict);
+}
+
+void Session::ask_runtime(int device, Probes& probes) {
+  for (Probe& probe : probes) probe.answer = runtime_.device_address(device, probe.host);
+}
+
+void Session::finish(Visit& visit, std::span<void* const> bases) {
+  Plan& plan = visit.plan;
+  current_visit = visit.outer;
+  Probes probes;
+  const auto settle = [&](const Context& context, Verdict& verdict) {
+    if (context.unified()) {
+      check_returned_addresses(plan, bases, verdict);
+      check_close_copies(context, plan, probes, verdict);
+    }
+    model_.shadow.locate(plan, probes);
+    contents_.finish(plan, visit.contents, verdict);
+    model_.retire_copies(plan);
+    model_.shadow.settle(plan, probes);
+    ++changes_finished_;
+  };
+  judge([&](const Context& context, Verdict& verdict) {
+    check_arguments(visit, context, verdict);
+    if (plan.construct.kind == ConstructKind::kernel && !visit.kernel_over)
+      leave_kernel(visit, false, context, verdict);
+    probes = Shadow::probes(plan);
+    if (probes.empty()) settle(context, verdict);
+  });
+  if (probes.empty()) return;
+  ask_runtime(plan.construct.device, probes);
+  judge(settle);
+}
+
+}  // namespace mapsan
