@@ -22,8 +22,10 @@ std::uint32_t fingerprint(std::span<const std::byte> bytes) {
 Flags after_changes(Flags flags, bool host, bool device, Contents::Since since) {
   using C = Contents;
   if (since == C::Since::transfer) {
-    // A part was copied. The rest keeps its history, unless it differs only for never being set.
-    return (flags & C::kOnceEqual) != 0 ? flags : flags & (C::kKnown | C::kKernelsWrite);
+    // A part was copied. The rest keeps its changes, unless it differs only for never being set,
+    // but the latest of them may be the one that was copied.
+    return (flags & C::kOnceEqual) != 0 ? flags & ~(C::kHostLast | C::kDeviceLast)
+                                        : flags & (C::kKnown | C::kKernelsWrite);
   }
   if (host || device) flags &= ~(C::kHostLast | C::kDeviceLast);
   if (host) flags |= C::kHostChanged | (device ? 0 : C::kHostLast);

@@ -262,8 +262,7 @@ void AccessTracker::report_watched(const Access& access, Touch touch, Verdict& v
   std::optional<HostWatches::Stale> stale = host_watches_.take(touch.address);
   if (!stale) return;
   // One read is one finding; and a host that stores to one element is likely to store to the rest.
-  if (!access.writes || stale->bytes.front() == touch.address)
-    host_watches_.drop(stale->mapped.storage);
+  host_watches_.drop(stale->mapped.storage);
   const Mapping* mapping = model_.shadow.holder(stale->mapped.device, touch.address);
   if (mapping && mapping->contents) {
     mapping->contents->host_rewrites = true;

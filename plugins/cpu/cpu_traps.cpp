@@ -45,6 +45,7 @@ class CpuTraps final : public Traps {
 
   void arm(const void* kernel, std::span<Armed> blocks) override {
     watchpoints.kernel_code = module_around(kernel);
+    kernel_ = reinterpret_cast<std::uintptr_t>(kernel);
     if (makes_system_calls(kernel)) {
       return gap(std::string(kBlockRules) + ", but for accesses far outside a block",
                  "the kernels read or write files, which would fail on a closed page");
@@ -98,7 +99,9 @@ class CpuTraps final : public Traps {
     for (Access& access : accesses) {
       if (!watchpoints.c_library.contains(HostAddress(access.pc))) access.caller = 0;
       if (access.kind == Access::Kind::watched && access.pc != 0)
-        access.writes = !previous_reads(access.pc, access.writes);
+        access.writes =
+            !previous_reads(access.pc, access.writes,
+                            watchpoints.kernel_code.contains(HostAddress(access.pc)) ? kernel_ : 0);
     }
     return accesses;
   }
@@ -207,6 +210,7 @@ class CpuTraps final : public Traps {
   }
 
   std::map<HostAddress, bool> makes_system_calls_;
+  std::uintptr_t kernel_ = 0;
   std::set<std::string> told_;
   std::vector<Gap> gaps_;
   bool watches_refused_ = false;

@@ -95,12 +95,13 @@ Fate fate_of_read(std::uintptr_t pc) {
 }
 
 // Instructions cannot be decoded backwards, so this decodes the function from its start.
-bool previous_reads(std::uintptr_t pc, bool changed) {
+bool previous_reads(std::uintptr_t pc, bool changed, std::uintptr_t earlier) {
   // A repeated string instruction is interrupted midway, so the access is its own.
   const std::optional<Instruction> current = decode(pc);
   if (current && (current->decoded.attributes & ZYDIS_ATTRIB_HAS_REP) != 0) return false;
   auto at =
       reinterpret_cast<std::uintptr_t>(_Unwind_FindEnclosingFunction(reinterpret_cast<void*>(pc)));
+  if (at == 0) at = earlier;
   while (at != 0 && at < pc) {
     const std::optional<Instruction> instruction = decode(at);
     if (!instruction) break;

@@ -11,7 +11,7 @@
 // RUN: %faulty skipped --level=access | %check=SKIPPED
 // RUN: %faulty resent --level=access | %check=RESENT
 // RUN: %faulty large --level=access | %check=LARGE
-// RUN: %correct large like_poison next_byte other_lane by_hand
+// RUN: %correct large like_poison next_byte other_lane by_hand one_byte_updated
 // RUN: %correct resent same_input just_after just_before far unmapped accumulates copies stale skipped
 // RUN: %correct bit_fields written_first threads
 #include "scenario.h"
@@ -209,4 +209,19 @@ SCENARIO(by_hand) {
     seen = data[1];
   }
   return seen;
+}
+
+SCENARIO(one_byte_updated) {
+  int word = 0, seen = 0;
+  char* bytes = (char*)&word;
+#pragma omp target data map(to : word)
+  {
+#pragma omp target map(alloc : word)
+    word = 0x01010101;
+    bytes[1] = 3;
+#pragma omp target update to(bytes[1 : 1])
+#pragma omp target map(alloc : word) map(from : seen)
+    seen = word;
+  }
+  return seen != 0x01010301;
 }
