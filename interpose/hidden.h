@@ -22,7 +22,7 @@ struct SymbolName {
 template <SymbolName kName>
 class Hidden {
  public:
-  static void* address() {
+  static void* address() noexcept {
     std::uintptr_t found = known_.load(std::memory_order_relaxed);
     if (found == 0) [[unlikely]]
       found = look_up();

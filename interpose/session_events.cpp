@@ -60,8 +60,8 @@ void Session::storage_released(Death death, bool survives) {
     // Enough calls to get out of a container's destructor; most deaths are not worth even that.
     constexpr int kTracedAfterTask = 64;
     const bool soon_after_task =
-        heap::announcements_left > 0 &&
-        heap::announcements_left-- > DeathLog::kRemembered - kTracedAfterTask;
+        heap::announcements_left > DeathLog::kRemembered - kTracedAfterTask;
+    if (heap::announcements_left > 0) --heap::announcements_left;
     if (allocated || soon_after_task || !model_.mappings_of(death.range).empty()) {
       death.calls.resize(16);
       death.calls.resize(symbols_.backtrace(death.calls));

@@ -21,6 +21,9 @@ add_executable(differential
 target_link_libraries(differential PRIVATE mapsan_checks mapsan_llvm_decoder ${CMAKE_DL_LIBS})
 target_link_options(differential PRIVATE LINKER:--export-dynamic-symbol=__tgt_register_lib)
 
+# scripts/bench.sh builds this with clang; the target is for clang-tidy.
+add_library(bench OBJECT EXCLUDE_FROM_ALL bench/allocation.cpp)
+
 # Containers and virtual machines may forbid them; the tests that need them are then left out.
 enable_language(C)
 try_run(watchpoints_refused compiled ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/watchpoints.c)

@@ -26,6 +26,7 @@ std::vector<HostAddress> sample(HostRange pointee) {
 
 void AccessTracker::place_watches() {
   std::vector<Watch> watches;
+  watches.reserve(Traps::kWatches);
   for (const StaleGlobal& each : stale_globals_)
     watches.push_back({.address = each.byte.value(), .by_kernel = true});
   for (std::size_t rank = 0; rank < 3; ++rank) {

@@ -123,11 +123,15 @@ void Faults::judge_poison(Block& block, const MemoryUse& use, const ucontext_t& 
 void Faults::judge_stale(Block& block, const MemoryUse& use, bool in_kernel,
                          const ucontext_t& context) {
   const DeviceRange range{DeviceAddress(use.address), use.size};
-  const std::size_t offset = range.begin - block.valid.begin;
-  const unsigned wanted =
-      use.size < kWord ? (((1U << use.size) - 1) << (offset % kWord)) & 0xfU : Block::kStale;
-  const auto stale = [&](const auto& word) { return (word & wanted) != 0; };
   const auto marks = marks_of(block, range);
+  // Of a word that is read in part, only the bytes that are read count.
+  const auto stale = [&](const auto& mark) {
+    const DeviceRange word{
+        block.valid.begin + (static_cast<std::size_t>(&mark - block.marks.data()) * kWord), kWord};
+    const DeviceRange read = word.intersection(range);
+    return (mark & (read == word ? Block::kStale
+                                 : ((1U << read.size) - 1) << (read.begin - word.begin))) != 0;
+  };
   const auto first = std::ranges::find_if(marks, stale);
   // Once the page is open, writes go unseen.
   if (first == marks.end() || !page_of(block, range.begin).closed) return;

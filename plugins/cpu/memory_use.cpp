@@ -86,9 +86,7 @@ Fate fate_of_read(std::uintptr_t pc) {
       read |= reads(operand);
       replaced |= writes(operand);
     }
-    // Xor is also how a register is cleared.
-    if (read && !named(*instruction, {"xor"}) && effect(*instruction) != Fate::copied)
-      return effect(*instruction);
+    if (read && effect(*instruction) != Fate::copied) return effect(*instruction);
     if (replaced) holder = ZYDIS_REGISTER_NONE;
   }
   return Fate::copied;

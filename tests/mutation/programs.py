@@ -123,7 +123,8 @@ class Builder:
                             for array in self.resident)
             return [Line("{", "target data", clauses), *self.lines, Line("}")]
         enter = tuple(Clause("to" if array in to else "alloc", array) for array in self.resident)
-        leave = tuple(Clause("from" if array in back else "alloc", array) for array in self.resident)
+        leave = tuple(Clause("from" if array in back else "alloc", array)
+                      for array in self.resident)
         return [Line("", "target enter data", enter), *self.lines,
                 Line("", "target exit data", leave)]
 
@@ -150,6 +151,7 @@ def mutants(program):
                             for kind in WEAKER.get(clause.kind, [])]
             for change, instead in changes:
                 clauses = line.clauses[:index] + instead + line.clauses[index + 1:]
-                lines = [*program.lines[:at], replace(line, clauses=clauses), *program.lines[at + 1:]]
+                lines = list(program.lines)
+                lines[at] = replace(line, clauses=clauses)
                 where = "update" if line.directive == "target update" else "map"
                 yield f"{where} {clause.kind} {change}", replace(program, lines=lines)

@@ -60,7 +60,8 @@ def judge(mapsan, seed):
         outcome, alarms = check(mapsan, program, "0")
         fault = f"seed {seed}: the original gets {alarms}" if alarms or outcome != right else None
         fates = [(kind, bool(check(mapsan, program, str(index))[1]), f"seed {seed} variant {index}")
-                 for index, (kind, _) in enumerate(chosen, 1) if result(program, str(index)) != right]
+                 for index, (kind, _) in enumerate(chosen, 1)
+                 if result(program, str(index)) != right]
     return fault, fates
 
 

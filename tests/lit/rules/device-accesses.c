@@ -175,12 +175,13 @@ SCENARIO(like_poison) {
 }
 
 SCENARIO(next_byte) {
-  char flags[4] = {0}, seen = 0;
+  _Alignas(4) char flags[8] = {0};
+  int seen = 0;
 #pragma omp target data map(to : flags)
   {
     flags[0] = 1;
 #pragma omp target map(from : seen)
-    seen = flags[1];
+    memcpy(&seen, flags + 1, sizeof seen), seen += ((volatile char*)flags)[1];
   }
   return seen;
 }
