@@ -36,8 +36,9 @@ def build(folder, programs, optimisation):
     return folder / "program"
 
 
-def result(*command):
-    done = subprocess.run(command, capture_output=True, timeout=120)
+def result(*command, seconds=60):
+    """A mutant that has corrupted the heap may hang, which is a wrong result like any other."""
+    done = subprocess.run(["timeout", str(seconds), *command], capture_output=True)
     return done.returncode, done.stdout
 
 
@@ -61,7 +62,7 @@ def judge(mapsan, seed):
         fault = f"seed {seed}: the original gets {alarms}" if alarms or outcome != right else None
         fates = [(kind, bool(check(mapsan, program, str(index))[1]), f"seed {seed} variant {index}")
                  for index, (kind, _) in enumerate(chosen, 1)
-                 if result(program, str(index)) != right]
+                 if result(program, str(index), seconds=5) != right]
     return fault, fates
 
 
