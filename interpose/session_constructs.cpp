@@ -32,6 +32,8 @@ bool Session::begin(Visit& visit) {
   bool within_budget = true;
   judge([&](const Context& context, Verdict& verdict) {
     ++changes_begun_;
+    // While the mappings that they concern are still there.
+    contents_.report_accesses(verdict);
     model_.shadow.apply(plan);
     lifetimes_.follow(plan);
     trace(plan);

@@ -16,7 +16,6 @@ void ContentChecks::note_global(HostRange global) {
 
 bool ContentChecks::begin(const Plan& plan, ContentVisit& visit, Verdict& verdict) {
   if (!active()) return true;
-  report_accesses(verdict);
   std::uint64_t bytes = 0;
   bool sound = !plan.fatal();
   for (const Step& step : plan.steps) {

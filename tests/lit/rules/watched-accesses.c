@@ -8,6 +8,7 @@
 // RUN: %faulty followed --level=access | %check=FOLLOWED
 // RUN: %faulty global --level=access | %check=GLOBAL
 // RUN: %correct dropped skipped other_thread then_aborts followed global scratch cleared
+// RUN: %correct rewritten_while_mapped
 #include <pthread.h>
 
 #include "scenario.h"
@@ -94,4 +95,15 @@ SCENARIO(cleared) {
   static void* (*volatile clear)(void*, int, size_t) = memset;
   volatile int* work = clear(compute(1), 0, 64 * sizeof(int));
   return work[4] + work[63];
+}
+
+SCENARIO(rewritten_while_mapped) {
+  int* data = ints(8);
+#pragma omp target data map(to : data[0 : 8])
+  {
+#pragma omp target
+    for (int k = 0; k < 8; k++) data[k] = 9;
+    for (int k = 0; k < 8; k++) ((volatile int*)data)[k] = k;
+  }
+  return *(volatile int*)data;
 }
