@@ -23,6 +23,8 @@ struct Visit {
   Visit* outer = nullptr;
   bool arguments_due = false;
   bool kernel_over = false;
+  // Reported when the construct began, and not again when its kernel ends.
+  bool storage_died = false;
 };
 
 // The one way through: each event is applied to the model under one lock, the checks read the

@@ -38,6 +38,7 @@ bool Session::begin(Visit& visit) {
     lifetimes_.follow(plan);
     trace(plan);
     check_plan(context, plan, verdict);
+    visit.storage_died = verdict.has("pending-transfer");
     within_budget = contents_.begin(plan, visit.contents, verdict);
     visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
                           has_pointer_arguments(plan);
@@ -103,7 +104,7 @@ void Session::leave_kernel(Visit& visit, bool before_copies, const Context& cont
   contents_.kernel_ends(visit.plan, visit.contents, verdict);
   model_.shadow.leave_kernel(visit.plan);
   trace(visit.plan);
-  check_plan(context, visit.plan, verdict);
+  if (!visit.storage_died) check_plan(context, visit.plan, verdict);
   contents_.kernel_left(visit.plan, visit.contents, before_copies, verdict);
 }
 

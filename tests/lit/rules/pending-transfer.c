@@ -31,6 +31,7 @@ SCENARIO(heap) {
     data[0] = 1;
     if (faulty) free(data);
     // HEAP: :[[@LINE-1]]:{{[0-9]+}}: note: its storage was released here, by free
+    // HEAP-NOT: occurred
     open_gate(event);
   }
   if (!faulty) free(data);
