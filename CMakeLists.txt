@@ -171,6 +171,10 @@ target_link_libraries(mapsan_preload PRIVATE
   mapsan_heap_index mapsan_llvm_decoder mapsan_modules mapsan_reporters ${CMAKE_DL_LIBS})
 target_link_options(mapsan_preload PRIVATE
   LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm)
+# mapsan's own calls of these must reach an allocator in the executable, as the C library's do.
+foreach(name malloc calloc realloc free posix_memalign aligned_alloc)
+  target_link_options(mapsan_preload PRIVATE LINKER:--export-dynamic-symbol=${name})
+endforeach()
 set_target_properties(mapsan_preload PROPERTIES OUTPUT_NAME mapsan)
 mapsan_loadable(mapsan_preload interpose/exports.map)
 add_dependencies(mapsan_preload mapsan_symbols mapsan_cpu)

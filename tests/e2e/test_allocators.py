@@ -5,8 +5,11 @@ from harness import LIBRARY, SOURCE, Case, compile_offload
 
 class Allocators(Case):
     def check(self, *flags, **variables):
-        source = SOURCE / "tests/lit/rules/lifetimes.c"
-        compile_offload(source, self.folder / "app", "-w", f"-I{SOURCE}/tests/lit", *flags)
+        # clang would link a sanitizer into the device image too, so the offloading is in a library.
+        library = self.folder / "libapp.so"
+        compile_offload(SOURCE / "tests/lit/rules/lifetimes.c", library, "-w", "-shared", "-fPIC",
+                        f"-I{SOURCE}/tests/lit")
+        self.execute("clang", *flags, library, "-o", "app").check_returncode()
         variables["ASAN_OPTIONS"] = "detect_leaks=0"
         self.assertEqual(self.mapsan("./app", "mapped_by_callee", **variables).returncode, 0)
         done = self.mapsan("--level=map", "--json=r.json", "./app", "freed", "faulty", **variables)
@@ -17,7 +20,7 @@ class Allocators(Case):
         self.assertEqual(self.rules(), ["freed-while-mapped"])
 
     def test_a_sanitizer_in_the_executable_hides_the_heap(self):
-        self.check("-Xarch_host", "-fsanitize=address")
+        self.check("-fsanitize=address")
         self.assertEqual(self.rules(), [])
         self.assertIn("allocator", self.report()["summary"]["unchecked"][0]["why"])
 
