@@ -57,6 +57,8 @@ add_library(mapsan_shadow STATIC
   shadow/contents.cpp
   shadow/enter.cpp
   shadow/exit.cpp
+  shadow/layout.cpp
+  shadow/libgomp.cpp
   shadow/mapping_table.cpp
   shadow/members.cpp
   shadow/model.cpp
@@ -101,13 +103,14 @@ add_library(mapsan_reporters STATIC
   reporters/trace.cpp)
 target_link_libraries(mapsan_reporters PUBLIC mapsan_checks PRIVATE nlohmann_json::nlohmann_json)
 
-add_library(mapsan_llvm_decoder STATIC
+add_library(mapsan_decoders STATIC
+  interpose/gomp/decode.cpp
   interpose/llvm/decode.cpp
   interpose/llvm/strings.cpp)
-target_link_libraries(mapsan_llvm_decoder PUBLIC mapsan_shadow)
+target_link_libraries(mapsan_decoders PUBLIC mapsan_shadow)
 
-add_library(mapsan_modules STATIC plugins/modules.cpp)
-target_link_libraries(mapsan_modules PUBLIC mapsan_common)
+add_library(mapsan_modules STATIC plugins/imports.cpp plugins/modules.cpp)
+target_link_libraries(mapsan_modules PUBLIC mapsan_common ${CMAKE_DL_LIBS})
 
 add_library(mapsan_heap_index STATIC interpose/heap/index.cpp)
 target_link_libraries(mapsan_heap_index PUBLIC mapsan_common)
@@ -123,14 +126,16 @@ function(mapsan_module name exports)
 endfunction()
 
 mapsan_module(symbols reporters/symbols/exports.map
+  reporters/symbols/expression.cpp
   reporters/symbols/module.cpp
+  reporters/symbols/scopes.cpp
   reporters/symbols/symbols.cpp
-  reporters/symbols/types.cpp)
+  reporters/symbols/types.cpp
+  reporters/symbols/variables.cpp)
 # libgcc_s comes first, so that exceptions are not thrown by libunwind's stand-ins.
-target_link_libraries(mapsan_symbols PRIVATE mapsan_common gcc_s PkgConfig::LIBDW PkgConfig::LIBUNWIND)
+target_link_libraries(mapsan_symbols PRIVATE mapsan_shadow gcc_s PkgConfig::LIBDW PkgConfig::LIBUNWIND)
 
 mapsan_module(cpu plugins/exports.map
-  plugins/cpu/imports.cpp
   plugins/cpu/kernel_calls.cpp
   plugins/cpu/plugin.cpp)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -145,20 +150,26 @@ endif()
 target_link_libraries(mapsan_cpu PRIVATE mapsan_modules Zydis::Zydis ${CMAKE_DL_LIBS})
 
 add_library(mapsan_preload SHARED
+  interpose/api_hooks.cpp
   interpose/contents/access_tracker.cpp
   interpose/contents/content_checks.cpp
   interpose/contents/data_tracker.cpp
   interpose/contents/host_watches.cpp
   interpose/contents/sides.cpp
+  interpose/gomp/calls.cpp
+  interpose/gomp/devices.cpp
+  interpose/gomp/hooks.cpp
+  interpose/gomp/runtime.cpp
   interpose/heap/malloc_hooks.cpp
   interpose/heap/new_hooks.cpp
   interpose/heap/tracking.cpp
   interpose/lifetimes.cpp
-  interpose/llvm/api_hooks.cpp
   interpose/llvm/construct_hooks.cpp
   interpose/llvm/library_hooks.cpp
   interpose/llvm/runtime.cpp
   interpose/llvm/task_hooks.cpp
+  interpose/naming.cpp
+  interpose/next.cpp
   interpose/process.cpp
   interpose/process_facts.cpp
   interpose/publisher.cpp
@@ -168,7 +179,7 @@ add_library(mapsan_preload SHARED
   interpose/signals.cpp
   interpose/stacks.cpp)
 target_link_libraries(mapsan_preload PRIVATE
-  mapsan_heap_index mapsan_llvm_decoder mapsan_modules mapsan_reporters ${CMAKE_DL_LIBS})
+  mapsan_heap_index mapsan_decoders mapsan_modules mapsan_reporters ${CMAKE_DL_LIBS})
 target_link_options(mapsan_preload PRIVATE
   LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm)
 # mapsan's own calls of these must reach an allocator in the executable, as the C library's do.
@@ -195,7 +206,7 @@ target_precompile_headers(mapsan_shadow PRIVATE
   <absl/container/btree_map.h> <absl/container/inlined_vector.h> <fmt/core.h>
   <algorithm> <atomic> <deque> <filesystem> <map> <memory> <mutex> <optional> <ranges> <set> <span>
   <string> <variant> <vector>)
-foreach(target mapsan_checks mapsan_reporters mapsan_llvm_decoder mapsan_preload)
+foreach(target mapsan_checks mapsan_reporters mapsan_decoders mapsan_preload)
   target_precompile_headers(${target} REUSE_FROM mapsan_shadow)
 endforeach()
 set_source_files_properties(cmake/fmt.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

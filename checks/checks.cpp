@@ -7,7 +7,7 @@ void check_plan(const Context& context, const Plan& plan, Verdict& verdict) {
   if (plan.construct.task) check_pending_transfers(context, plan, verdict);
   // What the construct makes of storage that died under it says nothing more.
   if (verdict.findings.size() > earlier) return;
-  check_stale_mappings(plan, verdict);
+  check_stale_mappings(context, plan, verdict);
   check_sections(context, plan, verdict);
   // A section that runs over its neighbours collides with them too.
   if (!verdict.has("section-out-of-bounds")) {

@@ -33,7 +33,7 @@ void check_fallback(const Construct& construct, Verdict& verdict);
 void check_sections(const Context& context, const Plan& plan, Verdict& verdict);
 
 // lifetimes.cpp
-void check_stale_mappings(const Plan& plan, Verdict& verdict);
+void check_stale_mappings(const Context& context, const Plan& plan, Verdict& verdict);
 void check_pending_transfers(const Context& context, const Plan& plan, Verdict& verdict);
 Finding freed_while_mapped(const MappingOnDevice& mapped, const Death& death);
 

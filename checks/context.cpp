@@ -30,7 +30,7 @@ Memory Context::memory_at(std::uintptr_t address) const {
   if (block && !block->freed) return describe(*block, model.host_device);
   const Memory object = program.object_at(HostAddress(address));
   if (object.known() && object.kind != Memory::Kind::device_global) return object;
-  for (int device = 0; device < model.host_device; ++device) {
+  for (const int device : shadow.devices()) {
     if (const Mapping* mapping = shadow.table(device).copy_holding(DeviceAddress(address))) {
       return {.kind = Memory::Kind::device_copy,
               .range = {HostAddress(mapping->device.value()), mapping->host.size},

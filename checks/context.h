@@ -39,6 +39,7 @@ struct Context {
   Program& program;
 
   [[nodiscard]] bool unified() const { return shadow.environment().unified_shared_memory; }
+  [[nodiscard]] bool simulated() const { return shadow.environment().simulated; }
   // What lies at an address that the program has passed, whichever side it meant.
   [[nodiscard]] Memory memory_at(std::uintptr_t address) const;
   // The same for an address that is said to be a device's. The CPU device's freed blocks go back to

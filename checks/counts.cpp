@@ -12,7 +12,8 @@ namespace mapsan {
 namespace {
 
 bool skips_copy_back(const Step& step) {
-  return step.copy == Copy::skipped_still_referenced && !step.item->implicit && step.certain();
+  return step.copy == Copy::skipped_still_referenced && !step.item->implicit &&
+         !step.item->descriptor && step.certain();
 }
 
 // After this construct nobody is left to bring the data back.

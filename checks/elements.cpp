@@ -17,6 +17,9 @@ std::string elements(Program& program, const Mapped& mapped, HostRange range) {
   const auto distance = [](HostAddress to, HostAddress from) {
     return static_cast<std::int64_t>(to - from);
   };
+  if (mapped.name && mapped.name->layout && mapped.name->layout->element > 0) {
+    return mapped.name->layout->elements(range);
+  }
   const std::string_view expression = mapped.name ? std::string_view(mapped.name->expression) : "";
   const std::string_view variable = root_variable(expression);
   // Only for a plain array or pointer is the base that of element 0.

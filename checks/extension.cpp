@@ -9,6 +9,13 @@
 namespace mapsan {
 namespace {
 
+std::string_view effect_of_misfit(const Step& step) {
+  if (step.fatal) return ", which aborts the program on a device";
+  if (step.action == Action::overlap)
+    return step.phase == Phase::exit ? ", so it is not unmapped" : ", so it is not updated";
+  return step.copies() ? ", and the copy back reads past the device's storage" : "";
+}
+
 Finding extension(const Plan& plan, const Step& step, const Mapping& mapping) {
   const std::string item = subject(*step.item);
   Finding finding = about(plan, *step.item, "map-extension", Severity::error);
@@ -18,8 +25,7 @@ Finding extension(const Plan& plan, const Step& step, const Mapping& mapping) {
         fmt::format("map all of {} where {} is mapped, or unmap that before this construct", item,
                     subject(mapping));
   } else {
-    finding.message = fmt::format("{} reaches outside its mapping, so it is not {}", item,
-                                  step.phase == Phase::exit ? "unmapped" : "updated");
+    finding.message = fmt::format("{} reaches outside its mapping{}", item, effect_of_misfit(step));
     finding.fix =
         fmt::format("name no more than the {} that were mapped, with the same element type",
                     bytes(mapping.storage().size));
@@ -67,7 +73,8 @@ const Mapping* extended_mapping(const Context& context, const Plan& plan, const 
 bool harmless_when_ignored(const Plan& plan, const Step& step) {
   const Item& item = *step.item;
   if (step.phase == Phase::update && !item.to && !item.from) return true;
-  return step.mapping->leftover() || step.mapping->members.kind == MemberKind::pointer ||
+  return (step.action == Action::overlap && step.mapping->leftover()) || step.mapping->descriptor ||
+         step.mapping->members.kind == MemberKind::pointer ||
          members_of(item, plan.construct).kind == MemberKind::pointer;
 }
 
@@ -83,21 +90,22 @@ void check_extension(const Context& context, const Plan& plan, Verdict& verdict)
     if (!step.mapping || !step.certain() || step.range.empty()) continue;
     // stale-mapping names the cause of these.
     if (step.mapping->dead() || (step.fatal && step.mapping->leftover())) continue;
-    if (step.phase == Phase::exit && plan.construct.kind == ConstructKind::kernel) return;
+    if (step.phase == Phase::exit && plan.ends_region()) return;
     const bool overlaps = step.action == Action::overlap;
-    if (step.on_pointer) continue;
+    if (step.on_pointer || (step.item->descriptor && !step.fatal)) continue;
     const bool outside_storage = !step.mapping->storage().contains(step.item->range);
     if ((!overlaps && !outside_storage) || step.action == Action::remove ||
         is_stray_piece(plan, step))
       continue;
     // An exit that finds padding only takes back the count of an entry that was already reported.
-    if (step.phase == Phase::exit && !overlaps && !step.copies()) continue;
-    if (step.item->implicit || (step.phase != Phase::enter && harmless_when_ignored(plan, step))) {
-      continue;
-    }
+    const bool padded = context.shadow.traits().pads_host_range;
+    if (padded && step.phase == Phase::exit && !overlaps && !step.copies()) continue;
+    const bool tolerated =
+        step.item->implicit || (step.phase != Phase::enter && harmless_when_ignored(plan, step));
+    if (tolerated && (!step.fatal || step.item->present)) continue;
     if (const Mapping* mapping = extended_mapping(context, plan, step)) {
       verdict.add(extension(plan, step, *mapping));
-    } else if (overlaps || reaches_only_padding(step)) {
+    } else if (padded && (overlaps || reaches_only_padding(step))) {
       verdict.add(padding_overlap(plan, step));
     }
   }

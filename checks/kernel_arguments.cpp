@@ -26,7 +26,8 @@ bool is_translated(const Context& context, const Plan& plan, const Item& item) {
   const HostAddress address = item.range.begin;
   // A pointer to the end of a mapped range is no mistake, although it is not translated.
   return table.find({address, 0}, context.shadow.traits().zero_length_finds_base).mapping ||
-         table.find({address - 1, 1}, false).mapping || table.leaving({address, 1});
+         table.find({address - 1, 1}, false).mapping || table.leaving({address, 1}) ||
+         context.shadow.doubts({address, 1});
 }
 
 bool is_meant_as_host_pointer(const Context& context, const Plan& plan, const Item& item,
@@ -52,16 +53,17 @@ Finding host_pointer(const Context& context, const Plan& plan, const Item& item,
   } else {
     finding.message = fmt::format("{} points into {}, which is not mapped on device {}", name,
                                   describe(memory), finding.device);
-    finding.fix = item.literal ? "drop firstprivate, which passes the host address as it is"
-                               : fmt::format("add map(tofrom: {}[0:length]), or map it earlier",
-                                             item.name ? root_variable(name) : "pointer");
+    finding.fix =
+        item.literal
+            ? "drop firstprivate, which passes the host address as it is"
+            : fmt::format("add map(tofrom: {}[0:length]), or map it earlier",
+                          item.name && !name.starts_with('<') ? root_variable(name) : "pointer");
   }
   finding.related = history(memory);
-  for (int device = 0; device < context.model.host_device && !as_device_pointer; ++device) {
+  for (const int device : context.shadow.devices()) {
     const Mapping* elsewhere = context.shadow.holder(device, item.range.begin);
-    if (!elsewhere || device == finding.device) continue;
-    finding.related.push_back(mapped_here(*elsewhere));
-    finding.related.back().message += fmt::format(", but on device {}", device);
+    if (elsewhere && device != finding.device && !as_device_pointer)
+      finding.related.push_back(mapped_elsewhere(*elsewhere));
   }
   return finding;
 }
@@ -119,7 +121,7 @@ void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& v
                            memory.device == plan.construct.device);
     if (!misplaced_host && !unusable) continue;
     // Where the code cannot be read, firstprivate is taken at its word.
-    const bool asked_for_value = item.literal && captured(item);
+    const bool asked_for_value = item.literal && captured(item) && misplaced_host;
     if (!context.program.kernel_may_follow(parameter).value_or(!asked_for_value)) continue;
     verdict.add(misplaced_host ? host_pointer(context, plan, item, memory)
                                : unusable_device_pointer(plan, item, memory));

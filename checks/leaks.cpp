@@ -44,7 +44,7 @@ Finding leak(const Group& group) {
 
 bool leaked(const Mapping& mapping) {
   return !mapping.counts.infinite() && !mapping.leftover() && mapping.certain() &&
-         mapping.users == 0 && mapping.members.kind != MemberKind::pointer;
+         mapping.users == 0 && !mapping.descriptor && mapping.members.kind != MemberKind::pointer;
 }
 
 }  // namespace

@@ -47,6 +47,10 @@ Related noticed_here(const Plan& plan, const Step& step, std::string_view effect
 
 void check_dead(const Plan& plan, const Step& step, const Lifetime& lifetime, const Death& death,
                 Verdict& verdict) {
+  // Compilers leave the descriptors of dummy arguments behind, and refresh them when they return.
+  if ((step.item->descriptor || (step.mapping->descriptor && step.phase != Phase::enter)) &&
+      !step.fatal)
+    return;
   std::string_view effect = harm(step, lifetime.stale_count);
   if (step.copies() && step.phase != Phase::enter && step.item->list == 0 &&
       step.before.total() <= lifetime.stale_count) {
@@ -64,7 +68,7 @@ void check_dead(const Plan& plan, const Step& step, const Lifetime& lifetime, co
   verdict.add(finding);
 }
 
-void check_leftover(const Plan& plan, const Step& step, Verdict& verdict) {
+void check_leftover(const Traits& traits, const Plan& plan, const Step& step, Verdict& verdict) {
   const Mapping& mapping = *step.mapping;
   const bool collides = step.action == Action::overlap && mapping.leftover();
   if (!collides && (mapping.origin == Origin::pointer || step.item->list != 0)) return;
@@ -72,12 +76,15 @@ void check_leftover(const Plan& plan, const Step& step, Verdict& verdict) {
   if (effect.empty() || (step.action == Action::overlap && !collides)) return;
   Finding finding = about_mapping(mapping, plan.construct.device, "stale-mapping", Severity::error);
   finding.message = fmt::format(
-      "the runtime has kept {}{} mapped although the program released it; this is a fault of LLVM",
-      mapping.origin == Origin::pointer ? "the pointer to " : "", subject(mapping));
+      "the runtime has kept {}{} mapped although the program released it; this is a fault of {}",
+      mapping.origin == Origin::pointer ? "the pointer to " : "", subject(mapping),
+      traits.vendor());
   finding.related = {noticed_here(plan, step, effect)};
   finding.fix =
-      "map the struct and its pointees without a mapper, or keep it in storage that is "
-      "not reused";
+      traits.family == Family::gcc
+          ? "map it where it is declared instead of as a dummy argument, or use target data"
+          : "map the struct and its pointees without a mapper, or keep it in storage that is "
+            "not reused";
   verdict.add(finding);
 }
 
@@ -104,14 +111,14 @@ std::optional<Death> death_since_creation(const Context& context, const Task& ta
 
 }  // namespace
 
-void check_stale_mappings(const Plan& plan, Verdict& verdict) {
+void check_stale_mappings(const Context& context, const Plan& plan, Verdict& verdict) {
   for (const Step& step : plan.latest()) {
     if (!step.mapping || !step.certain() || step.action == Action::create) continue;
     const Lifetime* lifetime = step.mapping->lifetime.get();
     if (lifetime && lifetime->death) {
       check_dead(plan, step, *lifetime, *lifetime->death, verdict);
     } else if (step.mapping->leftover_count() > 0) {
-      check_leftover(plan, step, verdict);
+      check_leftover(context.shadow.traits(), plan, step, verdict);
     }
     const bool launches =
         plan.construct.kind == ConstructKind::kernel && step.phase == Phase::enter;
@@ -128,7 +135,7 @@ void check_pending_transfers(const Context& context, const Plan& plan, Verdict& 
     const bool will_copy_back = plan.construct.kind == ConstructKind::kernel && item.from &&
                                 step.action == Action::create && !step.on_pointer;
     // Mappers read their pointers only now, so they may name newer storage at an old address.
-    if ((!step.copies() && !will_copy_back) || item.list != 0) continue;
+    if ((!step.copies() && !will_copy_back) || item.list != 0 || item.descriptor) continue;
     const std::optional<Death> death =
         death_since_creation(context, *plan.construct.task, item.range);
     if (!death) continue;

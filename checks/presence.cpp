@@ -11,9 +11,7 @@ void add_other_device(const Context& context, const Step& step, Finding& finding
   for (const int device : context.shadow.devices()) {
     const Mapping* mapping = context.shadow.holder(device, step.range.begin);
     if (device == finding.device || !mapping || mapping->leftover()) continue;
-    Related related = mapped_here(*mapping);
-    related.message += fmt::format(", but on device {}", device);
-    finding.related.push_back(related);
+    finding.related.push_back(mapped_elsewhere(*mapping));
     finding.fix =
         fmt::format("name device {} here, or map it on device {} too", device, finding.device);
     return;
@@ -40,15 +38,21 @@ void check_presence(const Context& context, const Plan& plan, Verdict& verdict) 
   if (!context.shadow.complete()) return;
   for (const Step& step : plan.latest()) {
     const bool required = step.fatal && step.item->present && step.action != Action::remove;
-    if ((!required && step.copy != Copy::skipped_not_found) || !step.certain()) continue;
-    if (!required && is_stray_piece(plan, step)) continue;
+    const bool translated = step.fatal && step.item->returns_address;
+    if ((!required && !translated && step.copy != Copy::skipped_not_found) || !step.certain())
+      continue;
+    if (!required && (step.item->descriptor || is_stray_piece(plan, step))) continue;
+    // OpenMP 5.1 allows use_device_ptr on absent storage, so only an actual abort proves it wrong.
+    const bool proven = required || (translated && !context.simulated());
     const std::string item = subject(*step.item);
     Finding finding =
-        about(plan, *step.item, "not-present", required ? Severity::error : Severity::warning);
-    finding.message = fmt::format("{} is not present on device {}, {}", item, finding.device,
-                                  required                      ? "as its present modifier requires"
-                                  : step.phase == Phase::update ? "so this update does nothing"
-                                                                : "so nothing is copied back");
+        about(plan, *step.item, "not-present", proven ? Severity::error : Severity::warning);
+    finding.message =
+        fmt::format("{} is not present on device {}, {}", item, finding.device,
+                    required     ? "as its present modifier requires"
+                    : translated ? "so libgomp cannot give its device address, and aborts"
+                    : step.phase == Phase::update ? "so this update does nothing"
+                                                  : "so nothing is copied back");
     finding.fix = fmt::format("map {} before this construct, and unmap it no earlier", item);
     add_other_device(context, step, finding);
     verdict.add(finding);
@@ -57,14 +61,19 @@ void check_presence(const Context& context, const Plan& plan, Verdict& verdict) 
 
 void check_fallback(const Construct& construct, Verdict& verdict) {
   verdict.unchecked.push_back(
-      {"constructs that ran on the host", "there is no device, or offloading is disabled"});
+      {"constructs that ran on the host", construct.lacks_code
+                                              ? "the program has no code for the device"
+                                              : "there is no device, or offloading is disabled"});
   if (construct.kind != ConstructKind::kernel) return;
-  verdict.add({.rule = "host-fallback",
-               .severity = Severity::warning,
-               .message = "this kernel ran on the host, where map clauses do nothing",
-               .location = at(construct.site),
-               .fix = "check OMP_TARGET_OFFLOAD, the driver, and that -fopenmp-targets names a "
-                      "device of this machine"});
+  verdict.add(
+      {.rule = "host-fallback",
+       .severity = Severity::warning,
+       .message = "this kernel ran on the host, where map clauses do nothing",
+       .location = at(construct.site),
+       .fix = construct.lacks_code
+                  ? "build the program with -foffload for this machine's device"
+                  : "check OMP_TARGET_OFFLOAD, the driver, and that -fopenmp-targets names a "
+                    "device of this machine"});
 }
 
 }  // namespace mapsan

@@ -31,7 +31,9 @@ Finding out_of_bounds(const Plan& plan, const Item& item, const Memory& memory) 
   finding.message = fmt::format("{} {}", subject(item), overrun(item.range, memory));
   finding.bars = picture({{"storage", memory.range, describe(memory)}, requested_range(item)});
   finding.related = history(memory);
-  finding.fix = "a section is [first:length], in elements; make it fit, or allocate more";
+  finding.fix = item.name && item.name->fortran
+                    ? "keep the section, or the dummy argument's size, within the array's bounds"
+                    : "a section is [first:length], in elements; make it fit, or allocate more";
   return finding;
 }
 
@@ -60,9 +62,10 @@ Memory bounds_by_base(const Context& context, const Item& item) {
 void check_sections(const Context& context, const Plan& plan, Verdict& verdict) {
   for (const Step& step : plan.latest()) {
     const Item& item = *step.item;
-    if (step.on_pointer || item.piece || item.range.empty() || step.action == Action::remove)
+    if (step.on_pointer || item.descriptor || item.piece || item.range.empty() ||
+        step.action == Action::remove)
       continue;
-    if (step.phase == Phase::exit && plan.construct.kind == ConstructKind::kernel) return;
+    if (step.phase == Phase::exit && plan.ends_region()) return;
     if (item.range.wraps()) {
       verdict.add(negative_size(plan, item));
       continue;

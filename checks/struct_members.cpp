@@ -7,14 +7,16 @@
 namespace mapsan {
 namespace {
 
-bool holds_data(const Context& context, MemberKind kind, const Name& name, const Site& site) {
+bool holds_data(const Context& context, MemberKind kind, const Name* name, const Site& site) {
+  if (name && name->layout) return kind >= MemberKind::pointer_sized && !name->layout->is_pointer;
   if (kind != MemberKind::pointer_sized) return kind == MemberKind::data;
-  return context.program.member_is_pointer(site, name) == false;
+  return name && context.program.member_is_pointer(site, *name) == false;
 }
 
-// Flang's names do not show which element of an array a component belongs to.
+// Flang's own names do not show which element of an array a component belongs to.
 std::optional<std::string> struct_path(const Name& member) {
   const std::string& text = member.expression;
+  if (member.fortran) return member.layout ? element_path(member.layout->variable) : std::nullopt;
   if (text.find('.') == std::string::npos && text.find("->") == std::string::npos) return {};
   return element_path(text);
 }
@@ -29,23 +31,26 @@ bool lacks(const Mapping& sibling, const Item& member) {
 bool in_same_struct(const Context& context, const Plan& plan, const Item& member,
                     const Mapping& sibling) {
   const Lifetime* lifetime = sibling.lifetime.get();
-  const std::optional<std::string> path = struct_path(*member.name);
-  return path && path == struct_path(*sibling.members.name) &&
-         !(lifetime && lifetime->frame && context.program.has_returned(*lifetime->frame, true)) &&
-         holds_data(context, kind_of_member(member, plan.construct), *member.name,
+  // GCC passes the address of the struct itself.
+  if (!member.sibling) {
+    const std::optional<std::string> path = struct_path(*member.name);
+    if (!path || path != struct_path(*sibling.members.name)) return false;
+  }
+  return !(lifetime && lifetime->frame && context.program.has_returned(*lifetime->frame, true)) &&
+         holds_data(context, kind_of_member(member, plan.construct), member.name,
                     *plan.construct.site) &&
-         holds_data(context, sibling.members.kind, *sibling.members.name, *sibling.site);
+         holds_data(context, sibling.members.kind, sibling.members.name, *sibling.site);
 }
 
 Finding more_of_struct(const Plan& plan, const Step& step, const Item& member,
                        const Mapping& sibling) {
   Finding finding = about(plan, member, "map-extension", Severity::error);
   finding.message = fmt::format("{} maps more of a struct that is already partly present, as {}",
-                                finding.variable, subject(sibling));
+                                subject(member), subject(sibling));
   finding.bars = picture({present_range(step, sibling, finding.device), requested_range(member)});
   finding.related = {mapped_here(sibling)};
   finding.fix = fmt::format("map {} in the same construct as {}, or map the whole struct there",
-                            finding.variable, subject(sibling));
+                            subject(member), subject(sibling));
   return finding;
 }
 
@@ -61,7 +66,7 @@ void check_members(const Context& context, const Plan& plan, const Step& step, V
       // It may be present in a mapping of its own, which was reported when that was made.
       const Mapping* own = context.shadow.holder(plan.construct.device, member->range.begin);
       if (own && own != sibling && own->counts.total() > own->pending_increments) continue;
-      if (!member->name || !sibling->members.name) {
+      if (!member->sibling && (!member->name || !sibling->members.name)) {
         verdict.unchecked.push_back(
             {"map-extension of struct members", "the members have no names; compile with -g"});
         return;
@@ -80,6 +85,12 @@ void check_struct_members(const Context& context, const Plan& plan, Verdict& ver
     if (step.phase != Phase::enter || !step.mapping || step.on_pointer || step.item->member ||
         !step.certain())
       continue;
+    // libgomp aborts even where OpenMP allows it, as for pointers and descriptors.
+    if (step.item->sibling && step.fatal &&
+        step.mapping->host.contains(step.range) == step.mapping->host.overlaps(step.range)) {
+      if (!step.mapping->dead()) verdict.add(more_of_struct(plan, step, *step.item, *step.mapping));
+      continue;
+    }
     // Most items lie in a mapping that is no part of a struct.
     if (step.action == Action::retain && step.mapping->members.kind == MemberKind::none) continue;
     check_members(context, plan, step, verdict);

@@ -20,6 +20,7 @@ void check_shared_pointers(const Plan& plan, Verdict& verdict) {
 }
 
 void check_returned_addresses(const Plan& plan, std::span<void* const> bases, Verdict& verdict) {
+  if (bases.empty()) return;
   for (const Step& step : plan.steps) {
     const Item& item = *step.item;
     if (!item.returns_address || step.on_pointer || step.mapping || !step.certain()) continue;

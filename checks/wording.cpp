@@ -43,6 +43,12 @@ Related mapped_here(const Mapping& mapping) {
   return {"mapped here", fmt::format("{} {}", subject(mapping), verb), at(mapping.site)};
 }
 
+Related mapped_elsewhere(const Mapping& mapping) {
+  Related related = mapped_here(mapping);
+  related.message += fmt::format(", but on device {}", mapping.device_number);
+  return related;
+}
+
 std::string describe(const Memory& memory) {
   const std::string size = bytes(memory.range.size);
   const std::string device =

@@ -35,6 +35,7 @@ std::string subject(const Mapping& mapping);
 Finding about(const Plan& plan, const Item& item, std::string_view rule, Severity severity);
 
 Related mapped_here(const Mapping& mapping);
+Related mapped_elsewhere(const Mapping& mapping);
 
 // "a heap block of 400 bytes", and the places where it was made and freed.
 std::string describe(const Memory& memory);

@@ -68,6 +68,11 @@ constexpr std::array kOptions = {
                "Lift the budgets of levels data and access: check every visit and every access",
                [](Options& options, std::string_view value) { options.exhaustive = truth(value); },
                "1"},
+    OptionSpec{
+        "unified-memory", "",
+        "The program requires unified shared memory, which GCC records only for a device",
+        [](Options& options, std::string_view value) { options.unified_memory = truth(value); },
+        "1"},
     OptionSpec{"fail-on", "error|warning|never",
                "The least severity that fails the run (default: error)", set_fail_on},
     OptionSpec{"error-exitcode", "N",

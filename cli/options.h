@@ -27,6 +27,7 @@ struct Options {
   int error_exitcode = 86;
   bool halt_on_error = false;
   bool exhaustive = false;
+  bool unified_memory = false;
   std::string json;
   std::string log_file;
   // Empty to trace every variable.

@@ -37,9 +37,11 @@ class Hidden {
     if (looking_up) return kAbsent;
     looking_up = true;
     void* found = dlsym(RTLD_NEXT, kName.text);
-    if (!found) dlerror();
     looking_up = false;
-    return known_ = found ? reinterpret_cast<std::uintptr_t>(found) : kAbsent;
+    known_ = found ? reinterpret_cast<std::uintptr_t>(found) : kAbsent;
+    // This calls realloc, which may not have been looked up yet.
+    if (!found) dlerror();
+    return known_;
   }
 
   static inline constinit std::atomic<std::uintptr_t> known_ = 0;

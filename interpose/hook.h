@@ -33,6 +33,14 @@ class HookScope {
     return result;
   }
 
+  // For a call that may run the program's own code, whose calls are to be checked in turn.
+  template <typename Call>
+  void run_program(const Call& call) {
+    inside_hook = false;
+    forward([&] { return call(), 0; });
+    inside_hook = true;
+  }
+
  private:
   bool outer_;
   int errno_;

@@ -50,7 +50,14 @@ void at_exit(int status, void* /*unused*/) {
 
 }  // namespace
 
-Session& start_session(Runtime& runtime) {
+Session* start_session(Runtime& runtime) {
+  static constinit std::mutex starting;
+  const std::scoped_lock held(starting);
+  if (Session* running = session) {
+    running->unchecked({fmt::format("what goes through {}", runtime.name()),
+                        "mapsan follows only the first offload runtime that a process uses"});
+    return nullptr;
+  }
   try {
     Options options;
     if (const char* text = std::getenv(kOptionsVariable)) parse_options(options, text);
@@ -63,7 +70,7 @@ Session& start_session(Runtime& runtime) {
   pthread_atfork([] { running_session()->before_fork(); },
                  [] { running_session()->after_fork(false); },
                  [] { running_session()->after_fork(true); });
-  return *session;
+  return session;
 }
 
 void call_at_thread_exit() {

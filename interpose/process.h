@@ -9,7 +9,8 @@ namespace mapsan {
 // Starts checking, once the process has shown that it offloads. The session is never destroyed, as
 // static destructors and other threads may call the runtime to the very end. If mapsan was set up
 // wrongly, this says why and ends the process, so that a gate cannot pass unchecked.
-Session& start_session(Runtime& runtime);
+// A process has one session: null if another runtime has started it, which then says so.
+Session* start_session(Runtime& runtime);
 
 // Has the session told when the calling thread ends.
 void call_at_thread_exit();

@@ -15,7 +15,7 @@ bool is_device_image(const LoadedModule& module) {
 bool is_runtime(const LoadedModule& module) {
   const std::string_view name = module.file_name();
   return name.starts_with("libomptarget") || name.starts_with("libLLVM") ||
-         name.starts_with("libmapsan");
+         name.starts_with("libgomp") || name.starts_with("libmapsan");
 }
 
 }  // namespace
@@ -73,8 +73,7 @@ Memory ProcessFacts::object_at(HostAddress address) {
   if (const Memory block = heap_object(address); block.known()) return block;
   const LoadedModule* module = module_holding(address.value(), false);
   if (!module) return {};
-  Memory memory{.kind = Memory::Kind::global,
-                .range = {HostAddress(module->begin), module->end - module->begin}};
+  Memory memory{.kind = Memory::Kind::global, .range = module->range()};
   if (is_device_image(*module)) {
     memory.kind = Memory::Kind::device_global;
     memory.device =

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "shadow/address.h"
+#include "shadow/api_call.h"
 #include "shadow/counting.h"
 
 namespace mapsan {
+
+class Session;
 
 // What the session asks of an offload runtime. Never called with the session's lock held.
 class Runtime {
@@ -26,6 +30,14 @@ class Runtime {
   virtual void switch_off_pool() = 0;
   // Null if `host` is not mapped. Changes no count.
   virtual DeviceAddress device_address(int device, HostAddress host) = 0;
+  // For devices that have no plugin. Unlike the rest, this is called under the session's lock.
+  virtual bool read(int device, DeviceAddress address, std::span<std::byte> into) = 0;
+
+  // For the hooks on the routines, which all runtimes share.
+  [[nodiscard]] virtual Session& session() const = 0;
+  virtual const Site* site_at(std::uintptr_t pc) = 0;
+  // Puts the device numbers as the model has them. Returns false if the call cannot be checked.
+  virtual bool interpret(ApiCall& call) = 0;
 };
 
 }  // namespace mapsan

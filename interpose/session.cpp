@@ -1,6 +1,8 @@
 // The life of a session: its start, its plugin, its end, and fork.
 #include "interpose/session.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "interpose/heap/tracking.h"
@@ -15,12 +17,14 @@ Session::Session(Runtime& runtime, const Options& options, Symbols& symbols)
       options_(options),
       symbols_(symbols),
       publisher_(options, symbols),
+      naming_(symbols),
       sees_heap_(heap::start_tracking()),
       model_(runtime.environment()),
       facts_(symbols, model_),
       lifetimes_(model_, facts_),
       contents_(options, model_, facts_) {
   facts_.stacks.add_own();
+  if (options.unified_memory) model_.shadow.require_unified_shared_memory();
   if (options.level == Level::access) runtime.switch_off_pool();
 }
 
@@ -42,21 +46,20 @@ void Session::count(Tally::Of what) {
 }
 
 void Session::say_what_is_unchecked() {
-  judge([&](const Context& /*context*/, Verdict& verdict) {
+  judge([&](const Context& context, Verdict& verdict) {
     if (!sees_heap_) {
       verdict.unchecked.push_back(
           {"section-out-of-bounds, freed-while-mapped, stale-mapping, pending-transfer and "
            "unmapped-pointer on heap blocks",
            "the program's allocator comes before mapsan's hooks, so its blocks cannot be seen"});
     }
-    if (!facts_.plugin && model_.host_device > 0) {
+    if (facts_.plugin || model_.host_device == 0 || context.simulated()) return;
+    verdict.unchecked.push_back(
+        {"wrong-accessibility, use-after-free, and device memory that OpenMP did not allocate",
+         "mapsan has no plugin for this kind of device"});
+    if (options_.level == Level::access) {
       verdict.unchecked.push_back(
-          {"wrong-accessibility, use-after-free, and device memory that OpenMP did not allocate",
-           "mapsan has no plugin for this kind of device"});
-    }
-    if (!facts_.plugin && model_.host_device > 0 && options_.level != Level::map) {
-      verdict.unchecked.push_back(
-          {"the rules of levels data and access", "mapsan has no plugin for this kind of device"});
+          {"the rules of level access", "mapsan has no plugin for this kind of device"});
     }
   });
 }
@@ -85,7 +88,11 @@ void Session::use_plugin(Plugin* plugin) {
   if (plugin) plugin->attach(*this);
   const std::scoped_lock held(mutex_);
   facts_.plugin = plugin;
-  contents_.use(plugin, traps);
+  contents_.use(
+      [this, plugin](int device, DeviceAddress address, std::span<std::byte> into) {
+        return plugin ? plugin->read(address, into) : runtime_.read(device, address, into);
+      },
+      traps);
   if (plugin) plugin->forget_code();
 }
 
@@ -104,6 +111,14 @@ void Session::unchecked(Unchecked gap) {
   publisher_.publish(verdict);
 }
 
+void Session::lose_sight_of_contents(const char* what, const char* why) {
+  judge([&](const Context& /*context*/, Verdict& verdict) {
+    contents_.use({}, nullptr);
+    verdict.unchecked.push_back(
+        {fmt::format("{}, and levels data and access from then on", what), why});
+  });
+}
+
 int Session::end() {
   judge([&](const Context& context, Verdict& verdict) {
     contents_.report_accesses(verdict);
@@ -114,6 +129,7 @@ int Session::end() {
 }
 
 void Session::before_fork() {
+  naming_.mutex.lock();
   mutex_.lock();
   publisher_.lock();
   symbols_.lock();
@@ -131,6 +147,7 @@ void Session::after_fork(bool in_child) {
   symbols_.unlock();
   publisher_.unlock();
   mutex_.unlock();
+  naming_.mutex.unlock();
 }
 
 }  // namespace mapsan

@@ -8,6 +8,7 @@
 #include "checks/checks.h"
 #include "interpose/contents/content_checks.h"
 #include "interpose/lifetimes.h"
+#include "interpose/naming.h"
 #include "interpose/process_facts.h"
 #include "interpose/publisher.h"
 #include "interpose/runtime.h"
@@ -69,6 +70,13 @@ class Session final : public KernelObserver {
   // The runtime has shut down and dropped its tables; it may be started again.
   void runtime_stopped();
   void unchecked(Unchecked gap);
+  // Kernels run unseen, so the two sides cannot be told apart any more.
+  void lose_sight_of_contents(const char* what, const char* why);
+  // Without a device the routine answers as for the host, and the program may act on that.
+  void answer_differs(const ApiCall& call);
+
+  Naming& naming() { return naming_; }
+  Symbols& symbols() { return symbols_; }
 
   // At exit. Returns the exit status for a program that has itself succeeded.
   int end();
@@ -92,6 +100,7 @@ class Session final : public KernelObserver {
   const Options options_;
   Symbols& symbols_;
   Publisher publisher_;
+  Naming naming_;
   std::array<std::atomic<Counter*>, 3> tallies_{};
   std::atomic<bool> said_unchecked_ = false;
   std::atomic<int> host_device_ = 0;

@@ -21,8 +21,8 @@ void Session::trace(const Plan& plan) {
 bool Session::begin(Visit& visit) {
   Plan& plan = visit.plan;
   count(Tally::Of::constructs);
-  if (!runtime_.runs_on_device(plan.construct.device)) {
-    const bool offloads = runtime_.offloads();
+  if (plan.construct.lacks_code || !runtime_.runs_on_device(plan.construct.device)) {
+    const bool offloads = runtime_.offloads() && !plan.construct.lacks_code;
     judge([&](const Context& context, Verdict& verdict) {
       return offloads ? check_device_number(context, plan.construct, verdict)
                       : check_fallback(plan.construct, verdict);
@@ -72,7 +72,7 @@ void Session::kernel_starts(const void* code) {
     Probes probes;
     if (visit.contents.due) {
       judge([&](const Context& /*context*/, Verdict& /*verdict*/) {
-        probes = Shadow::probes(visit.plan);
+        probes = model_.shadow.probes(visit.plan);
         if (options_.level == Level::access)
           model_.shadow.probe_globals(visit.plan.construct.device, probes);
       });
@@ -131,7 +131,7 @@ void Session::finish(Visit& visit, std::span<void* const> bases) {
     check_arguments(visit, context, verdict);
     if (plan.construct.kind == ConstructKind::kernel && !visit.kernel_over)
       leave_kernel(visit, false, context, verdict);
-    probes = Shadow::probes(plan);
+    probes = model_.shadow.probes(plan);
     if (probes.empty()) settle(context, verdict);
   });
   if (probes.empty()) return;

@@ -51,6 +51,20 @@ void Session::finish(const ApiCall& call, std::uint64_t ticket) {
   });
 }
 
+void Session::answer_differs(const ApiCall& call) {
+  count(Tally::Of::api_calls);
+  judge([&](const Context& context, Verdict& /*verdict*/) {
+    const HostAddress address(call.target.address);
+    const bool asks =
+        call.routine == Routine::is_present || call.routine == Routine::mapped_pointer;
+    if (asks && context.shadow.holder(call.target.device, address)) return;
+    const Memory object = context.memory_at(address.value());
+    const bool whole = object.kind == Memory::Kind::heap || !object.name.empty();
+    model_.shadow.doubt(whole ? object.range
+                              : HostRange{address, std::max<std::size_t>(call.target.size, 1)});
+  });
+}
+
 void Session::storage_released(Death death, bool survives) {
   judge([&](const Context& context, Verdict& verdict) {
     const Allocation* block = model_.allocations.holding(DeviceAddress(death.range.begin.value()));

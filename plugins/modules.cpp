@@ -1,5 +1,7 @@
 #include "plugins/modules.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <span>
 
@@ -51,6 +53,19 @@ std::vector<LoadedModule> loaded_modules() {
       },
       &modules);
   return modules;
+}
+
+std::optional<LoadedModule> module_holding(const void* address) {
+  for (const LoadedModule& module : loaded_modules()) {
+    if (module.contains(reinterpret_cast<std::uintptr_t>(address))) return module;
+  }
+  return {};
+}
+
+void* look_up(void* handle, const char* name) {
+  void* found = dlsym(handle, name);
+  if (!found) dlerror();
+  return found;
 }
 
 }  // namespace mapsan

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shadow/address.h"
+
 namespace mapsan {
 
 // An ELF file that the dynamic loader has loaded.
@@ -22,6 +24,7 @@ struct LoadedModule {
   [[nodiscard]] bool contains(std::uintptr_t address) const {
     return begin <= address && address < end;
   }
+  [[nodiscard]] HostRange range() const { return {HostAddress(begin), end - begin}; }
   [[nodiscard]] std::string_view file_name() const {
     return std::string_view(path).substr(path.rfind('/') + 1);
   }
@@ -32,7 +35,17 @@ struct LoadedModule {
 };
 
 std::vector<LoadedModule> loaded_modules();
+std::optional<LoadedModule> module_holding(const void* address);
 // Changes whenever a module is loaded or unloaded.
 std::uint64_t modules_version();
+
+// As dlsym, but a failure does not show in the program's next dlerror().
+void* look_up(void* handle, const char* name);
+
+template <typename Function>
+bool bind(Function*& function, void* handle, const char* name) {
+  function = reinterpret_cast<Function*>(look_up(handle, name));
+  return function != nullptr;
+}
 
 }  // namespace mapsan

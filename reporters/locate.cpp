@@ -33,17 +33,28 @@ Location first_in_program(Symbols& symbols, const std::vector<std::uintptr_t>& c
   return symbols.locate(calls.front()).back();
 }
 
-std::string source_line(const std::filesystem::path& path, int number) {
-  constexpr std::size_t kLongestShown = 200;
+// Calls `take` with each line and its number, until that returns false.
+template <typename Take>
+void read_source(const Location& location, const Take& take) {
+  const auto path = std::filesystem::path(location.directory) / location.file;
   std::error_code missing;
-  if (!std::filesystem::is_regular_file(path, missing)) return "";
+  if (!std::filesystem::is_regular_file(path, missing)) return;
   std::ifstream file(path);
   std::string line;
-  while (number-- > 0) {
-    if (!std::getline(file, line)) return "";
+  for (int number = 1; std::getline(file, line); ++number) {
+    boost::algorithm::trim_right(line, std::locale::classic());
+    if (!take(line, number)) return;
   }
-  boost::algorithm::trim_right(line, std::locale::classic());
-  return line.size() > kLongestShown ? line.substr(0, kLongestShown) + "..." : line;
+}
+
+std::string source_line(const Location& location) {
+  constexpr std::size_t kLongestShown = 200;
+  std::string found;
+  read_source(location, [&](const std::string& line, int number) {
+    if (number == location.line) found = line;
+    return number < location.line;
+  });
+  return found.size() > kLongestShown ? found.substr(0, kLongestShown) + "..." : found;
 }
 
 }  // namespace
@@ -58,9 +69,21 @@ void locate(Symbols& symbols, Location& location) {
     found.column = location.column;
     if (!location.function.empty()) found.function = location.function;
   }
-  found.source = source_line(std::filesystem::path(found.directory) / found.file, found.line);
+  found.source = source_line(found);
   found.calls = std::move(location.calls);
   location = std::move(found);
+}
+
+std::string directive_at(Symbols& symbols, const Site& site) {
+  const Location location = symbols.locate(site.pc).front();
+  std::string text;
+  read_source(location, [&](const std::string& line, int number) {
+    text += line + ' ';
+    if (line.ends_with('\\') || line.ends_with('&')) return true;
+    if (number < location.line) text.clear();
+    return number < location.line;
+  });
+  return mentions(text, "omp") && mentions(text, "target") ? text : "";
 }
 
 std::vector<Location> current_stack(Symbols& symbols) {

@@ -82,13 +82,12 @@ std::string format_trace(const Plan& plan, std::string_view where, std::string_v
         !(step.mapping && is_about(step.mapping->name, variable))) {
       continue;
     }
-    lines +=
-        printable(fmt::format("    {}{} [{:#x}, {}]: {}{}{}{}",
-                              step.on_pointer ? "pointer to " : "", subject(*step.item),
-                              step.range.begin.value(), bytes(step.range.size), format_action(step),
-                              format_copy(step.copy), step.fatal ? "; the runtime aborts" : "",
-                              step.certain() ? "" : "; uncertain, as constructs overlap")) +
-        '\n';
+    lines += printable(fmt::format(
+                 "    {}{} [{:#x}, {}]: {}{}{}{}", step.on_pointer ? "pointer to " : "",
+                 subject(*step.item), step.range.begin.value(), bytes(step.range.size),
+                 format_action(step), format_copy(step.copy),
+                 step.fatal ? "; the runtime aborts" : "", step.certain() ? "" : "; uncertain")) +
+             '\n';
   }
   if (lines.empty() && (!variable.empty() || plan.latest_begin > 0)) return "";
   return fmt::format("{}: trace: {} on device {}\n{}", where, format_kind(plan),

@@ -48,7 +48,7 @@ packages=(g++ cmake ninja-build pkg-config "$boost" libabsl-dev libcli11-dev lib
   libunwind-dev libxxhash-dev libzydis-dev nlohmann-json3-dev {clang,clang-tools,lld,llvm}-"$newest" "libomp-$newest-dev"
   "$(runtime_package "$newest")")
 if [[ $purpose == test ]]; then
-  packages+=(libgtest-dev "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
+  packages+=(libgtest-dev gfortran "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
     {clang-format,clang-tidy}-"$newest")
 fi
 missing=()

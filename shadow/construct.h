@@ -3,6 +3,8 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "shadow/address.h"
 #include "shadow/source.h"
@@ -16,7 +18,7 @@ struct Item {
   HostRange range;
   // The array, struct or pointer value that `range` is a part of.
   HostAddress base;
-  // For `pointee` and `attach` items: the pointer, or Fortran descriptor, that holds `base`.
+  // The pointer, or Fortran descriptor, that holds `base`. Always set for `pointee` and `attach`.
   HostRange pointer;
   const Name* name = nullptr;
   // Position among the arguments of the runtime call.
@@ -50,11 +52,28 @@ struct Item {
   // These two never touch the table. A literal is passed by value, as `base`.
   bool literal : 1 = false;
   bool is_private : 1 = false;
+  // The compiler's own record of an array or a dummy argument, which the program never names.
+  bool descriptor : 1 = false;
+  // A member of the struct at `base` that gets a mapping of its own, and shares its count with the
+  // others from the first sibling on.
+  bool sibling : 1 = false;
+  bool first_sibling : 1 = false;
+  // An `attach` item that the runtime counts, after which it copies the holder word by word.
+  bool counted_attach : 1 = false;
+  // A section that is empty in the source or at run time, as opposed to an array of no elements.
+  bool empty_section : 1 = false;
 
   [[nodiscard]] bool maps() const { return !literal && !is_private && !attach; }
 };
 
 enum class ConstructKind : std::uint8_t { enter_data, exit_data, update, kernel };
+
+// A reference that an item took when its region began.
+struct Hold {
+  std::size_t item = 0;
+  HostAddress begin;
+  std::uint64_t serial = 0;
+};
 
 struct Construct {
   ConstructKind kind = ConstructKind::kernel;
@@ -62,9 +81,13 @@ struct Construct {
   const Site* site = nullptr;
   // Set for a nowait construct.
   const Task* task = nullptr;
+  // A kernel that the runtime runs on the host, for want of an image for the device.
+  bool lacks_code = false;
   // Parameters that the runtime passes to the kernel before those of the items.
   std::size_t leading_parameters = 0;
   absl::InlinedVector<Item, 12> items;
+  // For the end of a region in libgomp, which gives these back and looks nothing up.
+  std::optional<std::vector<Hold>> holds;
 };
 
 }  // namespace mapsan

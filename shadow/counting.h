@@ -12,6 +12,8 @@ struct Environment {
   bool unified_shared_memory = false;
   // LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS.
   bool always_attach = false;
+  // There is no device. The runtime keeps no table and never aborts, and the shadow is all there is.
+  bool simulated = false;
 };
 
 // libomptarget's rules. Each changes the table, appends its steps to the plan, and stops after a
@@ -19,6 +21,12 @@ struct Environment {
 void map_enter(const Environment& environment, MappingTable& table, Plan& plan);
 void map_exit(const Environment& environment, MappingTable& table, Plan& plan);
 void map_update(const Environment& environment, const MappingTable& table, Plan& plan);
+
+// libgomp's, likewise. Its update differs by a trait only. A simulation goes on after a fatal step.
+void gomp_enter(const Environment& environment, MappingTable& table, Plan& plan);
+void gomp_exit(const Environment& environment, MappingTable& table, Plan& plan);
+// What the end of the plan's region gives back.
+std::vector<Hold> holds_of(const Plan& plan);
 
 // The range that the runtime looks up for an item.
 HostRange padded_range(const Traits& traits, const Item& item);

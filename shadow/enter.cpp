@@ -98,6 +98,7 @@ class Enter {
     mapping->site = plan_.construct.site;
     mapping->name = item.name;
     mapping->close = item.close;
+    mapping->descriptor = item.descriptor;
     (item.hold ? mapping->counts.hold : mapping->counts.dynamic) = 1;
     if (step.on_pointer) {
       mapping->base = step.range.begin;
@@ -152,8 +153,7 @@ class Enter {
   }
 
   void attach(const Item& item, Mapping& holder) {
-    if (!holder.attachments) holder.attachments = std::make_unique<Attachments>();
-    holder.attachments->insert_or_assign(item.pointer.begin, item.pointer.size);
+    holder.attach(item.pointer);
     plan_.steps.push_back({.item = &item,
                            .mapping = &holder,
                            .range = item.pointer,

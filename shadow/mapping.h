@@ -63,11 +63,18 @@ struct Mapping {
   // Rises with each step, so that an answer from the runtime can be told from an outdated one.
   std::uint32_t stamp = 0;
 
+  // Of the table that holds it.
+  int device_number = 0;
+
   std::uint8_t host_padding = 0;
   std::uint8_t device_padding = 0;
   Origin origin = Origin::clause;
   bool close : 1 = false;
   bool removed : 1 = false;
+  // It holds nothing but the compiler's descriptors.
+  bool descriptor : 1 = false;
+  // See Item::counted_attach.
+  bool counts_attachments : 1 = false;
   // It was made by a construct that is wrong in a way that makes its contents meaningless.
   bool unsound : 1 = false;
   // A global's initial value no longer says anything about its two sides.
@@ -99,6 +106,10 @@ struct Mapping {
   }
   [[nodiscard]] bool leftover() const {
     return origin == Origin::pointer || counts.total() <= leftover_count();
+  }
+  void attach(HostRange pointer) {
+    if (!attachments) attachments = std::make_unique<Attachments>();
+    attachments->insert_or_assign(pointer.begin, pointer.size);
   }
   [[nodiscard]] bool holds_attached_pointer(HostRange range) const {
     if (!attachments) return false;

@@ -58,6 +58,7 @@ std::vector<const Mapping*> MappingTable::with_base(HostAddress base, HostAddres
 
 Mapping& MappingTable::insert(std::unique_ptr<Mapping> mapping) {
   mapping->removed = false;
+  mapping->device_number = device_;
   const HostAddress begin = mapping->host.begin;
   return *live_.try_emplace(begin, std::move(mapping)).first->second;
 }

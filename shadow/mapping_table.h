@@ -18,6 +18,8 @@ struct Hit {
 // The mappings of one device, by host address.
 class MappingTable {
  public:
+  explicit MappingTable(int device = 0) : device_(device) {}
+
   // The runtime's own search: it looks at the two neighbours of `range.begin` and no further.
   [[nodiscard]] Hit find(HostRange range, bool zero_length_finds_base) const;
   [[nodiscard]] Mapping* starting_at(HostAddress begin) const;
@@ -44,6 +46,7 @@ class MappingTable {
  private:
   void unplace(const Mapping& mapping);
 
+  int device_;
   absl::btree_map<DeviceAddress, const Mapping*> by_device_;
   absl::btree_map<HostAddress, std::unique_ptr<Mapping>> live_;
   std::vector<std::unique_ptr<Mapping>> leaving_;

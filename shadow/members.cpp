@@ -9,7 +9,9 @@ absl::InlinedVector<const Item*, 8> member_items(const Item& item, const Constru
   absl::InlinedVector<const Item*, 8> members;
   if (item.list != 0 || item.pointee) return members;
   if (!item.heads_struct) {
-    if (item.name && names_member(item.name->expression)) members.push_back(&item);
+    // A recovered name says where the storage is, not how the program has reached it.
+    const bool written = item.name && !item.name->recovered;
+    if (item.sibling || (written && names_member(item.name->expression))) members.push_back(&item);
     return members;
   }
   for (const Item& next : std::span(&item + 1, construct.items.data() + construct.items.size())) {
@@ -23,7 +25,8 @@ MemberKind kind_of_member(const Item& member, const Construct& construct) {
   const auto attaches = [&](const Item& other) {
     return (other.attach || other.pointee) && other.pointer.begin == member.range.begin;
   };
-  if (member.pointee || std::ranges::any_of(construct.items, attaches)) return MemberKind::pointer;
+  if (member.pointee || member.descriptor || std::ranges::any_of(construct.items, attaches))
+    return MemberKind::pointer;
   const bool pointer_sized =
       member.range.size == sizeof(void*) && member.range.begin.value() % alignof(void*) == 0;
   return pointer_sized ? MemberKind::pointer_sized : MemberKind::data;

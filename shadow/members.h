@@ -29,6 +29,8 @@ struct Members {
   const Name* name = nullptr;
   // What the item spans between its members without mapping it.
   std::unique_ptr<std::vector<HostRange>> gaps;
+  // What all the mappings that share this one's count span. They share this object too.
+  std::shared_ptr<const HostRange> siblings;
   // The highest of its members' kinds.
   MemberKind kind = MemberKind::none;
 

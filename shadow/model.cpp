@@ -61,8 +61,8 @@ std::vector<MappingOnDevice> Model::mappings_of(HostRange storage) const {
   std::vector<MappingOnDevice> found;
   for (const int device : shadow.devices()) {
     for (Mapping* mapping : shadow.table(device).overlapping(storage)) {
-      if (!mapping->leftover() && !mapping->dead() && mapping->origin != Origin::global &&
-          mapping->storage().overlaps(storage)) {
+      if (!mapping->leftover() && !mapping->descriptor && !mapping->dead() &&
+          mapping->origin != Origin::global && mapping->storage().overlaps(storage)) {
         found.push_back({mapping, device});
       }
     }

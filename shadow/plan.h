@@ -55,7 +55,8 @@ struct Step {
   bool rewrites_shared_pointer : 1 = false;
   // The runtime ends the program here.
   bool fatal : 1 = false;
-  // Another construct was at work on the same storage, so the runtime may do otherwise.
+  // Another construct was at work on the same storage, or the shadow doubts that storage, so the
+  // runtime may do otherwise.
   bool racing : 1 = false;
 
   [[nodiscard]] bool copies() const { return copy == Copy::to_device || copy == Copy::to_host; }
@@ -72,6 +73,10 @@ struct Plan {
 
   [[nodiscard]] std::span<const Step> latest() const {
     return std::span(steps.data(), steps.size()).subspan(latest_begin);
+  }
+  // Whether its exit steps only undo an entry that has been judged already.
+  [[nodiscard]] bool ends_region() const {
+    return construct.kind == ConstructKind::kernel || construct.holds;
   }
   [[nodiscard]] bool fatal() const { return !steps.empty() && steps.back().fatal; }
 };

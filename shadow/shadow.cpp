@@ -41,6 +41,15 @@ bool order_decides_outcome(const Step& step, const Mapping& mapping) {
   return (step.counted || step.action == Action::create) && step.range != mapping.host;
 }
 
+// A device would have ended the program at a misfit, so what follows from one is no new mistake.
+void settle_simulated(std::span<const Step> steps) {
+  for (const Step& step : steps) {
+    if (!step.mapping) continue;
+    step.mapping->uncertain |= step.action == Action::overlap && !step.mapping->counts.infinite();
+    if (step.mapping->users == 0) step.mapping->contended = false;
+  }
+}
+
 std::unique_ptr<Mapping> permanent_mapping(HostRange host, Origin origin) {
   auto mapping = std::make_unique<Mapping>();
   mapping->host = host;
@@ -52,16 +61,24 @@ std::unique_ptr<Mapping> permanent_mapping(HostRange host, Origin origin) {
 
 }  // namespace
 
+void Shadow::enter(MappingTable& table, Plan& plan) const {
+  (traits().family == Family::gcc ? gomp_enter : map_enter)(environment_, table, plan);
+}
+
+void Shadow::exit(MappingTable& table, Plan& plan) const {
+  (traits().family == Family::gcc ? gomp_exit : map_exit)(environment_, table, plan);
+}
+
 void Shadow::apply(Plan& plan) {
   load_globals(plan.construct.device);
   MappingTable& table = device_at(plan.construct.device).table;
   switch (plan.construct.kind) {
     case ConstructKind::enter_data:
     case ConstructKind::kernel:
-      map_enter(environment_, table, plan);
+      enter(table, plan);
       break;
     case ConstructKind::exit_data:
-      map_exit(environment_, table, plan);
+      exit(table, plan);
       break;
     case ConstructKind::update:
       map_update(environment_, table, plan);
@@ -78,7 +95,7 @@ void Shadow::leave_kernel(Plan& plan) {
   plan.latest_begin = plan.steps.size();
   // The runtime never gets here after a fatal step, unless the step was a race that went well.
   if (plan.fatal()) plan.steps.back().fatal = false;
-  map_exit(environment_, table, plan);
+  exit(table, plan);
   note_races(table, plan);
   claim(plan.steps);
 }
@@ -105,10 +122,24 @@ void Shadow::note_races(const MappingTable& table, Plan& plan) {
       mapping->uncertain |= order_decides_outcome(step, *mapping);
     }
   }
+  if (doubted_.empty()) return;
+  for (Step& step : latest) step.racing |= doubts(step.range);
 }
 
-Probes Shadow::probes(const Plan& plan) {
+void Shadow::doubt(HostRange range) {
+  if (!doubts({range.begin, 1})) doubted_[range.begin] = range.size;
+}
+
+bool Shadow::doubts(HostRange range) const {
+  range.size = std::max<std::size_t>(range.size, 1);
+  const auto after = doubted_.lower_bound(range.end());
+  return after != doubted_.begin() &&
+         range.overlaps({std::prev(after)->first, std::prev(after)->second});
+}
+
+Probes Shadow::probes(const Plan& plan) const {
   Probes probes;
+  if (environment_.simulated) return probes;
   for (const Step& step : plan.steps) {
     Mapping* mapping = step.mapping;
     if (!mapping) continue;
@@ -158,6 +189,7 @@ void Shadow::settle(Plan& plan, std::span<const Probe> answered) {
   if (plan.construct.kind == ConstructKind::enter_data) confirm_increments(plan.steps);
   for (const Probe& probe : answered) resynchronise(table, probe);
   unclaim(plan.steps);
+  if (environment_.simulated) settle_simulated(plan.steps);
   table.free_unused();
   plan.steps.clear();
   plan.latest_begin = 0;
@@ -198,6 +230,9 @@ void Shadow::reset(const Environment& environment) {
 
 bool Shadow::associate(int device, HostRange host, DeviceAddress address, const Site* site) {
   MappingTable& table = device_at(device).table;
+  if (const Hit hit = table.find(host, false); hit.mapping && traits().association_checks_overlap) {
+    return hit.contained && hit.mapping->device == address;
+  }
   if (const Mapping* old = table.starting_at(host.begin)) {
     return old->host == host && old->device == address;
   }
@@ -235,7 +270,7 @@ std::vector<int> Shadow::devices() const {
 
 Shadow::Device& Shadow::device_at(int number) {
   std::unique_ptr<Device>& state = devices_[number];
-  if (!state) state = std::make_unique<Device>();
+  if (!state) state = std::make_unique<Device>(Device{MappingTable(number)});
   return *state;
 }
 

@@ -40,7 +40,7 @@ class Shadow {
   // For a kernel this is the entering half, and `leave_kernel` the other.
   void apply(Plan& plan);
   void leave_kernel(Plan& plan);
-  [[nodiscard]] static Probes probes(const Plan& plan);
+  [[nodiscard]] Probes probes(const Plan& plan) const;
   // Kernels use globals without naming them in any item. These probes are for `locate` alone.
   void probe_globals(int device, Probes& probes) const;
   // Takes in the device addresses early, while the construct is still running.
@@ -48,6 +48,7 @@ class Shadow {
   void settle(Plan& plan, std::span<const Probe> answered);
 
   void require_unified_shared_memory() { environment_.unified_shared_memory = true; }
+  void simulate() { environment_.simulated = true; }
   void add_global(const Global& global);
   void drop_unloaded_globals(const void* library);
   [[nodiscard]] bool is_global(HostAddress address) const;
@@ -66,6 +67,9 @@ class Shadow {
   // Something that changes the tables could not be followed, so absence proves nothing any more.
   void mark_incomplete() { complete_ = false; }
   [[nodiscard]] bool complete() const { return complete_; }
+  // The same for some storage only: a real device might hold it where the simulated one does not.
+  void doubt(HostRange range);
+  [[nodiscard]] bool doubts(HostRange range) const;
 
   [[nodiscard]] const Environment& environment() const { return environment_; }
   [[nodiscard]] const Traits& traits() const { return *environment_.traits; }
@@ -80,12 +84,15 @@ class Shadow {
   };
 
   Device& device_at(int number);
+  void enter(MappingTable& table, Plan& plan) const;
+  void exit(MappingTable& table, Plan& plan) const;
   void note_races(const MappingTable& table, Plan& plan);
   static void resynchronise(MappingTable& table, const Probe& probe);
 
   Environment environment_;
   absl::btree_map<int, std::unique_ptr<Device>> devices_;
   std::vector<Global> globals_;
+  absl::btree_map<HostAddress, std::size_t> doubted_;
   MappingTable no_mappings_;
   std::uint64_t next_serial_ = 1;
   bool complete_ = true;

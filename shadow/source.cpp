@@ -1,7 +1,9 @@
 #include "shadow/source.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 #include <ranges>
+#include <utility>
 
 namespace mapsan {
 namespace {
@@ -19,11 +21,21 @@ std::string_view trailing_identifier(std::string_view text) {
   return {first, text.end()};
 }
 
+// In C an expression may end in a parenthesis too, but then it does not begin with a name.
+std::pair<char, char> brackets_of(std::string_view expression) {
+  const bool fortran =
+      !expression.empty() && in_identifier(expression.front()) &&
+      expression.find('[') == std::string_view::npos &&
+      (expression.ends_with(')') || expression.find('%') != std::string_view::npos);
+  return fortran ? std::pair('(', ')') : std::pair('[', ']');
+}
+
 std::string_view without_trailing_subscripts(std::string_view expression) {
+  const auto [open, close] = brackets_of(expression);
   int depth = 0;
-  while (!expression.empty() && (depth > 0 || expression.back() == ']')) {
+  while (!expression.empty() && (depth > 0 || expression.back() == close)) {
     depth +=
-        static_cast<int>(expression.back() == ']') - static_cast<int>(expression.back() == '[');
+        static_cast<int>(expression.back() == close) - static_cast<int>(expression.back() == open);
     expression.remove_suffix(1);
   }
   return expression;
@@ -33,6 +45,7 @@ std::string_view without_trailing_subscripts(std::string_view expression) {
 
 std::string_view root_variable(std::string_view expression) {
   constexpr std::string_view kThis = "this->";
+  if (expression.starts_with('<')) return expression;
   if (expression.starts_with(kThis)) expression.remove_prefix(kThis.size());
   const auto* first = std::ranges::find_if(expression, in_identifier);
   return {first, std::find_if_not(first, expression.end(), in_identifier)};
@@ -42,6 +55,20 @@ std::string_view last_identifier(std::string_view expression) {
   return trailing_identifier(without_trailing_subscripts(expression));
 }
 
+bool mentions(std::string_view text, std::string_view identifier, char next) {
+  while (!text.empty()) {
+    const auto* first = std::ranges::find_if(text, in_identifier);
+    const std::string_view word(first, std::find_if_not(first, text.end(), in_identifier));
+    text = {word.end(), text.end()};
+    const std::size_t following = text.find_first_not_of(" \t");
+    const bool followed = following != std::string_view::npos && text[following] == next;
+    if (boost::algorithm::iequals(word, identifier, std::locale::classic()) &&
+        (next == '\0' || followed))
+      return true;
+  }
+  return false;
+}
+
 bool names_member(std::string_view expression) {
   const std::size_t length = trailing_identifier(expression).size();
   expression.remove_suffix(length);
@@ -49,6 +76,7 @@ bool names_member(std::string_view expression) {
 }
 
 std::optional<std::string> element_path(std::string_view expression) {
+  const auto [open, close] = brackets_of(expression);
   expression = without_trailing_subscripts(expression);
   if (expression.starts_with('*') || expression.find('+') != std::string_view::npos) return {};
   const std::size_t last_arrow = expression.rfind("->");
@@ -56,9 +84,9 @@ std::optional<std::string> element_path(std::string_view expression) {
   std::string path;
   bool inside = false;
   for (const char c : expression) {
-    if (inside && c != ']' && !is_digit(c)) return {};
-    if (inside || c == '[') path += c;
-    inside = c == '[' || (inside && c != ']');
+    if (inside && c != close && c != ',' && !is_digit(c)) return {};
+    if (inside || c == open) path += c;
+    inside = c == open || (inside && c != close);
   }
   return path;
 }

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "shadow/layout.h"
+
 namespace mapsan {
 
 // Where the program calls the runtime. Sites and names are interned and never freed, so the model
@@ -23,6 +25,12 @@ struct Name {
   // Of the declaration: of the member, when the expression ends in one.
   std::string file;
   int line = 0;
+  // Where the elements lay at the time, if the debug information was asked.
+  std::optional<Layout> layout;
+  // Found by its address, since the compiler passed none.
+  bool recovered = false;
+  // Passed by Flang.
+  bool fortran = false;
 };
 
 // What the debug information says of a variable.
@@ -33,11 +41,14 @@ struct Shape {
   std::size_t element_size = 0;
 };
 
-// "mesh" for "mesh.nodes[0:n]": the items of one variable make one finding.
+// "mesh" for "mesh.nodes[0:n]", but all of a stand-in such as "<allocated at a.c:3>": the items of one variable make one finding.
 std::string_view root_variable(std::string_view expression);
 
 // The identifier that an expression ends in, sections aside: "nodes" for "mesh.nodes[0:n]".
 std::string_view last_identifier(std::string_view expression);
+
+// Whether the text has the identifier in it, in either case; with `next`, only before that character.
+bool mentions(std::string_view text, std::string_view identifier, char next = '\0');
 
 // Whether the expression is `s.m` or `p->m`, as opposed to a section or a whole variable.
 bool names_member(std::string_view expression);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <span>
 
 namespace mapsan {
 namespace {
@@ -43,11 +44,27 @@ constexpr std::array kLlvm = {
            .resets_when_unused = true},
 };
 
+constexpr Traits gcc(int version) {
+  return {.family = Family::gcc,
+          .version = version,
+          .update_finds_shared = true,
+          .queries_load_globals = true,
+          .partial_update_aborts = true,
+          .association_checks_overlap = true,
+          .minus_one_is_host = version >= 13,
+          .has_iterator_lists = version >= 15};
+}
+
+constexpr std::array kGcc = {gcc(12), gcc(13), gcc(14), gcc(15), gcc(16)};
+
+const Traits& nearest(std::span<const Traits> table, int version) {
+  return *std::ranges::min_element(
+      table, {}, [&](const Traits& traits) { return std::abs(traits.version - version); });
+}
+
 }  // namespace
 
-const Traits& llvm_traits(int version) {
-  return *std::ranges::min_element(
-      kLlvm, {}, [&](const Traits& traits) { return std::abs(traits.version - version); });
-}
+const Traits& llvm_traits(int version) { return nearest(kLlvm, version); }
+const Traits& gcc_traits(int version) { return nearest(kGcc, version); }
 
 }  // namespace mapsan

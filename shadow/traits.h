@@ -4,6 +4,8 @@
 
 namespace mapsan {
 
+enum class Family : std::uint8_t { llvm, gcc };
+
 // When an exit takes a mapping whose count has run out away.
 enum class Removal : std::uint8_t {
   // At the end of the item's own list, which is also when its count drops from 1.
@@ -16,6 +18,8 @@ enum class Removal : std::uint8_t {
 
 // Everything in which the runtimes differ.
 struct Traits {
+  // Selects the rules of counting.h.
+  Family family;
   int version;
   Removal removal;
   // A partly mapped struct grows downward to a multiple of 8 on the host too, where the padding can
@@ -37,9 +41,21 @@ struct Traits {
   bool queries_load_globals;
   // All tables are dropped when the last library is unregistered.
   bool resets_when_unused;
+  // An update that overlaps a mapping without fitting in it ends the program.
+  bool partial_update_aborts;
+  // An association is refused if it overlaps a mapping, and accepted without effect if it repeats a
+  // part of one.
+  bool association_checks_overlap;
+  // The routines take -1 for the host.
+  bool minus_one_is_host;
+  // A size of all ones marks a list that an iterator has made.
+  bool has_iterator_lists;
+
+  [[nodiscard]] const char* vendor() const { return family == Family::gcc ? "GCC" : "LLVM"; }
 };
 
-// The traits of the nearest LLVM version that mapsan was checked against.
+// The traits of the nearest version that mapsan knows.
 const Traits& llvm_traits(int version);
+const Traits& gcc_traits(int version);
 
 }  // namespace mapsan

@@ -5,7 +5,7 @@ namespace mapsan {
 void map_update(const Environment& environment, const MappingTable& table, Plan& plan) {
   const Traits& traits = *environment.traits;
   for (const Item& item : plan.construct.items) {
-    if (!item.maps()) continue;
+    if (!item.maps() || (traits.partial_update_aborts && item.range.empty())) continue;
     const Hit hit = table.find(item.range, traits.zero_length_finds_base);
     Step step{.item = &item, .mapping = hit.mapping, .range = item.range, .phase = Phase::update};
     if (hit.mapping) step.before = step.after = hit.mapping->counts;
@@ -18,11 +18,11 @@ void map_update(const Environment& environment, const MappingTable& table, Plan&
       step.fatal = item.present && !traits.update_finds_shared;
     } else {
       step.action = hit.mapping ? Action::overlap : Action::absent;
-      step.fatal = item.present;
+      step.fatal = item.present || (hit.mapping && traits.partial_update_aborts);
       if (wants_copy) step.copy = Copy::skipped_not_found;
     }
     plan.steps.push_back(step);
-    if (step.fatal) return;
+    if (step.fatal && !environment.simulated) return;
   }
 }
 

@@ -10,7 +10,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 find_package(GTest REQUIRED)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit ${unit_sources})
-target_link_libraries(unit PRIVATE mapsan_heap_index mapsan_reporters mapsan_llvm_decoder GTest::gtest_main)
+target_link_libraries(unit PRIVATE mapsan_heap_index mapsan_reporters mapsan_decoders GTest::gtest_main)
 target_compile_options(unit PRIVATE -O0)
 add_test(NAME unit COMMAND unit)
 
@@ -18,14 +18,26 @@ add_executable(differential
   differential/generator.cpp
   differential/main.cpp
   differential/oracle.cpp)
-target_link_libraries(differential PRIVATE mapsan_checks mapsan_llvm_decoder ${CMAKE_DL_LIBS})
+target_link_libraries(differential PRIVATE mapsan_checks mapsan_decoders ${CMAKE_DL_LIBS})
 target_link_options(differential PRIVATE LINKER:--export-dynamic-symbol=__tgt_register_lib)
+
+enable_language(C)
+add_library(gomp_test_device MODULE gomp/plugin.c)
+set_target_properties(gomp_test_device PROPERTIES
+  OUTPUT_NAME gomp-plugin-nvptx SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/gomp)
+
+add_library(flang_device STATIC flang_device.c)
+
+add_executable(differential_gomp differential/gomp/main.cpp)
+target_link_libraries(differential_gomp PRIVATE mapsan_decoders gomp)
+add_test(NAME differential-gcc COMMAND differential_gomp 1 1000)
+set_tests_properties(differential-gcc PROPERTIES
+  ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:gomp_test_device> TIMEOUT 600)
 
 # scripts/bench.sh builds this with clang; the target is for clang-tidy.
 add_library(bench OBJECT EXCLUDE_FROM_ALL bench/allocation.cpp)
 
 # Containers and virtual machines may forbid them; the tests that need them are then left out.
-enable_language(C)
 try_run(watchpoints_refused compiled ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/watchpoints.c)
 set(watchpoints no)
 if(watchpoints_refused EQUAL 0 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -42,6 +54,13 @@ foreach(version IN LISTS MAPSAN_LLVM_VERSIONS)
     COMMAND ${with_llvm} ${version} ${llvm_tools}/lit -v -j1 -Dllvm=${version} -Dwatchpoints=${watchpoints}
       -Dbuild=${PROJECT_BINARY_DIR} -Dtools=${llvm_tools} ${CMAKE_CURRENT_SOURCE_DIR}/lit)
   set_tests_properties(differential-${version} lit-${version} PROPERTIES TIMEOUT 600)
+endforeach()
+
+foreach(mode host device)
+  add_test(NAME lit-gcc-${mode}
+    COMMAND ${llvm_tools}/lit -v -j1 -Dgcc=${mode} -Dbuild=${PROJECT_BINARY_DIR} -Dtools=${llvm_tools}
+      ${CMAKE_CURRENT_SOURCE_DIR}/lit)
+  set_tests_properties(lit-gcc-${mode} PROPERTIES TIMEOUT 600)
 endforeach()
 
 add_test(NAME e2e

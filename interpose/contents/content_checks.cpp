@@ -5,8 +5,8 @@
 
 namespace mapsan {
 
-void ContentChecks::use(Plugin* plugin, Traps* traps) {
-  sides_.plugin = plugin;
+void ContentChecks::use(Sides::DeviceReader reader, Traps* traps) {
+  sides_.read_device = std::move(reader);
   if (traps && !access_) access_.emplace(*traps, sides_, data_, model_, program_);
 }
 
@@ -55,7 +55,9 @@ std::vector<Suspect> ContentChecks::find_host_pointers(const Context& context, c
   std::size_t scanned = 0;
   for (const auto& [mapping, uses] : mappings_of(plan)) {
     if (++scanned > kMostMappings) break;
-    if (!mapping->device || !mapping->certain() || mapping->dead()) continue;
+    if (!mapping->device || !mapping->certain() || mapping->dead() || mapping->descriptor) continue;
+    // What looks like a pointer in an array of numbers is what the allocator left there.
+    if (mapping->name && mapping->name->layout && mapping->name->layout->holds_numbers) continue;
     for (const auto& [place, value] : sides_.leading_words(*mapping)) {
       const Memory pointee =
           value >= kLowest && value < kHighest ? context.memory_at(value) : Memory{};

@@ -18,7 +18,7 @@ struct ContentVisit {
 };
 
 // Levels data and access, as the session sees them: the moments of a construct, in order. Used under
-// the session's lock. Without a plugin, or at level map, each of these does nothing.
+// the session's lock. Without a reader, or at level map, each of these does nothing.
 class ContentChecks {
  public:
   ContentChecks(const Options& options, const Model& model, Program& program)
@@ -29,7 +29,8 @@ class ContentChecks {
         data_(sides_, program, options.level == Level::access) {}
 
   // `traps` is null unless level access is asked for and the plugin has it.
-  void use(Plugin* plugin, Traps* traps);
+  void use(Sides::DeviceReader reader, Traps* traps);
+  [[nodiscard]] bool active() const { return level_ != Level::map && sides_.read_device; }
   void note_global(HostRange global);
 
   // Returns false if the budget leaves the construct out.
@@ -49,7 +50,6 @@ class ContentChecks {
   void at_exit(Verdict& verdict);
 
  private:
-  [[nodiscard]] bool active() const { return level_ != Level::map && sides_.plugin; }
   std::vector<Suspect> find_host_pointers(const Context& context, const Plan& plan,
                                           Verdict& verdict);
 

@@ -45,7 +45,7 @@ bool DataTracker::follow(Mapping& mapping, std::uint32_t own_uses) {
   // Another construct's copies could come between any two looks.
   if (!mapping.certain() || mapping.users > own_uses || mapping.dead() || mapping.unsound ||
       !mapping.device || (mapping.lifetime && mapping.lifetime->device_freed) ||
-      mapping.origin == Origin::pointer) {
+      mapping.origin == Origin::pointer || mapping.descriptor) {
     mapping.contents.reset();
     return false;
   }
@@ -72,7 +72,7 @@ void DataTracker::observe(Mapping& mapping, HostRange range) {
 void DataTracker::note_skip(const Plan& plan, const Step& step, bool due) {
   const Item& item = *step.item;
   Contents& contents = *step.mapping->contents;
-  if (item.implicit) return;
+  if (item.implicit || item.descriptor) return;
   const Skip skip{plan.construct.site, item.name, step.range, item.to && item.from};
   if (step.copy == Copy::skipped_still_referenced) {
     if (!contents.skipped_from || contents.skipped_from->both_ways || !skip.both_ways)

@@ -17,7 +17,7 @@ bool Sides::read(const Mapping& mapping, HostRange piece) {
   host_.resize(piece.size);
   device_.resize(piece.size);
   if (!read_own_memory(piece.begin.value(), host_) ||
-      !plugin->read(mapping.on_device(piece.begin), device_)) {
+      !read_device(mapping.device_number, mapping.on_device(piece.begin), device_)) {
     failed = true;
     return false;
   }

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <vector>
 
-#include "plugins/plugin.h"
 #include "shadow/mapping.h"
 
 namespace mapsan {
@@ -31,7 +31,9 @@ class Sides {
   // attached ones.
   std::vector<std::pair<HostAddress, std::uintptr_t>> leading_words(const Mapping& mapping);
 
-  Plugin* plugin = nullptr;
+  // Empty while there is no way to read the devices.
+  using DeviceReader = std::function<bool(int device, DeviceAddress, std::span<std::byte>)>;
+  DeviceReader read_device;
   // Some read has failed since this was last cleared.
   bool failed = false;
 

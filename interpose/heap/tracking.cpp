@@ -26,12 +26,11 @@ bool passes_through_hooks(const char* allocate_name, const char* free_name) {
 }  // namespace
 
 bool start_tracking() {
+  static constinit std::atomic<bool> started = false;
+  if (started.exchange(true)) return tracks_malloc;
   if (!blocks.reserve()) return false;
-  const auto allocator = reinterpret_cast<std::uintptr_t>(hidden_address<"malloc">());
-  for (const LoadedModule& module : loaded_modules()) {
-    if (module.contains(allocator))
-      allocator_code = {HostAddress(module.begin), module.end - module.begin};
-  }
+  if (const std::optional<LoadedModule> allocator = module_holding(hidden_address<"malloc">()))
+    allocator_code = allocator->range();
   tracks_malloc = true;
   tracks_malloc = passes_through_hooks("malloc", "free");
   // A program's own operator new is seen through malloc, or not at all.

@@ -37,6 +37,7 @@ int check(const Call& call, const Forward& forward) {
   MapArguments arguments = *call.arguments;
   if (!runtime->runs_on_device(construct.device)) arguments.count = 0;
   decode(call.location, call.pc, arguments, runtime->strings(), construct);
+  if (is_fortran(construct)) runtime->session().naming().name_items(construct);
   Visit visit(construct);
   const bool on_device = runtime->session().begin(visit);
   const int result = scope.forward(forward);

@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 #include <elf.h>
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <span>
@@ -77,6 +78,25 @@ class Decoder {
       item.name = strings.name(names_[index]);
       // Flang names a descriptor, but not the data behind it.
       if (!item.name && item.member && index > 0) item.name = construct_.items[index - 1].name;
+    }
+  }
+
+  // Flang maps a descriptor in pieces, which come right before the data that it describes.
+  void mark_descriptors() {
+    auto& items = construct_.items;
+    for (auto data = items.begin(); data != items.end(); ++data) {
+      if (!data->pointee) continue;
+      HostRange descriptor = data->pointer;
+      for (auto piece = data; piece != items.begin();) {
+        --piece;
+        const bool follows = piece->range.begin == data->pointer.end() && piece->always;
+        if (piece->pointee || (piece->range.begin != descriptor.begin && !follows)) break;
+        const bool spans_more = piece->heads_struct && piece->range.size > descriptor.size &&
+                                descriptor.size > sizeof(void*);
+        if (spans_more) break;
+        descriptor = descriptor.hull(piece->range);
+        piece->descriptor = true;
+      }
     }
   }
 
@@ -201,6 +221,12 @@ void decode(const Ident* location, std::uintptr_t pc, const MapArguments& argume
   const std::scoped_lock lock(strings.mutex);
   construct.site = strings.site(pc, location ? location->source : nullptr);
   decoder.intern_names(strings);
+  if (is_fortran(construct)) decoder.mark_descriptors();
+}
+
+bool is_fortran(const Construct& construct) {
+  return std::ranges::any_of(construct.items,
+                             [](const Item& item) { return item.name && item.name->fortran; });
 }
 
 std::vector<Component>* own_components(const void* handle) {

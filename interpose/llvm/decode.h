@@ -14,6 +14,8 @@ namespace mapsan::llvm {
 // Fills in the site and the items. Mappers are run here, and again by the runtime.
 void decode(const Ident* location, std::uintptr_t pc, const MapArguments& arguments,
             Strings& strings, Construct& construct);
+// Such a construct has names without bounds, and some that are empty.
+bool is_fortran(const Construct& construct);
 
 struct Component {
   void* base;

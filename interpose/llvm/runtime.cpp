@@ -1,6 +1,5 @@
 #include "interpose/llvm/runtime.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <pthread.h>
 
@@ -20,30 +19,6 @@ namespace {
 constexpr std::string_view kLibrary = "libomptarget.so";
 
 std::atomic<LlvmRuntime*> instance = nullptr;
-
-std::optional<LoadedModule> find_library(std::string_view soname) {
-  for (const LoadedModule& module : loaded_modules()) {
-    if (module.soname().starts_with(soname)) return module;
-  }
-  return {};
-}
-
-// The handle is never closed: that keeps the runtime, and so the addresses of its functions.
-void* open_library(const LoadedModule& module) {
-  return dlopen(module.path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-}
-
-// A failed look-up must not show in the program's next dlerror().
-void* look_up(void* handle, const char* name) {
-  void* found = dlsym(handle, name);
-  if (!found) dlerror();
-  return found;
-}
-
-template <typename Function>
-void bind(Function*& function, void* handle, const char* name) {
-  function = reinterpret_cast<Function*>(look_up(handle, name));
-}
 
 // The soname holds the version from 15 on. Without one, only 14 is recognised, by what it exports.
 int version_of(const LoadedModule& module, void* handle) {
@@ -68,17 +43,6 @@ bool is_switched_on(const char* variable) {
 
 }  // namespace
 
-void* next_definition(const char* name) {
-  const HookScope scope;
-  if (void* found = look_up(RTLD_NEXT, name)) return found;
-  for (const LoadedModule& module : loaded_modules()) {
-    if (module.file_name().find("omp") == std::string_view::npos || module.soname().empty())
-      continue;
-    if (void* found = look_up(open_library(module), name)) return found;
-  }
-  return nullptr;
-}
-
 LlvmRuntime::LlvmRuntime(const LoadedModule& module, void* handle)
     : version_(version_of(module, handle)),
       traits_(llvm_traits(version_ != 0 ? version_ : likely_version(handle))) {
@@ -87,6 +51,7 @@ LlvmRuntime::LlvmRuntime(const LoadedModule& module, void* handle)
   void* host_runtime = libomp ? open_library(*libomp) : handle;
   bind(count_devices_, handle, "omp_get_num_devices");
   bind(mapped_pointer_, handle, "omp_get_mapped_ptr");
+  bind(copy_, handle, "omp_target_memcpy");
   bind(enter_data_, handle, "__tgt_target_data_begin_mapper");
   bind(default_device_, host_runtime, "omp_get_default_device");
   bind(offload_policy_, host_runtime, "__kmpc_get_target_offload");
@@ -102,13 +67,14 @@ LlvmRuntime* LlvmRuntime::get() {
   std::call_once(once, [&] {
     auto* runtime = new LlvmRuntime(*module, handle);
     runtime->start();
-    instance = runtime;
+    if (runtime->session_) instance = runtime;
   });
   return instance;
 }
 
 void LlvmRuntime::start() {
-  session_ = &start_session(*this);
+  session_ = start_session(*this);
+  if (!session_) return;
   pthread_atfork([] { get()->strings_.mutex.lock(); }, [] { get()->strings_.mutex.unlock(); },
                  [] { get()->strings_.mutex.unlock(); });
   if (version_ != traits_.version) {
@@ -162,10 +128,13 @@ DeviceAddress LlvmRuntime::device_address(int device, HostAddress host) {
   return DeviceAddress(base);
 }
 
-bool LlvmRuntime::is_foreign(const void* function) {
-  Dl_info info{};
-  return dladdr(function, &info) != 0 &&
-         std::string_view(info.dli_fname).find("libgomp") != std::string_view::npos;
+bool LlvmRuntime::read(int device, DeviceAddress address, std::span<std::byte> into) {
+  return copy_(into.data(), address.pointer(), into.size(), 0, 0, host_device(), device) == 0;
+}
+
+const Site* LlvmRuntime::site_at(std::uintptr_t pc) {
+  const std::scoped_lock held(strings_.mutex);
+  return strings_.site(pc, nullptr);
 }
 
 int LlvmRuntime::resolve_device(std::int64_t device) const {

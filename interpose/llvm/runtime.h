@@ -7,6 +7,7 @@
 
 #include "interpose/llvm/abi.h"
 #include "interpose/llvm/strings.h"
+#include "interpose/next.h"
 #include "interpose/runtime.h"
 #include "interpose/session.h"
 #include "plugins/modules.h"
@@ -16,7 +17,7 @@ namespace mapsan::llvm {
 // The libomptarget in this process.
 class LlvmRuntime final : public Runtime {
  public:
-  // Null if none is loaded. The first call that finds one starts the session.
+  // Null if none is loaded, or the process has another runtime. The first call that finds one starts the session.
   static LlvmRuntime* get();
 
   [[nodiscard]] std::string name() const override;
@@ -26,11 +27,12 @@ class LlvmRuntime final : public Runtime {
   bool offloads() override;
   void switch_off_pool() override;
   DeviceAddress device_address(int device, HostAddress host) override;
+  bool read(int device, DeviceAddress address, std::span<std::byte> into) override;
+  [[nodiscard]] Session& session() const override { return *session_; }
+  const Site* site_at(std::uintptr_t pc) override;
+  bool interpret(ApiCall& /*call*/) override { return true; }
 
-  [[nodiscard]] Session& session() const { return *session_; }
   Strings& strings() { return strings_; }
-  // Whether a function that a hook forwards to belongs to another OpenMP runtime instead.
-  [[nodiscard]] static bool is_foreign(const void* function);
   [[nodiscard]] int resolve_device(std::int64_t device) const;
 
   // The runtime lives while it has users: registered libraries, and callers of __tgt_rtl_init.
@@ -52,6 +54,7 @@ class LlvmRuntime final : public Runtime {
   int (*default_device_)();
   int (*offload_policy_)();
   void* (*mapped_pointer_)(const void*, int);
+  int (*copy_)(void*, const void*, std::size_t, std::size_t, std::size_t, int, int);
   void (*enter_data_)(const Ident*, std::int64_t, std::int32_t, void**, void**, std::int64_t*,
                       std::int64_t*, const char**, Mapper*);
   Session* session_ = nullptr;
@@ -60,22 +63,5 @@ class LlvmRuntime final : public Runtime {
   std::atomic<int> host_device_ = -1;
   std::atomic<int> users_ = 0;
 };
-
-// The definition that a hook hides, or null. RTLD_NEXT misses a runtime that came with RTLD_LOCAL.
-void* next_definition(const char* name);
-
-// Looks it up once, but again each time while there is none: the runtime may be loaded later.
-template <auto Hook>
-decltype(Hook) next(const char* name) {
-  static std::atomic<void*> known = nullptr;
-  void* found = known.load(std::memory_order_relaxed);
-  if (!found) {
-    found = next_definition(name);
-    known.store(found, std::memory_order_relaxed);
-  }
-  return reinterpret_cast<decltype(Hook)>(found);
-}
-
-#define MAPSAN_NEXT(hook) ::mapsan::llvm::next<&(hook)>(#hook)
 
 }  // namespace mapsan::llvm

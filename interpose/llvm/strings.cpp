@@ -57,7 +57,11 @@ std::optional<Name> parse_name(std::string_view text) {
   if (!fields) return {};
   // In C, "s.f" is a member; but its file then has a suffix, which a Fortran name cannot have.
   if (is_fortran_file(fields->first) && fields->second.find('.') == std::string_view::npos) {
-    std::swap(fields->first, fields->second);
+    // Of an implicit item it tells only the declaration.
+    return Name{.expression = std::string(fields->second == kUnknown ? "" : fields->second),
+                .file = std::string(fields->first),
+                .line = fields->line,
+                .fortran = true};
   }
   if (fields->first.empty() || fields->first == kUnknown) return {};
   return Name{std::string(fields->first), std::string(fields->second), fields->line};

@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "plugins/cpu/faults.h"
-#include "plugins/cpu/imports.h"
 #include "plugins/cpu/memory_use.h"
 #include "plugins/cpu/watchpoints.h"
+#include "plugins/imports.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -129,9 +129,8 @@ class CpuTraps final : public Traps {
   bool makes_system_calls(const void* kernel) {
     const auto [known, is_new] = makes_system_calls_.try_emplace(watchpoints.kernel_code.begin);
     if (!is_new) return known->second;
-    for (const LoadedModule& module : loaded_modules()) {
-      if (!module.contains(reinterpret_cast<std::uintptr_t>(kernel))) continue;
-      known->second = imports_any(module, {"read", "write", "pread", "pwrite", "readv", "writev",
+    if (const std::optional<LoadedModule> image = module_holding(kernel)) {
+      known->second = imports_any(*image, {"read", "write", "pread", "pwrite", "readv", "writev",
                                            "fread", "send", "recv", "open", "fopen", "syscall"});
     }
     return known->second;

@@ -12,7 +12,7 @@
 #include <span>
 #include <vector>
 
-#include "plugins/cpu/imports.h"
+#include "plugins/imports.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -49,13 +49,12 @@ bool note_kernel(const void* code, int ordinal) {
   }
   Dl_info info{};
   const std::string_view name = dladdr(code, &info) != 0 && info.dli_sname ? info.dli_sname : "";
-  const std::vector<LoadedModule> modules = loaded_modules();
+  const std::optional<LoadedModule> module = module_holding(code);
   const std::scoped_lock held(state().mutex);
-  for (const LoadedModule& module : modules) {
-    if (!module.contains(reinterpret_cast<std::uintptr_t>(code))) continue;
+  if (module) {
     std::erase_if(state().images,
-                  [&](const Image& old) { return old.module.begin == module.begin; });
-    state().images.push_back({module, ordinal});
+                  [&](const Image& old) { return old.module.begin == module->begin; });
+    state().images.push_back({*module, ordinal});
   }
   return state().is_kernel[code] = !name.ends_with("_ctor") && !name.ends_with("_dtor");
 }

@@ -60,10 +60,8 @@ class CpuPlugin final : public Plugin {
 #ifdef __x86_64__
     const auto known = followed_.find({kernel, parameter});
     if (known != followed_.end()) return known->second;
-    for (const LoadedModule& module : loaded_modules()) {
-      if (!module.contains(reinterpret_cast<std::uintptr_t>(kernel))) continue;
-      return followed_[{kernel, parameter}] = cpu::may_follow(module, kernel, parameter);
-    }
+    if (const std::optional<LoadedModule> image = module_holding(kernel))
+      return followed_[{kernel, parameter}] = cpu::may_follow(*image, kernel, parameter);
 #endif
     return {};
   }

@@ -9,8 +9,8 @@
 #include <tuple>
 #include <vector>
 
-#include "plugins/cpu/imports.h"
 #include "plugins/cpu/instruction.h"
+#include "plugins/imports.h"
 
 namespace mapsan::cpu {
 namespace {

@@ -67,25 +67,32 @@ Dwarf_Line* with_number(Dwarf_Die* unit, Dwarf_Line* line) {
   return line;
 }
 
-// Collects the functions whose code holds `address`, outermost first.
-bool find_functions(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
+// GCC nests an outlined region in its function, whose code does not hold it.
+bool find_scopes(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& scopes) {
   Dwarf_Die child;
   for (int end = dwarf_child(parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    if (dwarf_haspc(&child, address) != 1) continue;
+    scopes.push_back(child);
+    find_scopes(&child, address, scopes);
+    return true;
+  }
+  for (int end = dwarf_child(parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
     const int tag = dwarf_tag(&child);
-    if (dwarf_haspc(&child, address) == 1) {
-      if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) functions.push_back(child);
-      find_functions(&child, address, functions);
-      return true;
-    }
-    if ((tag == DW_TAG_namespace || tag == DW_TAG_module) &&
-        find_functions(&child, address, functions)) {
-      return true;
-    }
+    const bool may_nest = tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                          tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+                          tag == DW_TAG_structure_type;
+    if (may_nest && find_scopes(&child, address, scopes)) return true;
   }
   return false;
 }
 
 }  // namespace
+
+std::vector<Dwarf_Die> scopes_at(Module::Unit unit) {
+  std::vector<Dwarf_Die> scopes;
+  find_scopes(&unit.die, unit.address, scopes);
+  return scopes;
+}
 
 Module::Module(std::string path, std::uintptr_t bias)
     : path_(std::move(path)), bias_(bias), session_(dwfl_begin(&kCallbacks), dwfl_end) {
@@ -133,6 +140,30 @@ std::optional<Symbols::Object> Module::object_at(HostAddress address) {
   return Symbols::Object{found->range, found->name};
 }
 
+std::optional<std::uintptr_t> Module::address_of(const char* variable) {
+  if (!variables_read_) read_variables();
+  if (addresses_.empty()) {
+    for (const Variable& each : variables_)
+      addresses_.emplace(each.symbol, each.range.begin.value());
+  }
+  const auto found = variable ? addresses_.find(variable) : addresses_.end();
+  return found == addresses_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<HostRange> Module::section(std::string_view name) const {
+  GElf_Addr bias = 0;
+  Elf* elf = module_ ? dwfl_module_getelf(module_, &bias) : nullptr;
+  std::size_t names = 0;
+  if (!elf || elf_getshdrstrndx(elf, &names) != 0) return {};
+  GElf_Shdr header;
+  for (Elf_Scn* next = elf_nextscn(elf, nullptr); next; next = elf_nextscn(elf, next)) {
+    const char* own =
+        gelf_getshdr(next, &header) ? elf_strptr(elf, names, header.sh_name) : nullptr;
+    if (own && own == name) return HostRange{HostAddress(header.sh_addr + bias), header.sh_size};
+  }
+  return {};
+}
+
 // clang writes no .debug_aranges, on which elfutils' own search depends.
 std::optional<Module::Unit> Module::unit_at(std::uintptr_t pc) const {
   Dwarf_Addr bias = 0;
@@ -166,8 +197,10 @@ std::vector<Location> Module::locate(std::uintptr_t pc) const {
   dwarf_lineno(line, &location.line);
   dwarf_linecol(line, &location.column);
 
-  std::vector<Dwarf_Die> functions;
-  find_functions(&unit->die, unit->address, functions);
+  std::vector<Dwarf_Die> functions = scopes_at(*unit);
+  std::erase_if(functions, [](Dwarf_Die& scope) {
+    return dwarf_tag(&scope) != DW_TAG_subprogram && dwarf_tag(&scope) != DW_TAG_inlined_subroutine;
+  });
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit->die, &files, nullptr);
   std::vector<Location> chain;

@@ -3,6 +3,7 @@
 #include <elfutils/libdwfl.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,8 @@ class Module {
     Dwarf_Addr address;
   };
   [[nodiscard]] std::optional<Unit> unit_at(std::uintptr_t pc) const;
+  [[nodiscard]] std::optional<HostRange> section(std::string_view name) const;
+  std::optional<std::uintptr_t> address_of(const char* variable);
 
  private:
   struct Variable {
@@ -37,11 +40,15 @@ class Module {
 
   // By address, none overlapping another.
   std::vector<Variable> variables_;
+  std::map<std::string_view, std::uintptr_t> addresses_;
   bool variables_read_ = false;
   std::string path_;
   std::uintptr_t bias_;
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_;
   Dwfl_Module* module_ = nullptr;
 };
+
+// The functions and blocks whose code holds the unit's address, outermost first.
+std::vector<Dwarf_Die> scopes_at(Module::Unit unit);
 
 }  // namespace mapsan

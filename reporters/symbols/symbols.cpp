@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "reporters/symbols/module.h"
+#include "reporters/symbols/scopes.h"
 #include "reporters/symbols/types.h"
 
 namespace mapsan {
@@ -41,6 +42,31 @@ std::optional<ModuleKey> module_holding(std::uintptr_t address) {
       },
       &search);
   return search.found;
+}
+
+// The innermost frame of this thread that is calling from `pc`.
+std::optional<Activation> activation_of([[maybe_unused]] std::uintptr_t pc) {
+#ifdef __x86_64__
+  // libunwind numbers these as DWARF does.
+  constexpr std::array kSurviveCalls = {UNW_X86_64_RBX, UNW_X86_64_RBP, UNW_X86_64_RSP,
+                                        UNW_X86_64_R12, UNW_X86_64_R13, UNW_X86_64_R14,
+                                        UNW_X86_64_R15};
+  unw_context_t context;
+  unw_cursor_t cursor;
+  unw_word_t value = 0;
+  if (unw_getcontext(&context) != 0 || unw_init_local(&cursor, &context) != 0) return {};
+  while (unw_step(&cursor) > 0) {
+    if (unw_get_reg(&cursor, UNW_REG_IP, &value) != 0 || value != pc) continue;
+    Activation activation;
+    for (const int number : kSurviveCalls) {
+      if (unw_get_reg(&cursor, number, &value) == 0) activation.registers.at(number) = value;
+    }
+    if (unw_step(&cursor) <= 0 || unw_get_reg(&cursor, UNW_REG_SP, &value) != 0) break;
+    activation.canonical_frame_address = value;
+    return activation;
+  }
+#endif
+  return {};
 }
 
 class ElfSymbols final : public Symbols {
@@ -107,6 +133,26 @@ class ElfSymbols final : public Symbols {
     return known->second;
   }
 
+  std::vector<std::optional<Name>> variables(std::uintptr_t pc, std::span<const Wanted> wanted,
+                                             std::string_view directive) override {
+    const std::scoped_lock held(mutex_);
+    Module* module = module_at(pc - 1);
+    const std::optional<Module::Unit> unit = module ? module->unit_at(pc - 1) : std::nullopt;
+    std::optional<Activation> activation = unit ? activation_of(pc) : std::nullopt;
+    if (!unit || !activation) return std::vector<std::optional<Name>>(wanted.size());
+    activation->pc = unit->address;
+    activation->bias = pc - 1 - unit->address;
+    Scopes& scopes = scopes_.try_emplace(module, *module).first->second;
+    return find_variables(scopes.visible(*unit, *activation), *activation, is_fortran(unit->die),
+                          wanted, directive);
+  }
+
+  std::optional<HostRange> section(std::uintptr_t address, std::string_view name) override {
+    const std::scoped_lock held(mutex_);
+    const Module* module = module_at(address);
+    return module ? module->section(name) : std::nullopt;
+  }
+
   void lock() override { mutex_.lock(); }
   void unlock() override { mutex_.unlock(); }
 
@@ -134,6 +180,7 @@ class ElfSymbols final : public Symbols {
   std::mutex mutex_;
   std::map<std::tuple<std::uintptr_t, std::string, int>, std::optional<Shape>> shapes_;
   std::map<ModuleKey, Module> modules_;
+  std::map<const Module*, Scopes> scopes_;
   std::map<std::tuple<std::uintptr_t, std::string, int>, std::optional<bool>> pointer_members_;
 };
 

@@ -41,6 +41,24 @@ class Symbols {
   // Likewise for a variable of C or C++.
   virtual std::optional<Shape> shape_of(std::uintptr_t pc, std::string_view variable, int line) = 0;
 
+  struct Wanted {
+    HostRange range;
+    // If known: the pointer or descriptor through which it is mapped, and where its heap block begins.
+    HostAddress pointer;
+    HostAddress block;
+    bool member = false;
+    // What the compiler has told of the variable and its declaration.
+    std::string_view name;
+    int line = -1;
+  };
+  // What the function that is calling from `pc`, on this thread, would call each of these.
+  virtual std::vector<std::optional<Name>> variables(std::uintptr_t pc,
+                                                     std::span<const Wanted> wanted,
+                                                     std::string_view directive) = 0;
+
+  // Where a section is of the module that has `address` in it.
+  virtual std::optional<HostRange> section(std::uintptr_t address, std::string_view name) = 0;
+
   // For fork, which must not copy a held lock.
   virtual void lock() = 0;
   virtual void unlock() = 0;

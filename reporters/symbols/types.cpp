@@ -14,6 +14,8 @@ bool declares(Dwarf_Die* die, std::string_view name, int line) {
   return own_name && own_name == name && dwarf_decl_line(die, &own_line) == 0 && own_line == line;
 }
 
+}  // namespace
+
 std::optional<Dwarf_Die> type_of(Dwarf_Die* die) {
   Dwarf_Attribute attribute;
   Dwarf_Die type;
@@ -23,8 +25,6 @@ std::optional<Dwarf_Die> type_of(Dwarf_Die* die) {
   }
   return type;
 }
-
-}  // namespace
 
 std::optional<Shape> shape_of_type(Dwarf_Die type) {
   const int tag = dwarf_tag(&type);

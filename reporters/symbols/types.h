@@ -9,7 +9,10 @@
 
 namespace mapsan {
 
-// The type, without typedefs and qualifiers, of the variable or member declared on `line`.
+// Without typedefs and qualifiers.
+std::optional<Dwarf_Die> type_of(Dwarf_Die* die);
+
+// That of the variable or member declared on `line`.
 std::optional<Dwarf_Die> declared_type(Dwarf_Die unit, std::string_view name, int line);
 
 // Nothing for what has neither one value nor one index that counts from 0.

@@ -1,4 +1,8 @@
-"""Real programs on one real runtime. CTest runs this once for each LLVM version."""
+"""Real programs on one real runtime.
+
+CTest runs this once for each LLVM version, and twice for GCC: with no device, and with the test
+device of tests/gomp.
+"""
 
 import os
 import platform
@@ -7,33 +11,49 @@ import lit.formats
 
 config = globals()["config"]
 parameters = globals()["lit_config"].params
-version = int(parameters["llvm"])
 build = parameters["build"]
 here = os.path.dirname(__file__)
 
-config.name = f"mapsan-llvm{version}"
 config.test_format = lit.formats.ShTest(execute_external=True)
 config.suffixes = [".c", ".cpp", ".f90"]
 config.test_source_root = here
-config.test_exec_root = f"{build}/tests/lit/{version}"
-
-for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH"):
-    config.environment[variable] = os.environ[variable]
 config.environment["PATH"] = f"{build}/bin:{os.environ['PATH']}:{parameters['tools']}"
 config.environment["OMP_NUM_THREADS"] = "2"
-
-config.available_features.add(f"llvm{version}")
-config.available_features.update(f"since{v}" for v in (15, 16, 19, 22) if version >= v)
 if platform.machine() == "x86_64":
     config.available_features.add("x86-64")
-if parameters["watchpoints"] == "yes":
-    config.available_features.add("watchpoints")
 
-flags = f"-w -fopenmp -fopenmp-version=51 -fopenmp-targets={platform.machine()}-pc-linux-gnu"
+if "gcc" in parameters:
+    runtime = f"gcc-{parameters['gcc']}"
+    config.excludes = ["output", "rules", "runtime"]
+    config.available_features.add("gcc")
+    if runtime == "gcc-device":
+        config.environment["LD_LIBRARY_PATH"] = f"{build}/tests/gomp"
+        config.available_features.add("device")
+    flags = "-w -fopenmp -foffload=disable"
+    cc, cxx, fortran = "gcc", "g++", f"gfortran {flags}"
+else:
+    version = int(parameters["llvm"])
+    runtime = f"llvm{version}"
+    config.excludes = ["gcc"] if version >= 22 else ["gcc", "fortran"]
+    for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH"):
+        config.environment[variable] = os.environ[variable]
+    config.available_features.add("device")
+    config.available_features.update(f"since{v}" for v in (15, 16, 19, 22) if version >= v)
+    if parameters["watchpoints"] == "yes":
+        config.available_features.add("watchpoints")
+    target = f"-w -fopenmp -fopenmp-targets={platform.machine()}-pc-linux-gnu"
+    flags = f"{target} -fopenmp-version=51"
+    cc, cxx = "clang", "clang++"
+    fortran = f"flang {target} -fopenmp-version=52 -Xoffload-linker {build}/tests/libflang_device.a"
+
+config.name = f"mapsan-{runtime}"
+config.test_exec_root = f"{build}/tests/lit/{runtime}"
+config.available_features.add(runtime)
 config.substitutions += [
     ("%build", "%cc -g -O1 %s -o %t"),
-    ("%cc", f"clang {flags} -I{here}"),
-    ("%cxx", f"clang++ {flags} -I{here}"),
+    ("%cc", f"{cc} {flags} -I{here}"),
+    ("%cxx", f"{cxx} {flags} -I{here}"),
+    ("%fortran", fortran),
     ("%faulty", f"{here}/expect.sh faulty %t"),
     ("%correct", f"{here}/expect.sh correct %t"),
     ("%check", "FileCheck %s --implicit-check-not='{{: (error|warning): .* \\[}}' --check-prefix"),

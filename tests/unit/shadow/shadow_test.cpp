@@ -7,7 +7,7 @@ namespace {
 
 // Settles a plan as the session does, with a runtime that gives one answer to every probe.
 void settle(Fixture& model, Plan& plan, std::uintptr_t answer) {
-  Probes probes = Shadow::probes(plan);
+  Probes probes = model.shadow.probes(plan);
   for (Probe& probe : probes) probe.answer = DeviceAddress(answer);
   model.shadow.settle(plan, probes);
 }

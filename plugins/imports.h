@@ -5,7 +5,7 @@
 
 #include "plugins/modules.h"
 
-namespace mapsan::cpu {
+namespace mapsan {
 
 // Makes one module's calls of `name` go to `replacement`, and nobody else's. Returns whether the
 // module imports it.
@@ -19,4 +19,4 @@ std::string_view import_at(const LoadedModule& module, std::uintptr_t slot);
 // libomptarget itself and, up to LLVM 16, its plugin for this machine's processor.
 bool is_cpu_runtime(const LoadedModule& module);
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

@@ -1,4 +1,4 @@
-#include "plugins/cpu/imports.h"
+#include "plugins/imports.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <span>
 
-namespace mapsan::cpu {
+namespace mapsan {
 namespace {
 
 std::span<const ElfW(Rela)> relocations(const LoadedModule& module, int table, int size) {
@@ -66,4 +66,4 @@ bool redirect_import(const LoadedModule& module, std::string_view name, void* re
   return found;
 }
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

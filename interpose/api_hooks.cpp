@@ -2,10 +2,12 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "interpose/gomp/runtime.h"
 #include "interpose/hook.h"
 #include "interpose/llvm/runtime.h"
+#include "interpose/process.h"
 
-namespace mapsan::llvm {
+namespace mapsan {
 namespace {
 
 using std::size_t;
@@ -24,27 +26,28 @@ Result failure(Routine routine) {
   }
 }
 
+bool is_in_libgomp(const void* function) {
+  const std::optional<LoadedModule> module = module_holding(function);
+  return module && module->file_name().starts_with("libgomp");
+}
+
 template <auto Hook, typename Result, typename... Parameters>
 Result run(Result (* /*type*/)(Parameters...), ApiCall call, std::uintptr_t pc,
            std::type_identity_t<Parameters>... parameters) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is a string literal.
   const auto real = next<Hook>(call.name.data());
-  LlvmRuntime* runtime = inside_hook ? nullptr : LlvmRuntime::get();
   if (!real) {
     const HookScope scope;
-    if (runtime) runtime->session().unchecked({std::string(call.name), "this runtime lacks it"});
+    if (Session* session = running_session())
+      session->unchecked({std::string(call.name), "this runtime lacks it"});
     return failure<Result>(call.routine);
   }
-  if (!runtime) return real(parameters...);
+  if (inside_hook) return real(parameters...);
   HookScope scope;
-  static const bool foreign = LlvmRuntime::is_foreign(reinterpret_cast<const void*>(real));
-  if (foreign) return real(parameters...);
-  {
-    const std::scoped_lock held(runtime->strings().mutex);
-    call.site = runtime->strings().site(pc, nullptr);
-  }
-  const std::uint64_t ticket = runtime->session().begin(call);
-  call.result = scope.forward([&] {
+  static const bool kIsGomp = is_in_libgomp(reinterpret_cast<const void*>(real));
+  Runtime* runtime =
+      kIsGomp ? static_cast<Runtime*>(gomp::GompRuntime::get()) : llvm::LlvmRuntime::get();
+  const auto forward = [&] {
     if constexpr (std::is_void_v<Result>) {
       return real(parameters...), std::uintptr_t{0};
     } else if constexpr (std::is_pointer_v<Result>) {
@@ -52,8 +55,15 @@ Result run(Result (* /*type*/)(Parameters...), ApiCall call, std::uintptr_t pc,
     } else {
       return static_cast<std::uintptr_t>(real(parameters...));
     }
-  });
-  runtime->session().finish(call, ticket);
+  };
+  if (runtime && runtime->interpret(call)) {
+    call.site = runtime->site_at(pc);
+    const std::uint64_t ticket = runtime->session().begin(call);
+    call.result = scope.forward(forward);
+    runtime->session().finish(call, ticket);
+  } else {
+    call.result = scope.forward(forward);
+  }
   if constexpr (std::is_pointer_v<Result>) {
     return reinterpret_cast<Result>(call.result);
   } else {
@@ -190,4 +200,4 @@ MAPSAN_HOOK int omp_target_memcpy_rect_async(RECTANGLE, int depends, void* depen
                  depend_list);
 }
 
-}  // namespace mapsan::llvm
+}  // namespace mapsan

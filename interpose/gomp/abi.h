@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// What GCC passes to libgomp, from GCC 12 to 16.
+namespace mapsan::gomp {
+
+// The low byte of a kind; the high one is an alignment.
+enum class Kind : std::uint8_t {
+  alloc = 0x00,
+  to = 0x01,
+  from = 0x02,
+  tofrom = 0x03,
+  pointer = 0x04,
+  descriptor = 0x05,
+  present = 0x06,
+  deletes = 0x07,
+  firstprivate = 0x0c,
+  by_value = 0x0d,
+  use_device_ptr = 0x0e,
+  empty_section = 0x0f,
+  use_device_ptr_if_present = 0x10,
+  always_to = 0x11,
+  always_from = 0x12,
+  always_tofrom = 0x13,
+  release = 0x17,
+  members = 0x1c,
+  always_pointer = 0x1d,
+  pointer_to_empty_section = 0x1e,
+  delete_empty_section = 0x1f,
+  attach = 0x50,
+  detach = 0x51,
+  attach_empty_section = 0x52,
+  unordered_members = 0x5c,
+  present_to = 0x95,
+  present_from = 0x96,
+  present_tofrom = 0x97,
+};
+
+constexpr unsigned kCopiesTo = 0x01;
+constexpr unsigned kCopiesFrom = 0x02;
+// Added to the first four kinds.
+constexpr unsigned kImplicit = 0x60;
+
+constexpr unsigned kNowait = 1;
+constexpr unsigned kExitData = 2;
+
+constexpr int kDefaultDevice = -1;
+constexpr int kHostDevice = -2;
+// device(omp_default_device), from GCC 16 on.
+constexpr int kNamedDefaultDevice = -5;
+
+// For the kinds that concern a pointer, the size is the distance from its value to the section.
+struct MapArguments {
+  std::size_t count = 0;
+  void** addresses = nullptr;
+  std::size_t* sizes = nullptr;
+  std::uint16_t* kinds = nullptr;
+};
+
+using CreateTask = void (*)(void (*body)(void*), void* data, void* copy, long size, long alignment,
+                            bool deferrable, unsigned flags, void** depend, int priority,
+                            void* event);
+
+struct Variable {
+  static constexpr std::size_t kLinkBit = ~(~std::size_t{0} >> 1);
+
+  const void* address;
+  std::size_t size;
+};
+
+// What an image is registered with.
+struct Table {
+  void* const* kernels_begin;
+  void* const* kernels_end;
+  const Variable* variables_begin;
+  const Variable* variables_end;
+};
+
+// From this version of the registration on, the image's data begin with its requirements.
+constexpr unsigned kFirstWithRequirements = 2U << 16;
+constexpr std::uintptr_t kRequiresSharedMemory = 0x20 | 0x400;
+
+// What libgomp's own plugins say of their devices.
+constexpr unsigned kSharesMemory = 1;
+constexpr unsigned kRunsHostCode = 2;
+constexpr unsigned kSupportsOpenMp = 4;
+
+}  // namespace mapsan::gomp

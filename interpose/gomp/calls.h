@@ -1,0 +1,28 @@
+#pragma once
+
+#include "interpose/gomp/abi.h"
+#include "interpose/gomp/runtime.h"
+
+// Takes a call of libgomp through the session, at the time when libgomp acts on it.
+namespace mapsan::gomp {
+
+using Kernel = void (*)(void* addresses);
+
+struct Call {
+  ConstructKind kind;
+  std::uintptr_t pc;
+  HostAddress caller_stack;
+  int device;
+  MapArguments arguments;
+  unsigned flags;
+  void** depend;
+  Kernel kernel;
+  void** launch;
+  void (*forward)(const Call& call);
+};
+
+void check(const Call& call);
+void begin_region(const Call& call);
+void end_region(void (*forward)());
+
+}  // namespace mapsan::gomp

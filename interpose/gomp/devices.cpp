@@ -1,0 +1,79 @@
+#include "interpose/gomp/devices.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <atomic>
+#include <string_view>
+
+#include "interpose/gomp/abi.h"
+#include "interpose/next.h"
+#include "plugins/imports.h"
+
+namespace mapsan::gomp {
+namespace {
+
+using Run = void(int ordinal, void* kernel, void* arguments, void** launch);
+
+constinit std::atomic<KernelObserver*> observer = nullptr;
+// libgomp loads its plugins once, one after the other, and knows of two.
+constinit std::array<Run*, 2> real_runs{};
+constinit std::size_t plugins_seen = 0;
+
+template <std::size_t kPlugin>
+void run(int ordinal, void* kernel, void* arguments, void** launch) {
+  KernelObserver* told = observer;
+  const bool observed = told && told->launch();
+  if (observed) told->kernel_starts(nullptr);
+  real_runs[kPlugin](ordinal, kernel, arguments, launch);
+  if (observed) told->kernel_ends();
+}
+
+void* find_in_plugin(void* handle, const char* name) {
+  constexpr std::array<Run*, 2> kWrappers = {run<0>, run<1>};
+  void* found = dlsym(handle, name);
+  if (!found || std::string_view(name) != "GOMP_OFFLOAD_run" || plugins_seen == kWrappers.size())
+    return found;
+  real_runs.at(plugins_seen) = reinterpret_cast<Run*>(found);
+  return reinterpret_cast<void*>(kWrappers.at(plugins_seen++));
+}
+
+std::string kind_of(std::string_view plugin) {
+  if (plugin == "nvptx") return "cuda";
+  return std::string(plugin == "gcn" ? "hsa" : plugin);
+}
+
+}  // namespace
+
+std::vector<Device> list_devices() {
+  std::vector<Device> devices;
+  for (const LoadedModule& module : loaded_modules()) {
+    if (!module.file_name().starts_with("libgomp-plugin-")) continue;
+    void* handle = open_library(module);
+    const char* (*name)() = nullptr;
+    unsigned (*capabilities)() = nullptr;
+    // From GCC 13 on it takes the program's requirements, and none are met by all devices.
+    int (*count)(unsigned) = nullptr;
+    Device device{.runs_asynchronously = look_up(handle, "GOMP_OFFLOAD_async_run") != nullptr};
+    if (!bind(name, handle, "GOMP_OFFLOAD_get_name") ||
+        !bind(capabilities, handle, "GOMP_OFFLOAD_get_caps") ||
+        !bind(count, handle, "GOMP_OFFLOAD_get_num_devices") ||
+        !bind(device.copy_to_host, handle, "GOMP_OFFLOAD_dev2host") ||
+        (capabilities() & kSupportsOpenMp) == 0) {
+      continue;
+    }
+    device.kind = kind_of(name());
+    device.capabilities = capabilities();
+    for (const int all = count(0); device.ordinal < all; ++device.ordinal)
+      devices.push_back(device);
+  }
+  return devices;
+}
+
+void intercept_launches(const LoadedModule& libgomp) {
+  redirect_import(libgomp, "dlsym", reinterpret_cast<void*>(find_in_plugin));
+}
+
+void observe_launches(KernelObserver& told) { observer = &told; }
+
+}  // namespace mapsan::gomp

@@ -1,0 +1,68 @@
+// libgomp's entry points.
+#include <memory>
+
+#include "interpose/gomp/calls.h"
+#include "interpose/hook.h"
+#include "interpose/next.h"
+
+namespace mapsan::gomp {
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ITEMS std::size_t count, void **addresses, std::size_t *sizes, std::uint16_t *kinds
+#define CALL(kind)                                                                  \
+  ConstructKind::kind, MAPSAN_CALLER, HostAddress(__builtin_dwarf_cfa()), device, { \
+    count, addresses, sizes, kinds                                                  \
+  }
+#define ITEMS_OF(call) \
+  call.arguments.count, call.arguments.addresses, call.arguments.sizes, call.arguments.kinds
+// NOLINTEND(bugprone-macro-parentheses)
+
+MAPSAN_HOOK void GOMP_target_ext(int device, Kernel kernel, ITEMS, unsigned flags, void** depend,
+                                 void** launch) {
+  check({CALL(kernel), flags, depend, kernel, launch, [](const Call& call) {
+           MAPSAN_NEXT(GOMP_target_ext)(call.device, call.kernel, ITEMS_OF(call), call.flags,
+                                        call.depend, call.launch);
+         }});
+}
+
+MAPSAN_HOOK void GOMP_target_update_ext(int device, ITEMS, unsigned flags, void** depend) {
+  check({CALL(update), flags, depend, nullptr, nullptr, [](const Call& call) {
+           MAPSAN_NEXT(GOMP_target_update_ext)(call.device, ITEMS_OF(call), call.flags,
+                                               call.depend);
+         }});
+}
+
+MAPSAN_HOOK void GOMP_target_enter_exit_data(int device, ITEMS, unsigned flags, void** depend) {
+  Call made{CALL(enter_data), flags, depend, nullptr, nullptr, [](const Call& call) {
+              MAPSAN_NEXT(GOMP_target_enter_exit_data)(call.device, ITEMS_OF(call), call.flags,
+                                                       call.depend);
+            }};
+  if ((flags & kExitData) != 0) made.kind = ConstructKind::exit_data;
+  check(made);
+}
+
+MAPSAN_HOOK void GOMP_target_data_ext(int device, ITEMS) {
+  begin_region({CALL(enter_data), 0, nullptr, nullptr, nullptr, [](const Call& call) {
+                  MAPSAN_NEXT(GOMP_target_data_ext)(call.device, ITEMS_OF(call));
+                }});
+}
+
+MAPSAN_HOOK void GOMP_target_end_data() { end_region(MAPSAN_NEXT(GOMP_target_end_data)); }
+
+MAPSAN_HOOK void GOMP_offload_register_ver(unsigned version, const Table* table, int type,
+                                           const void* data) {
+  MAPSAN_NEXT(GOMP_offload_register_ver)(version, table, type, data);
+  const HookScope scope;
+  GompRuntime::register_image(version, *table, data);
+}
+
+MAPSAN_HOOK void GOMP_offload_unregister_ver(unsigned version, const Table* table, int type,
+                                             const void* data) {
+  {
+    const HookScope scope;
+    GompRuntime::unregister_image(*table);
+  }
+  MAPSAN_NEXT(GOMP_offload_unregister_ver)(version, table, type, data);
+}
+
+}  // namespace mapsan::gomp

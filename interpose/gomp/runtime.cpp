@@ -1,0 +1,271 @@
+#include "interpose/gomp/runtime.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "checks/wording.h"
+#include "interpose/heap/tracking.h"
+#include "interpose/hook.h"
+#include "interpose/next.h"
+#include "interpose/process.h"
+#include "plugins/imports.h"
+
+namespace mapsan::gomp {
+namespace {
+
+constexpr std::string_view kLibrary = "libgomp";
+constexpr int kSimulatedDevices = 1 << 16;
+
+struct Images {
+  std::mutex mutex;
+  // With their requirements.
+  std::map<const Table*, std::uintptr_t> tables;
+};
+
+Images& images() {
+  static Images* const kImages = [] {
+    pthread_atfork([] { images().mutex.lock(); }, [] { images().mutex.unlock(); },
+                   [] { images().mutex.unlock(); });
+    return new Images;
+  }();
+  return *kImages;
+}
+
+std::atomic<GompRuntime*> instance = nullptr;
+
+// The soname never changes, so the version shows in the newest routine that is exported.
+int version_of(void* handle) {
+  constexpr std::array<std::pair<const char*, int>, 5> kFirstExports = {
+      {{"omp_target_memset", 16},
+       {"GOMP_interop", 15},
+       {"GOMP_target_map_indirect_ptr", 14},
+       {"omp_get_mapped_ptr", 13},
+       {"GOMP_teams4", 12}}};
+  for (const auto& [name, version] : kFirstExports) {
+    if (look_up(handle, name)) return version;
+  }
+  return 0;
+}
+
+// Nothing calls libgomp before main, when heap blocks must already be followed.
+[[gnu::constructor]] void at_load() {
+  const HookScope scope;
+  const std::optional<LoadedModule> libgomp = find_library(kLibrary);
+  const auto offloads = [](const LoadedModule& module) {
+    return imports_any(module, {"GOMP_target_ext", "GOMP_target_data_ext",
+                                "GOMP_target_enter_exit_data", "GOMP_target_update_ext"});
+  };
+  if (!libgomp || std::ranges::none_of(loaded_modules(), offloads)) return;
+  heap::start_tracking();
+  intercept_launches(*libgomp);
+}
+
+}  // namespace
+
+GompRuntime::GompRuntime(void* handle)
+    : version_(version_of(handle)), traits_(gcc_traits(version_)) {
+  int (*count_devices)() = nullptr;
+  bind(count_devices, handle, "omp_get_num_devices");
+  bind(default_device_, handle, "omp_get_default_device");
+  bind(mapped_pointer_, handle, "omp_get_mapped_ptr");
+  bind(begin_region_, handle, "GOMP_target_data_ext");
+  bind(end_region_, handle, "GOMP_target_end_data");
+  if (const int count = count_devices(); count > 0) {
+    devices_ = list_devices();
+    devices_.resize(static_cast<std::size_t>(count),
+                    {.kind = "other", .capabilities = kRunsHostCode});
+  }
+}
+
+GompRuntime* GompRuntime::get() {
+  if (GompRuntime* known = instance) return known;
+  const HookScope scope;
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const std::optional<LoadedModule> module = find_library(kLibrary);
+    void* handle = module ? open_library(*module) : nullptr;
+    if (!module || !handle) return;
+    intercept_launches(*module);
+    auto* runtime = new GompRuntime(handle);
+    runtime->start();
+    if (runtime->session_) instance = runtime;
+  });
+  return instance;
+}
+
+void GompRuntime::start() {
+  session_ = start_session(*this);
+  if (!session_) return;
+  if (version_ == 0) {
+    session_->change_shadow([](Shadow& shadow) { shadow.doubt({HostAddress(), PTRDIFF_MAX}); });
+    session_->unchecked({"mappings", "libgomp before GCC 12 counts in a way that mapsan lacks"});
+  }
+  if (simulated()) {
+    session_->unchecked(
+        {"levels data and access, and the rules about device numbers and the API's answers "
+         "(wrong-device, address-mixup, invalid-device, bad-association, wrong-accessibility)",
+         "there is no device, so kernels ran on the host, and level map was applied as if the "
+         "device were discrete"});
+    return;
+  }
+  observe_launches(*session_);
+  session_->use_plugin(load_plugin(device_kind()));
+  const std::scoped_lock held(images().mutex);
+  follow_images();
+}
+
+std::string GompRuntime::name() const {
+  return version_ == 0 ? "GCC before 12" : fmt::format("GCC {}", version_);
+}
+
+std::string GompRuntime::device_kind() {
+  std::set<std::string_view> kinds;
+  for (const Device& device : devices_) kinds.insert(device.kind);
+  return simulated() ? "no device" : joined(kinds, " or ");
+}
+
+Environment GompRuntime::environment() const {
+  const auto shares = [](const Device& each) { return (each.capabilities & kSharesMemory) != 0; };
+  return {.traits = &traits_,
+          .unified_shared_memory = std::ranges::any_of(devices_, shares),
+          .simulated = simulated()};
+}
+
+int GompRuntime::host_device() {
+  return simulated() ? kSimulatedDevices : static_cast<int>(devices_.size());
+}
+
+int GompRuntime::resolve_device(int device) {
+  if (device == kDefaultDevice || device == kNamedDefaultDevice) {
+    device = default_device_();
+    if (device == -1) device = kHostDevice;
+  }
+  const bool beyond_simulation = simulated() && (device < 0 || device > kSimulatedDevices);
+  return device == kHostDevice || beyond_simulation ? host_device() : device;
+}
+
+const Device* GompRuntime::device_at(int number) const {
+  return number >= 0 && number < std::ssize(devices_) ? &devices_[number] : nullptr;
+}
+
+DeviceAddress GompRuntime::device_address(int device, HostAddress host) {
+  void* address = host.pointer();
+  if (mapped_pointer_) {
+    address = mapped_pointer_(address, device);
+  } else {
+    std::size_t size = 0;
+    auto kind = static_cast<std::uint16_t>(Kind::use_device_ptr_if_present);
+    begin_region_(device, 1, &address, &size, &kind);
+    end_region_();
+  }
+  return address == host.pointer() ? DeviceAddress() : DeviceAddress(address);
+}
+
+bool GompRuntime::read(int device, DeviceAddress address, std::span<std::byte> into) {
+  const Device* source = device_at(device);
+  return source && source->copy_to_host &&
+         source->copy_to_host(source->ordinal, into.data(), address.pointer(), into.size());
+}
+
+bool GompRuntime::interpret(ApiCall& call) {
+  for (Operand* operand : {&call.target, &call.source}) {
+    if (operand->device == -1 && traits_.minus_one_is_host) operand->device = host_device();
+  }
+  if (!simulated()) return true;
+  switch (call.routine) {
+    case Routine::allocate:
+      // Device 0 is the host as well, so the block may be meant for either.
+      call.kind = MemoryKind::shared;
+      [[fallthrough]];
+    case Routine::free:
+    case Routine::copy:
+    case Routine::set:
+      call.target.device = call.source.device = host_device();
+      return true;
+    default:
+      session_->answer_differs(call);
+      return false;
+  }
+}
+
+const Site* GompRuntime::site_at(std::uintptr_t pc) {
+  const std::scoped_lock held(images().mutex);
+  Site*& known = site_at_[pc];
+  if (!known) {
+    known = &sites_.emplace_back(Site{.pc = pc});
+    if (simulated()) read_variable_tables();
+  }
+  return known;
+}
+
+void GompRuntime::add_globals(std::span<const Variable> variables, const void* library) {
+  for (const auto& [address, size] : variables) {
+    // A link variable is mapped like any other.
+    if ((size & Variable::kLinkBit) != 0 || !address) continue;
+    const HostRange range{HostAddress(address), size};
+    const std::optional<Symbols::Object> object = session_->symbols().object_at(range.begin);
+    const Name* name =
+        object ? &names_.emplace_back(Name{.expression = std::string(object->name)}) : nullptr;
+    session_->add_global({range, name, library});
+  }
+}
+
+// With no image nothing is registered, but a GCC that can offload leaves its table in the file.
+void GompRuntime::read_variable_tables() {
+  for (const LoadedModule& module : loaded_modules()) {
+    if (!read_modules_.insert(module.begin).second) continue;
+    Symbols& symbols = session_->symbols();
+    if (const std::optional<HostRange> table = symbols.section(module.begin, ".gnu.offload_vars")) {
+      add_globals(
+          {static_cast<const Variable*>(table->begin.pointer()), table->size / sizeof(Variable)},
+          nullptr);
+    } else if (!symbols.section(module.begin, ".gnu.offload_funcs")) {
+      session_->change_shadow([&](Shadow& shadow) { shadow.doubt(module.range()); });
+      if (imports_any(module, {"GOMP_target_ext"})) {
+        session_->unchecked({"mappings of static storage",
+                             "this build of GCC leaves no list of declare target variables"});
+      }
+    }
+  }
+}
+
+void GompRuntime::follow_images() {
+  for (const auto& [table, requirements] : images().tables) {
+    if (!followed_images_.insert(table).second) continue;
+    if ((requirements & kRequiresSharedMemory) != 0 && simulated())
+      session_->change_shadow([](Shadow& shadow) { shadow.require_unified_shared_memory(); });
+    if (!simulated()) add_globals({table->variables_begin, table->variables_end}, table);
+  }
+}
+
+bool GompRuntime::has_code(const Device& device, const void* kernel) {
+  if ((device.capabilities & kRunsHostCode) != 0) return true;
+  const std::scoped_lock held(images().mutex);
+  return std::ranges::any_of(followed_images_, [&](const Table* table) {
+    return std::find(table->kernels_begin, table->kernels_end, kernel) != table->kernels_end;
+  });
+}
+
+void GompRuntime::register_image(unsigned version, const Table& table, const void* data) {
+  const std::scoped_lock held(images().mutex);
+  images().tables[&table] =
+      version >= kFirstWithRequirements ? *static_cast<const std::uintptr_t*>(data) : 0;
+  if (GompRuntime* runtime = instance) runtime->follow_images();
+}
+
+void GompRuntime::unregister_image(const Table& table) {
+  GompRuntime* runtime = instance;
+  if (runtime && runtime->followed_images_.size() == 1) runtime->session_->runtime_stopping();
+  const std::scoped_lock held(images().mutex);
+  images().tables.erase(&table);
+  if (!runtime) return;
+  runtime->followed_images_.erase(&table);
+  runtime->site_at_.clear();
+  runtime->session_->change_shadow([&](Shadow& shadow) { shadow.drop_unloaded_globals(&table); });
+}
+
+}  // namespace mapsan::gomp

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "interpose/gomp/abi.h"
+#include "interpose/gomp/devices.h"
+#include "interpose/runtime.h"
+#include "interpose/session.h"
+
+namespace mapsan::gomp {
+
+// The libgomp in this process. Without a device it runs kernels on the host and ignores maps; every
+// device number then stands for a discrete device of its own, which only the shadow has.
+class GompRuntime final : public Runtime {
+ public:
+  // Null if none is loaded, or the process has another runtime. The first call starts the session.
+  static GompRuntime* get();
+
+  [[nodiscard]] std::string name() const override;
+  std::string device_kind() override;
+  [[nodiscard]] Environment environment() const override;
+  int host_device() override;
+  bool offloads() override { return true; }
+  void switch_off_pool() override {}
+  DeviceAddress device_address(int device, HostAddress host) override;
+  bool read(int device, DeviceAddress address, std::span<std::byte> into) override;
+  [[nodiscard]] Session& session() const override { return *session_; }
+  const Site* site_at(std::uintptr_t pc) override;
+  bool interpret(ApiCall& call) override;
+
+  [[nodiscard]] const Traits& traits() const { return traits_; }
+  [[nodiscard]] bool simulated() const { return devices_.empty(); }
+  int resolve_device(int device);
+  // Null for the host, and in a simulation.
+  [[nodiscard]] const Device* device_at(int number) const;
+  bool has_code(const Device& device, const void* kernel);
+
+  // Registration comes before libgomp may be asked anything, so these only take note.
+  static void register_image(unsigned version, const Table& table, const void* data);
+  static void unregister_image(const Table& table);
+
+ private:
+  explicit GompRuntime(void* handle);
+  void start();
+  void follow_images();
+  void read_variable_tables();
+  void add_globals(std::span<const Variable> variables, const void* library);
+
+  int version_;
+  const Traits& traits_;
+  int (*default_device_)() = nullptr;
+  void* (*mapped_pointer_)(const void*, int) = nullptr;
+  void (*begin_region_)(int, std::size_t, void**, std::size_t*, std::uint16_t*) = nullptr;
+  void (*end_region_)() = nullptr;
+  std::vector<Device> devices_;
+  Session* session_ = nullptr;
+
+  // The rest is under the mutex of the registered images.
+  boost::unordered_flat_map<std::uintptr_t, Site*> site_at_;
+  std::deque<Site> sites_;
+  std::deque<Name> names_;
+  std::set<const Table*> followed_images_;
+  std::set<std::uintptr_t> read_modules_;
+};
+
+}  // namespace mapsan::gomp

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reporters/symbols/symbols.h"
+#include "shadow/construct.h"
+
+namespace mapsan {
+
+// Gives items the names that GCC does not pass, and Flang passes without their bounds. Thread-safe.
+class Naming {
+ public:
+  explicit Naming(Symbols& symbols) : symbols_(symbols) {}
+
+  // Called in the frame of the construct's hook.
+  void name_items(Construct& construct);
+  // Whether the construct's directive has a section of the item's variable; nothing if its source
+  // cannot be read.
+  std::optional<bool> has_section(const Site& site, const Item& item);
+
+  // For fork.
+  std::mutex mutex;
+
+ private:
+  // A name with a section holds only for the addresses that it was found with.
+  struct Variant {
+    std::size_t ranges = 0;
+    std::vector<const Name*> by_argument;
+  };
+  struct Known {
+    std::string directive;
+    std::vector<Variant> variants;
+    // For all further addresses: the variables without their sections.
+    std::vector<const Name*> bare;
+  };
+
+  Known& known_at(const Site& site);
+  std::vector<const Name*> look_up(const Construct& construct, Known& known);
+  const Name* by_allocation(HostAddress address);
+  const Name* keep(Name name) { return &names_.emplace_back(std::move(name)); }
+
+  Symbols& symbols_;
+  boost::unordered_flat_map<const Site*, Known> sites_;
+  std::deque<Name> names_;
+};
+
+}  // namespace mapsan

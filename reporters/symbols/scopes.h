@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "reporters/symbols/module.h"
+#include "reporters/symbols/variables.h"
+
+namespace mapsan {
+
+// The variables that the code of one module can name.
+class Scopes {
+ public:
+  explicit Scopes(Module& module) : module_(module) {}
+
+  // Innermost first. Sets the activation's frame base.
+  std::vector<Root> visible(Module::Unit unit, Activation& activation);
+
+ private:
+  void add_common_block(Dwarf_Die block, std::vector<Root>& roots);
+  void add_statics(Dwarf_Die scope, std::vector<Root>& roots);
+  const std::vector<Root>& statics_of(Dwarf_Die unit);
+
+  Module& module_;
+  // By the offset of their unit, or 0 for those of all Fortran units.
+  std::map<Dwarf_Off, std::vector<Root>> statics_;
+};
+
+bool is_fortran(Dwarf_Die unit);
+
+}  // namespace mapsan
