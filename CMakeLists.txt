@@ -76,6 +76,7 @@ add_library(mapsan_checks STATIC
   checks/checks.cpp
   checks/context.cpp
   checks/counts.cpp
+  checks/driver.cpp
   checks/elements.cpp
   checks/extension.cpp
   checks/finding.cpp
@@ -138,16 +139,49 @@ target_link_libraries(mapsan_symbols PRIVATE mapsan_shadow gcc_s PkgConfig::LIBD
 mapsan_module(cpu plugins/exports.map
   plugins/cpu/kernel_calls.cpp
   plugins/cpu/plugin.cpp)
+add_library(mapsan_plugins STATIC plugins/gpu_plugin.cpp)
+target_link_libraries(mapsan_plugins PUBLIC mapsan_modules Zydis::Zydis)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_sources(mapsan_plugins PRIVATE
+    plugins/host/host_traps.cpp
+    plugins/host/memory_use.cpp
+    plugins/host/watchpoints.cpp)
   target_sources(mapsan_cpu PRIVATE
     plugins/cpu/arena.cpp
     plugins/cpu/cpu_traps.cpp
     plugins/cpu/faults.cpp
-    plugins/cpu/memory_use.cpp
-    plugins/cpu/pointer_flow.cpp
-    plugins/cpu/watchpoints.cpp)
+    plugins/cpu/pointer_flow.cpp)
 endif()
-target_link_libraries(mapsan_cpu PRIVATE mapsan_modules Zydis::Zydis ${CMAKE_DL_LIBS})
+target_link_libraries(mapsan_cpu PRIVATE mapsan_plugins)
+set(modules mapsan_symbols mapsan_cpu)
+
+# The GPUs' plugins need their vendors' headers only, and are left out without them.
+set(cuda_roots ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/mapsan-cuda)
+set(cuda_folders include extras/CUPTI/include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
+find_path(MAPSAN_CUDA_INCLUDE cuda.h PATHS ${cuda_roots} PATH_SUFFIXES ${cuda_folders})
+find_path(MAPSAN_CUPTI_INCLUDE cupti.h PATHS ${cuda_roots} PATH_SUFFIXES ${cuda_folders})
+find_path(MAPSAN_HSA_INCLUDE hsa/hsa_ext_amd.h PATHS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include)
+if(MAPSAN_CUDA_INCLUDE)
+  mapsan_module(cuda plugins/exports.map
+    plugins/cuda/driver.cpp
+    plugins/cuda/launches.cpp
+    plugins/cuda/plugin.cpp
+    plugins/cuda/tracing.cpp)
+  target_include_directories(mapsan_cuda SYSTEM PRIVATE ${MAPSAN_CUDA_INCLUDE})
+  target_link_libraries(mapsan_cuda PRIVATE mapsan_plugins)
+  if(MAPSAN_CUPTI_INCLUDE)
+    target_include_directories(mapsan_cuda SYSTEM PRIVATE ${MAPSAN_CUPTI_INCLUDE})
+    target_compile_definitions(mapsan_cuda PRIVATE MAPSAN_HAS_CUPTI)
+  endif()
+  list(APPEND modules mapsan_cuda)
+endif()
+if(MAPSAN_HSA_INCLUDE)
+  mapsan_module(hsa plugins/exports.map plugins/hsa/plugin.cpp)
+  target_include_directories(mapsan_hsa SYSTEM PRIVATE ${MAPSAN_HSA_INCLUDE})
+  target_link_libraries(mapsan_hsa PRIVATE mapsan_plugins)
+  list(APPEND modules mapsan_hsa)
+endif()
+message(STATUS "Modules: ${modules}")
 
 add_library(mapsan_preload SHARED
   interpose/api_hooks.cpp
@@ -155,7 +189,9 @@ add_library(mapsan_preload SHARED
   interpose/contents/content_checks.cpp
   interpose/contents/data_tracker.cpp
   interpose/contents/host_watches.cpp
+  interpose/contents/markers.cpp
   interpose/contents/sides.cpp
+  interpose/devices.cpp
   interpose/gomp/calls.cpp
   interpose/gomp/devices.cpp
   interpose/gomp/hooks.cpp
@@ -175,6 +211,7 @@ add_library(mapsan_preload SHARED
   interpose/publisher.cpp
   interpose/session.cpp
   interpose/session_constructs.cpp
+  interpose/session_devices.cpp
   interpose/session_events.cpp
   interpose/signals.cpp
   interpose/stacks.cpp)
@@ -188,7 +225,7 @@ foreach(name malloc calloc realloc free posix_memalign aligned_alloc)
 endforeach()
 set_target_properties(mapsan_preload PROPERTIES OUTPUT_NAME mapsan)
 mapsan_loadable(mapsan_preload interpose/exports.map)
-add_dependencies(mapsan_preload mapsan_symbols mapsan_cpu)
+add_dependencies(mapsan_preload ${modules})
 
 add_executable(mapsan
   cli/child.cpp

@@ -21,9 +21,7 @@ Finding about_touch(const Mapped& mapped, const Touch& touch, std::string_view r
   if (touch.kernel && touch.kernel != mapped.site) {
     finding.related.push_back({"launched here", "the kernel was launched here", at(touch.kernel)});
   }
-  if (mapped.site)
-    finding.related.push_back(
-        {"mapped here", mapped.subject + " was mapped here", at(mapped.site)});
+  if (mapped.site) finding.related.push_back(mapped.here());
   return finding;
 }
 
@@ -56,6 +54,27 @@ Finding uninitialized_read(Program& program, const Mapped& mapped, const Touch& 
                                 computes ? "computes with" : "reads",
                                 elements(program, mapped, {touch.address, 1}));
   finding.fix = "map it to or tofrom, or update it; alloc and from copy nothing to the device";
+  return finding;
+}
+
+Finding overwritten_canary(Program& program, const Mapped& mapped, HostAddress address,
+                           const Site* writer) {
+  Finding finding =
+      device_out_of_bounds(program, mapped, {.address = address, .writes = true}, nullptr);
+  finding.location = at(writer ? writer : mapped.site);
+  if (!writer) finding.message.replace(0, std::string_view("the").size(), "some");
+  if (!writer || writer == mapped.site) finding.related.clear();
+  return finding;
+}
+
+Finding poison_copied_back(Program& program, const Mapped& mapped, HostRange unset,
+                           const Site* site) {
+  Finding finding = about_touch(mapped, {}, "uninitialized-read", Severity::warning);
+  finding.location = at(site);
+  if (site == mapped.site) finding.related.clear();
+  finding.message = fmt::format("the copy back reads {}, which nothing has written on the device",
+                                elements(program, mapped, unset));
+  finding.fix = "map it tofrom, copy back only what kernels write, or correct the loop's bounds";
   return finding;
 }
 

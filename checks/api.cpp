@@ -76,9 +76,11 @@ class CallCheck {
 
   [[nodiscard]] bool belongs(const Memory& memory, int device) const {
     if (memory.kind == Memory::Kind::freed) return false;
-    if (memory.on_host()) return device == host_ || context_.unified();
-    if (!memory.on_device()) return memory.known();
-    return device == host_ ? context_.unified() : !memory.on_other_device(device);
+    if (!memory.on_host() && !memory.on_device()) return memory.known();
+    const HostAddress address = memory.range.begin;
+    if (memory.on_device() && device != host_) return !context_.is_remote(device, address, memory);
+    return (memory.on_host() && device == host_) || context_.unified() ||
+           context_.reaches(device, address, memory);
   }
 
   // Without a plugin, the driver may have handed a freed address to someone else.
@@ -121,7 +123,9 @@ class CallCheck {
       report("use-after-free", fmt::format("{} lies in {}", role, describe(memory)),
              "free or unmap it after its last use", history(memory));
     } else if (memory.on_device() && device != host_) {
-      report("wrong-device", message, fmt::format("pass device {}", memory.device),
+      report("wrong-device", message,
+             memory.device == kSomeDevice ? "pass the device that owns it"
+                                          : fmt::format("pass device {}", memory.device),
              history(memory));
     } else if (memory.on_device() || memory.on_host()) {
       report("address-mixup", message,
@@ -150,9 +154,9 @@ class CallCheck {
       invalid("lies in", "free only what omp_target_alloc returned for this device");
     } else if (!at_start) {
       invalid("is not the start of", "pass the pointer that the allocation returned");
-    } else if (memory.kind == Memory::Kind::allocation && memory.device != operand.device) {
+    } else if (memory.kind == Memory::Kind::allocation && memory.on_other_device(operand.device)) {
       report_misplaced(memory, operand.device, "the block");
-    } else if (!memory.on_host() && operand.device != host_ &&
+    } else if (!memory.on_host() && operand.device != host_ && memory.made &&
                context_.shadow.traits().frees_by_kind &&
                pinned != (call_.kind == MemoryKind::pinned)) {
       invalid("is for another routine to free:", "use the routine that matches the allocation");

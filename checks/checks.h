@@ -5,6 +5,7 @@
 
 #include "checks/context.h"
 #include "checks/finding.h"
+#include "shadow/driver_event.h"
 
 namespace mapsan {
 
@@ -58,6 +59,13 @@ void check_returned_addresses(const Plan& plan, std::span<void* const> bases, Ve
 void check_close_copies(const Context& context, const Plan& plan, std::span<const Probe> probes,
                         Verdict& verdict);
 void check_allocation_is_separate(const Context& context, const ApiCall& call, Verdict& verdict);
+
+// driver.cpp. Nothing more can be said of the mappings for which the driver contradicts the plan.
+std::vector<Mapping*> disputed_mappings(const Plan& plan, std::span<const DriverEvent> events,
+                                        Verdict& verdict);
+Finding freed_by_driver(const Mapping& mapping, std::vector<std::uintptr_t> calls);
+// `suspicions` were found before the kernel ran.
+Finding kernel_fault(const Context& context, const Plan& plan, std::span<const Finding> suspicions);
 
 // leaks.cpp. What has a lower serial number came from the parent process.
 struct Inherited {

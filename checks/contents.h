@@ -12,6 +12,10 @@ namespace mapsan {
 struct Mapped {
   Mapped(const Mapping& mapping, int on_device);
 
+  [[nodiscard]] Related here() const {
+    return {"mapped here", subject + " was mapped here", at(site)};
+  }
+
   std::string subject;
   const Name* name;
   const Site* site;
@@ -50,6 +54,12 @@ Finding uninitialized_read(Program& program, const Mapped& mapped, const Touch& 
                            bool computes);
 Finding stale_device_read(Program& program, const Mapped& mapped, const Touch& touch,
                           const std::optional<Skip>& skip);
+
+// What a GPU's memory shows afterwards. `writer` is null if it may have been one of several kernels.
+Finding overwritten_canary(Program& program, const Mapped& mapped, HostAddress address,
+                           const Site* writer);
+Finding poison_copied_back(Program& program, const Mapped& mapped, HostRange unset,
+                           const Site* site);
 
 // Why the host has not got the device's value.
 struct Withheld {

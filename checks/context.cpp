@@ -29,7 +29,9 @@ Memory Context::memory_at(std::uintptr_t address) const {
   const Allocation* block = model.allocations.holding(DeviceAddress(address));
   if (block && !block->freed) return describe(*block, model.host_device);
   const Memory object = program.object_at(HostAddress(address));
-  if (object.known() && object.kind != Memory::Kind::device_global) return object;
+  // Mappings, and freed blocks in a runtime's pool, lie inside what the driver has allocated.
+  const bool is_drivers = object.kind == Memory::Kind::allocation;
+  if (object.known() && object.kind != Memory::Kind::device_global && !is_drivers) return object;
   for (const int device : shadow.devices()) {
     if (const Mapping* mapping = shadow.table(device).copy_holding(DeviceAddress(address))) {
       return {.kind = Memory::Kind::device_copy,
@@ -39,7 +41,8 @@ Memory Context::memory_at(std::uintptr_t address) const {
               .made = mapping->site};
     }
   }
-  return block && !object.known() ? describe(*block, model.host_device) : object;
+  const bool still_free = !object.known() || (is_drivers && program.knows_devices());
+  return block && still_free ? describe(*block, model.host_device) : object;
 }
 
 Memory Context::memory_of(int device, std::uintptr_t address) const {

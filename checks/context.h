@@ -25,7 +25,7 @@ class Program {
   // When it says so, the function has returned. The converse needs `walk`, and the frame's thread.
   virtual bool has_returned(const Frame& frame, bool walk) = 0;
 
-  // Whether mapsan has a plugin for the devices, without which it knows only what it saw allocated.
+  // Whether mapsan hears of every allocation on the devices, so that a freed address is still free.
   virtual bool knows_devices() = 0;
   // The truth about omp_target_is_accessible, or nothing. `memory` is what holds `range.begin`.
   virtual std::optional<bool> accessible(int device, HostRange range, const Memory& memory) = 0;
@@ -45,6 +45,15 @@ struct Context {
   // The same for an address that is said to be a device's. The CPU device's freed blocks go back to
   // the host's allocator, and a pointer to one is a dangling pointer before it is a host pointer.
   [[nodiscard]] Memory memory_of(int device, std::uintptr_t address) const;
+  // Whether the device's driver says that it can use the byte, which lies in `memory`.
+  [[nodiscard]] bool reaches(int device, HostAddress address, const Memory& memory) const {
+    return program.accessible(device, {address, 1}, memory) == true;
+  }
+  // Whether the byte is another device's, and out of this one's reach.
+  [[nodiscard]] bool is_remote(int device, HostAddress address, const Memory& memory) const {
+    if (!memory.on_device() || memory.device == device) return false;
+    return !program.accessible(device, {address, 1}, memory).value_or(memory.device == kSomeDevice);
+  }
   // As `memory_at` for the first byte, but a stack is narrowed to the frame.
   [[nodiscard]] Memory bounds_of(HostRange range) const;
   // Whether the range runs out of `memory`, and not into pages that may continue it.

@@ -40,6 +40,13 @@ bool is_meant_as_host_pointer(const Context& context, const Plan& plan, const It
          context.shadow.holder(plan.construct.device, item.range.begin);
 }
 
+// Pinned memory, or any with pageable access, needs no mapping if the runtime leaves the pointer alone.
+bool gets_through(const Context& context, const Plan& plan, const Item& item,
+                  const Memory& memory) {
+  return (item.literal || !context.shadow.traits().nulls_unmapped_pointers) &&
+         context.reaches(plan.construct.device, item.range.begin, memory);
+}
+
 Finding host_pointer(const Context& context, const Plan& plan, const Item& item,
                      const Memory& memory) {
   const bool as_device_pointer = passed_by_value(item);
@@ -76,8 +83,10 @@ Finding unusable_device_pointer(const Plan& plan, const Item& item, const Memory
   finding.related = history(memory);
   finding.fix =
       freed ? "free it after the last kernel that uses it"
-            : fmt::format("run the kernel on device {}, or copy the data with omp_target_memcpy",
-                          memory.device);
+      : memory.device == kSomeDevice
+          ? "allocate it on this device, or enable peer access"
+          : fmt::format("run the kernel on device {}, or copy the data with omp_target_memcpy",
+                        memory.device);
   return finding;
 }
 
@@ -115,8 +124,9 @@ void check_kernel_arguments(const Context& context, const Plan& plan, Verdict& v
                           item.range.begin.value());
     const bool misplaced_host = memory.on_host() && !context.unified() &&
                                 context.shadow.complete() &&
+                                !gets_through(context, plan, item, memory) &&
                                 is_meant_as_host_pointer(context, plan, item, memory);
-    const bool unusable = memory.on_other_device(plan.construct.device) ||
+    const bool unusable = context.is_remote(plan.construct.device, item.range.begin, memory) ||
                           (memory.kind == Memory::Kind::freed && context.program.knows_devices() &&
                            memory.device == plan.construct.device);
     if (!misplaced_host && !unusable) continue;

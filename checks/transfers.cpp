@@ -21,7 +21,7 @@ Finding about_range(const Mapped& mapped, std::string_view rule, Severity severi
                            fmt::format("bytes {} to {}", differing.begin - mapped.storage.begin,
                                        differing.end() - mapped.storage.begin - 1)}});
   if (mapped.site && mapped.site != site) {
-    finding.related = {{"mapped here", mapped.subject + " was mapped here", at(mapped.site)}};
+    finding.related = {mapped.here()};
   }
   return finding;
 }
@@ -93,9 +93,7 @@ Finding unattached_pointer(const Mapped& mapped, const Site* kernel, HostAddress
       .location = at(kernel),
       .related = history(pointee),
       .fix = "if kernels follow it, map its pointee through the member, as in map(s, s.p[0:n])"};
-  if (mapped.site && mapped.site != kernel)
-    finding.related.push_back(
-        {"mapped here", mapped.subject + " was mapped here", at(mapped.site)});
+  if (mapped.site && mapped.site != kernel) finding.related.push_back(mapped.here());
   return finding;
 }
 

@@ -52,7 +52,7 @@ Related mapped_elsewhere(const Mapping& mapping) {
 std::string describe(const Memory& memory) {
   const std::string size = bytes(memory.range.size);
   const std::string device =
-      memory.device == kSomeDevice ? "a device" : fmt::format("device {}", memory.device);
+      memory.device == kSomeDevice ? "some device" : fmt::format("device {}", memory.device);
   switch (memory.kind) {
     case Memory::Kind::unknown:
       break;

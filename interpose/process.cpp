@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 
 #include "interpose/hook.h"
 #include "reporters/files.h"
@@ -18,13 +19,16 @@ namespace {
 
 std::atomic<Session*> session = nullptr;
 
-template <typename Create>
-auto load_module(std::string_view name, const char* entry_point) {
+std::filesystem::path module_path(std::string_view name) {
   Dl_info self{};
   dladdr(&session, &self);
-  const std::filesystem::path path = std::filesystem::canonical(self.dli_fname).parent_path() /
-                                     fmt::format("mapsan/libmapsan-{}.so", name);
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return std::filesystem::canonical(self.dli_fname).parent_path() /
+         fmt::format("mapsan/libmapsan-{}.so", name);
+}
+
+template <typename Create>
+auto load_module(std::string_view name, const char* entry_point) {
+  void* module = dlopen(module_path(name).c_str(), RTLD_NOW | RTLD_LOCAL);
   void* create = module ? dlsym(module, entry_point) : nullptr;
   if (!create) throw std::runtime_error(dlerror());
   return reinterpret_cast<Create*>(create)();
@@ -86,11 +90,15 @@ void call_at_thread_exit() {
 }
 
 Plugin* load_plugin(std::string_view kind) {
-  if (kind != "cpu") return nullptr;
+  static constinit std::mutex loading;
+  static auto* const kLoaded = new std::map<std::string, Plugin*>;
   try {
-    static Plugin* const kCpu =
-        load_module<decltype(mapsan_create_plugin)>(kind, kPluginEntryPoint);
-    return kCpu;
+    const std::scoped_lock held(loading);
+    const auto [known, is_new] = kLoaded->try_emplace(std::string(kind));
+    // Those of GPUs are left out of a build that lacks their vendor's headers.
+    if (is_new && (kind == "cpu" || std::filesystem::exists(module_path(kind))))
+      known->second = load_module<decltype(mapsan_create_plugin)>(kind, kPluginEntryPoint);
+    return known->second;
   } catch (const std::exception& error) {
     give_up(error);
   }

@@ -15,7 +15,7 @@ Session* start_session(Runtime& runtime);
 // Has the session told when the calling thread ends.
 void call_at_thread_exit();
 
-// Null if there is none for this kind of device.
+// "cpu", "cuda" or "hsa". Null if mapsan was built without it, or it cannot use the driver.
 Plugin* load_plugin(std::string_view kind);
 
 // Null while the process has not offloaded.

@@ -12,10 +12,17 @@ bool is_device_image(const LoadedModule& module) {
   return module.file_name().starts_with("tmpfile_");
 }
 
+bool offloads(const LoadedModule& module) {
+  return module.file_name().starts_with("libomptarget") ||
+         module.file_name().starts_with("libgomp");
+}
+
+// Drivers reserve their devices' addresses with mmap.
 bool is_runtime(const LoadedModule& module) {
-  const std::string_view name = module.file_name();
-  return name.starts_with("libomptarget") || name.starts_with("libLLVM") ||
-         name.starts_with("libgomp") || name.starts_with("libmapsan");
+  constexpr std::array kOthers = {"libLLVM", "libmapsan", "libcuda.so", "libhsa"};
+  return offloads(module) || std::ranges::any_of(kOthers, [&](const char* name) {
+           return module.file_name().starts_with(name);
+         });
 }
 
 }  // namespace
@@ -47,6 +54,15 @@ bool ProcessFacts::is_runtime_code(std::uintptr_t pc) {
   return module && is_runtime(*module);
 }
 
+bool ProcessFacts::is_offload_runtime(std::uintptr_t pc) {
+  const LoadedModule* module = module_holding(pc, true);
+  return module && offloads(*module);
+}
+
+int ProcessFacts::device_of_image(std::uintptr_t address) const {
+  return devices.cpu() ? devices.cpu()->image_holding(address).value_or(kSomeDevice) : kSomeDevice;
+}
+
 Memory ProcessFacts::heap_object(HostAddress address) {
   const std::optional<heap::Block> block =
       heap::tracks_malloc ? heap::blocks.find(address) : std::nullopt;
@@ -60,8 +76,7 @@ Memory ProcessFacts::heap_object(HostAddress address) {
   if (is_runtime(*maker)) return {};
   if (is_device_image(*maker)) {
     memory.kind = Memory::Kind::kernel_heap;
-    memory.device =
-        plugin ? plugin->image_holding(block->made_at).value_or(kSomeDevice) : kSomeDevice;
+    memory.device = device_of_image(block->made_at);
   }
   return memory;
 }
@@ -70,14 +85,20 @@ Memory ProcessFacts::object_at(HostAddress address) {
   if (const std::optional<HostRange> stack = stacks.stack_holding(address)) {
     return {.kind = Memory::Kind::stack, .range = *stack};
   }
-  if (const Memory block = heap_object(address); block.known()) return block;
-  const LoadedModule* module = module_holding(address.value(), false);
-  if (!module) return {};
+  constexpr std::uintptr_t kLowest = 0x10000;
+  if (address.value() < kLowest) return {};
+  const Memory block = heap_object(address);
+  if (block.known() && block.kind != Memory::Kind::pages) return block;
+  // HIP reserves managed memory with mmap.
+  if (const Memory driven = devices.memory_at(address.value()); driven.known()) {
+    return block.known() && driven.kind == Memory::Kind::pinned ? block : driven;
+  }
+  const LoadedModule* module = block.known() ? nullptr : module_holding(address.value(), false);
+  if (!module) return block;
   Memory memory{.kind = Memory::Kind::global, .range = module->range()};
   if (is_device_image(*module)) {
     memory.kind = Memory::Kind::device_global;
-    memory.device =
-        plugin ? plugin->image_holding(address.value()).value_or(kSomeDevice) : kSomeDevice;
+    memory.device = device_of_image(address.value());
   }
   if (const std::optional<Symbols::Object> object = symbols_.object_at(address)) {
     memory.range = object->range;
@@ -87,13 +108,12 @@ Memory ProcessFacts::object_at(HostAddress address) {
 }
 
 std::optional<bool> ProcessFacts::accessible(int device, HostRange range, const Memory& memory) {
-  if (!plugin) return {};
-  return plugin->accessible(ordinal_of(device), range, memory,
-                            model_.shadow.environment().unified_shared_memory);
+  return devices.accessible(device == model_.host_device ? std::nullopt : std::optional(device),
+                            range, memory, model_.shadow.environment().unified_shared_memory);
 }
 
 std::optional<bool> ProcessFacts::kernel_may_follow(std::size_t parameter) {
-  return plugin && kernel ? plugin->may_follow(kernel, parameter) : std::nullopt;
+  return devices.cpu() && kernel ? devices.cpu()->may_follow(kernel, parameter) : std::nullopt;
 }
 
 }  // namespace mapsan

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "checks/context.h"
+#include "interpose/devices.h"
 #include "interpose/stacks.h"
 #include "plugins/modules.h"
-#include "plugins/plugin.h"
 #include "reporters/symbols/symbols.h"
 
 namespace mapsan {
@@ -27,25 +27,22 @@ class ProcessFacts final : public Program {
   bool has_returned(const Frame& frame, bool walk) override {
     return stacks.has_returned(frame, walk);
   }
-  bool knows_devices() override { return plugin != nullptr; }
+  bool knows_devices() override { return devices.sees_drivers(); }
   std::optional<bool> accessible(int device, HostRange range, const Memory& memory) override;
   std::optional<bool> kernel_may_follow(std::size_t parameter) override;
 
+  // The second is false of mapsan and of drivers.
   bool is_runtime_code(std::uintptr_t pc);
-
-  // The one place where OpenMP's device numbers meet a driver's. With a plugin, all devices are of
-  // its kind, and the runtime numbers them as the driver does.
-  [[nodiscard]] int ordinal_of(int device) const {
-    return device == model_.host_device ? kHostOrdinal : device;
-  }
+  bool is_offload_runtime(std::uintptr_t pc);
 
   Stacks stacks;
-  Plugin* plugin = nullptr;
+  Devices devices;
   // Set while a kernel that the plugin sees is being checked.
   const void* kernel = nullptr;
 
  private:
   const LoadedModule* module_holding(std::uintptr_t address, bool may_be_stale);
+  [[nodiscard]] int device_of_image(std::uintptr_t address) const;
   Memory heap_object(HostAddress address);
 
   Symbols& symbols_;

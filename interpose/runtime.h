@@ -14,12 +14,16 @@ class Session;
 // What the session asks of an offload runtime. Never called with the session's lock held.
 class Runtime {
  public:
+  explicit Runtime(void* library) : library_(library) {}
   virtual ~Runtime() = default;
 
   // For the summary, as "LLVM 22" and "cpu".
   [[nodiscard]] virtual std::string name() const = 0;
   virtual std::string device_kind() = 0;
   [[nodiscard]] virtual Environment environment() const = 0;
+
+  // Its handle from dlopen.
+  [[nodiscard]] void* library() const { return library_; }
 
   // The host's device number, which is also the number of devices.
   virtual int host_device() = 0;
@@ -38,6 +42,9 @@ class Runtime {
   virtual const Site* site_at(std::uintptr_t pc) = 0;
   // Puts the device numbers as the model has them. Returns false if the call cannot be checked.
   virtual bool interpret(ApiCall& call) = 0;
+
+ private:
+  void* library_;
 };
 
 }  // namespace mapsan

@@ -1,4 +1,4 @@
-// The life of a session: its start, its plugin, its end, and fork.
+// The life of a session: its start, its end, and fork.
 #include "interpose/session.h"
 
 #include <fmt/core.h>
@@ -8,7 +8,6 @@
 #include "interpose/heap/tracking.h"
 #include "interpose/hook.h"
 #include "interpose/process.h"
-#include "interpose/signals.h"
 
 namespace mapsan {
 
@@ -22,7 +21,7 @@ Session::Session(Runtime& runtime, const Options& options, Symbols& symbols)
       model_(runtime.environment()),
       facts_(symbols, model_),
       lifetimes_(model_, facts_),
-      contents_(options, model_, facts_) {
+      contents_(options, model_, facts_, facts_.devices) {
   facts_.stacks.add_own();
   if (options.unified_memory) model_.shadow.require_unified_shared_memory();
   if (options.level == Level::access) runtime.switch_off_pool();
@@ -40,28 +39,14 @@ void Session::count(Tally::Of what) {
     counter = publisher_.tally(
         {what, runtime_.name(), runtime_.offloads() ? runtime_.device_kind() : "no device"});
     slot = counter;
-    if (!said_unchecked_.exchange(true)) say_what_is_unchecked();
-  }
-  counter->fetch_add(1, std::memory_order_relaxed);
-}
-
-void Session::say_what_is_unchecked() {
-  judge([&](const Context& context, Verdict& verdict) {
-    if (!sees_heap_) {
-      verdict.unchecked.push_back(
+    if (!sees_heap_ && !said_unchecked_.exchange(true)) {
+      unchecked(
           {"section-out-of-bounds, freed-while-mapped, stale-mapping, pending-transfer and "
            "unmapped-pointer on heap blocks",
            "the program's allocator comes before mapsan's hooks, so its blocks cannot be seen"});
     }
-    if (facts_.plugin || model_.host_device == 0 || context.simulated()) return;
-    verdict.unchecked.push_back(
-        {"wrong-accessibility, use-after-free, and device memory that OpenMP did not allocate",
-         "mapsan has no plugin for this kind of device"});
-    if (options_.level == Level::access) {
-      verdict.unchecked.push_back(
-          {"the rules of level access", "mapsan has no plugin for this kind of device"});
-    }
-  });
+  }
+  counter->fetch_add(1, std::memory_order_relaxed);
 }
 
 void Session::report_accesses() {
@@ -79,23 +64,6 @@ void Session::runtime_stopping() {
   judge([&](const Context& /*context*/, Verdict& verdict) { contents_.at_exit(verdict); });
 }
 
-void Session::use_plugin(Plugin* plugin) {
-  const bool wants_traps = plugin && options_.level == Level::access;
-  Traps* traps = wants_traps ? plugin->start_traps(claim_signal, options_.exhaustive) : nullptr;
-  // A wrong result often ends in a failed assertion, before which the read must be reported.
-  if (traps) claim_signal(SIGABRT, [](const siginfo_t&, ucontext_t&, bool) { return false; });
-  if (wants_traps && !traps) unchecked({"the rules of level access", "they need x86-64"});
-  if (plugin) plugin->attach(*this);
-  const std::scoped_lock held(mutex_);
-  facts_.plugin = plugin;
-  contents_.use(
-      [this, plugin](int device, DeviceAddress address, std::span<std::byte> into) {
-        return plugin ? plugin->read(address, into) : runtime_.read(device, address, into);
-      },
-      traps);
-  if (plugin) plugin->forget_code();
-}
-
 void Session::runtime_stopped() {
   judge([&](const Context& context, Verdict& verdict) {
     lifetimes_.report_deferred(verdict);
@@ -104,6 +72,7 @@ void Session::runtime_stopped() {
     model_.allocations = {};
     inherited_ = {};
   });
+  for (std::atomic<bool>& met : met_devices_) met = false;
 }
 
 void Session::unchecked(Unchecked gap) {

@@ -26,12 +26,19 @@ struct Visit {
   bool kernel_over = false;
   // Reported when the construct began, and not again when its kernel ends.
   bool storage_died = false;
+  // Whether its kernel is code that runs in this process.
+  bool runs_here = true;
+  std::vector<DriverEvent> driver_events;
+  // What was found of a GPU kernel before it ran, in case it dies.
+  std::vector<Finding> suspicions;
 };
+
+[[gnu::tls_model("initial-exec")]] inline thread_local Visit* current_visit = nullptr;
 
 // The one way through: each event is applied to the model under one lock, the checks read the
 // result, and their findings are published after the lock is released. No lock is ever held across
 // a call into the runtime.
-class Session final : public KernelObserver {
+class Session final : public DriverObserver {
  public:
   Session(Runtime& runtime, const Options& options, Symbols& symbols);
 
@@ -42,6 +49,8 @@ class Session final : public KernelObserver {
   std::optional<Launch> launch() override;
   void kernel_starts(const void* code) override;
   void kernel_ends() override;
+  void driver_did(const DriverEvent& event) override;
+  void driver_unseen(const char* why) override;
 
   // Around the forwarding of a routine. `finish` takes what `begin` returned.
   std::uint64_t begin(const ApiCall& call);
@@ -63,8 +72,8 @@ class Session final : public KernelObserver {
     change(model_.shadow);
   }
   void add_global(const Global& global);
-  // Null if the devices are of a kind that has no plugin.
-  void use_plugin(Plugin* plugin);
+  // Turns levels data and access on. Null without a CPU device; a GPU's plugin is found when it is used.
+  void use_plugin(Plugin* cpu);
   // The last library is about to be unregistered, and device memory with it.
   void runtime_stopping();
   // The runtime has shut down and dropped its tables; it may be started again.
@@ -89,8 +98,12 @@ class Session final : public KernelObserver {
   template <typename Work>
   void judge(const Work& work);
   void meet_thread();
+  void meet_device(int device);
+  bool find_driver(int device);
+  void start_plugin(Plugin& plugin);
+  void kernel_died(Visit& visit);
+  void program_called_driver(const DriverEvent& event, Verdict& verdict);
   void count(Tally::Of what);
-  void say_what_is_unchecked();
   void trace(const Plan& plan);
   void check_arguments(Visit& visit, const Context& context, Verdict& verdict);
   void leave_kernel(Visit& visit, bool before_copies, const Context& context, Verdict& verdict);
@@ -105,6 +118,12 @@ class Session final : public KernelObserver {
   std::atomic<bool> said_unchecked_ = false;
   std::atomic<int> host_device_ = 0;
   const bool sees_heap_;
+  std::mutex meeting_;
+  std::array<std::atomic<bool>, 256> met_devices_{};
+  std::atomic<Traps*> traps_ = nullptr;
+  // Kernels that the program has launched itself may be running.
+  std::atomic<bool> foreign_kernels_ = false;
+  std::atomic<bool> kernel_has_died_ = false;
 
   std::mutex mutex_;
   Model model_;

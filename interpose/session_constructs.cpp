@@ -9,7 +9,15 @@
 namespace mapsan {
 namespace {
 
-[[gnu::tls_model("initial-exec")]] thread_local Visit* current_visit = nullptr;
+// On an APU the runtime may choose to map nothing, which shows in no argument.
+bool copies_nothing(const Plan& plan, const Probes& probes) {
+  return std::ranges::any_of(probes, [&](const Probe& probe) {
+    const Mapping& mapping = *probe.mapping;
+    return !probe.answer && !mapping.removed && mapping.certain() && mapping.stamp == probe.stamp &&
+           mapping.origin == Origin::clause && mapping.site == plan.construct.site &&
+           !mapping.device;
+  });
+}
 
 }  // namespace
 
@@ -29,6 +37,7 @@ bool Session::begin(Visit& visit) {
     });
     return false;
   }
+  meet_device(plan.construct.device);
   bool within_budget = true;
   judge([&](const Context& context, Verdict& verdict) {
     ++changes_begun_;
@@ -42,8 +51,10 @@ bool Session::begin(Visit& visit) {
     within_budget = contents_.begin(plan, visit.contents, verdict);
     visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
                           has_pointer_arguments(plan);
-    // A plugin may be able to read the kernel's code when it starts.
-    if (!facts_.plugin) check_arguments(visit, context, verdict);
+    visit.runs_here = !facts_.devices.driver_of(plan.construct.device);
+    // The CPU device's plugin reads the kernel's code when it starts.
+    if (!facts_.devices.cpu() || !visit.runs_here) check_arguments(visit, context, verdict);
+    if (!visit.runs_here) visit.suspicions = verdict.findings;
   });
   if (!within_budget) count(Tally::Of::past_budget);
   visit.outer = std::exchange(current_visit, &visit);
@@ -62,7 +73,8 @@ std::optional<KernelObserver::Launch> Session::launch() {
   const Construct& construct = visit->plan.construct;
   const auto passed =
       std::ranges::count_if(construct.items, [](const Item& item) { return item.parameter; });
-  return Launch{construct.leading_parameters + static_cast<std::size_t>(passed), construct.device};
+  return Launch{construct.leading_parameters + static_cast<std::size_t>(passed), construct.device,
+                visit->contents.due};
 }
 
 void Session::kernel_starts(const void* code) {
@@ -84,10 +96,12 @@ void Session::kernel_starts(const void* code) {
       check_arguments(visit, context, verdict);
       facts_.kernel = nullptr;
       contents_.kernel_starts(context, visit.plan, code, visit.contents, verdict);
+      if (!visit.runs_here)
+        std::ranges::copy(verdict.findings, std::back_inserter(visit.suspicions));
     });
   }
   // The kernel is the program's code, and may run the program's tasks while it waits for its own.
-  inside_hook = false;
+  inside_hook = !visit.runs_here;
 }
 
 void Session::kernel_ends() {
@@ -121,7 +135,18 @@ void Session::finish(Visit& visit, std::span<void* const> bases) {
       check_returned_addresses(plan, bases, verdict);
       check_close_copies(context, plan, probes, verdict);
     }
+    if (!context.unified() && copies_nothing(plan, probes)) {
+      model_.shadow.require_unified_shared_memory();
+      verdict.unchecked.push_back(
+          {"counts and copies", "the runtime maps nothing here, as on a zero-copy APU"});
+    }
     model_.shadow.locate(plan, probes);
+    const Plugin* driver = facts_.devices.driver_of(plan.construct.device);
+    // The copies of a nowait construct may still be to come.
+    if (driver && driver->sees_driver() && !plan.construct.task && !plan.fatal()) {
+      for (Mapping* mapping : disputed_mappings(plan, visit.driver_events, verdict))
+        mapping->uncertain = true;
+    }
     contents_.finish(plan, visit.contents, verdict);
     model_.retire_copies(plan);
     model_.shadow.settle(plan, probes);

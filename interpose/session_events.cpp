@@ -14,6 +14,8 @@ bool changes_tables(const ApiCall& call) {
 
 std::uint64_t Session::begin(const ApiCall& call) {
   count(Tally::Of::api_calls);
+  meet_device(call.target.device);
+  if (call.routine == Routine::copy) meet_device(call.source.device);
   std::uint64_t ticket = 0;
   judge([&](const Context& context, Verdict& verdict) {
     ticket = changes_finished_;

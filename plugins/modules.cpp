@@ -44,7 +44,11 @@ std::vector<LoadedModule> loaded_modules() {
         for (const auto& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
           const std::uintptr_t address = info->dlpi_addr + segment.p_vaddr;
           if (segment.p_type == PT_DYNAMIC) module.dynamic = reinterpret_cast<ElfW(Dyn)*>(address);
+          if (segment.p_type == PT_GNU_RELRO)
+            module.data_begin = std::max(module.data_begin, address + segment.p_memsz);
           if (segment.p_type != PT_LOAD) continue;
+          if ((segment.p_flags & PF_W) != 0)
+            module.data_begin = std::max(module.data_begin, address);
           module.begin = std::min(module.begin, address);
           module.end = std::max(module.end, address + segment.p_memsz);
         }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,8 @@ struct LoadedModule {
   std::uintptr_t begin = 0;
   std::uintptr_t end = 0;
   const ElfW(Dyn) * dynamic = nullptr;
+  // Its variables, which stay writable.
+  std::uintptr_t data_begin = 0;
 
   [[nodiscard]] bool contains(std::uintptr_t address) const {
     return begin <= address && address < end;
@@ -27,6 +30,11 @@ struct LoadedModule {
   [[nodiscard]] HostRange range() const { return {HostAddress(begin), end - begin}; }
   [[nodiscard]] std::string_view file_name() const {
     return std::string_view(path).substr(path.rfind('/') + 1);
+  }
+  [[nodiscard]] std::span<void*> variables() const {
+    const std::uintptr_t first = (data_begin + sizeof(void*) - 1) / sizeof(void*) * sizeof(void*);
+    return {reinterpret_cast<void**>(first),
+            data_begin == 0 || first > end ? 0 : (end - first) / sizeof(void*)};
   }
   [[nodiscard]] std::string_view soname() const;
   // The value of an entry of the dynamic section, or 0.

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "plugins/traps.h"
+#include "shadow/driver_event.h"
 #include "shadow/memory.h"
 
 // What a real device says and does. Each plugin is a module of its own, loaded only when the
@@ -13,20 +15,30 @@ namespace mapsan {
 
 constexpr int kHostOrdinal = -1;
 
-// Told by a plugin that can see a kernel run. All calls come on the thread that launched it.
+// Told by whoever can see a kernel run. All calls come on the thread that launched it.
 class KernelObserver {
  public:
   virtual ~KernelObserver() = default;
 
-  // How many parameters the kernel has and which device runs it; nothing if its launch is unchecked.
+  // Nothing if the launch is unchecked.
   struct Launch {
     std::size_t parameters;
+    // For the CPU device, whose ordinals are the runtime's.
     int ordinal;
+    // Whether the device must be idle for the two calls below.
+    bool reads_contents;
   };
   virtual std::optional<Launch> launch() = 0;
-  // After the copies to the device, and before the copies back.
+  // After the copies to the device, and before the copies back. `code` is null unless it is readable.
   virtual void kernel_starts(const void* code) = 0;
   virtual void kernel_ends() = 0;
+};
+
+class DriverObserver : public KernelObserver {
+ public:
+  // On the thread that called the driver. Until this returns, the plugin can answer nothing.
+  virtual void driver_did(const DriverEvent& event) = 0;
+  virtual void driver_unseen(const char* why) = 0;
 };
 
 class Plugin {
@@ -34,15 +46,12 @@ class Plugin {
   virtual ~Plugin() = default;
 
   // Called whenever the runtime may have loaded more of itself.
-  virtual void attach(KernelObserver& observer) = 0;
+  virtual void attach(DriverObserver& observer) = 0;
 
-  // For level access, before the runtime starts its devices. Null if the plugin cannot offer it here.
+  // For level access, before `attach`. Null if the plugin cannot offer it here, or `claim` is null.
   virtual Traps* start_traps(ClaimSignal claim, bool exhaustive) = 0;
 
   // The calls from here on are made one at a time.
-
-  // Images may have been unloaded, so addresses of code say nothing any more.
-  virtual void forget_code() = 0;
 
   virtual bool read(DeviceAddress address, std::span<std::byte> into) = 0;
 
@@ -51,16 +60,35 @@ class Plugin {
   virtual std::optional<bool> accessible(int ordinal, HostRange range, const Memory& known,
                                          bool unified) = 0;
 
-  // If `address` is in device code or data that is loaded into this process: the device's ordinal,
-  // or kSomeDevice.
-  virtual std::optional<int> image_holding(std::uintptr_t address) = 0;
+  // A device whose code runs in this process has these three.
 
+  // Images may have been unloaded, so addresses of code say nothing any more.
+  virtual void forget_code() {}
+  // If `address` is in device code or data: the device's ordinal, or kSomeDevice.
+  virtual std::optional<int> image_holding(std::uintptr_t /*address*/) { return {}; }
   // False if the kernel certainly never reads or writes through the parameter.
-  virtual std::optional<bool> may_follow(const void* kernel, std::size_t parameter) = 0;
+  virtual std::optional<bool> may_follow(const void* /*kernel*/, std::size_t /*parameter*/) {
+    return {};
+  }
+
+  // A device with a driver has the rest.
+
+  // The ordinal of the device that the runtime has just allocated this on, if it is this driver's.
+  virtual std::optional<int> adopt(DeviceAddress /*block*/) { return {}; }
+  // The driver's own block at an address, with an ordinal for its device.
+  virtual Memory memory_at(std::uintptr_t /*address*/) { return {}; }
+  // Whether the observer is told of all allocations, copies and launches.
+  [[nodiscard]] virtual bool sees_driver() const { return false; }
+  virtual bool write(DeviceAddress /*address*/, std::span<const std::byte> /*bytes*/) {
+    return false;
+  }
+  // At level access, what has been added to the end of the runtime's block that has the address in it.
+  virtual DeviceRange margin_of(DeviceAddress /*address*/) { return {}; }
 };
 
 constexpr const char* kPluginEntryPoint = "mapsan_create_plugin";
 
 }  // namespace mapsan
 
+// Null if the driver lacks something that the plugin needs.
 extern "C" mapsan::Plugin* mapsan_create_plugin();

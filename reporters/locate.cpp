@@ -11,9 +11,9 @@ namespace mapsan {
 namespace {
 
 bool in_system_library(const Location& location) {
-  constexpr std::array<std::string_view, 9> kLibraries = {"libmapsan", "libomp",      "libgomp",
-                                                          "libc.so",   "libstdc++",   "libc++",
-                                                          "libffi",    "libgfortran", "ld-linux"};
+  constexpr std::array<std::string_view, 11> kLibraries = {
+      "libcuda",   "libcupti", "libmapsan", "libomp",      "libgomp", "libc.so",
+      "libstdc++", "libc++",   "libffi",    "libgfortran", "ld-linux"};
   const std::string name = std::filesystem::path(location.module).filename();
   return name.empty() ||
          std::ranges::any_of(kLibraries, [&](auto prefix) { return name.starts_with(prefix); });

@@ -22,6 +22,13 @@ void Allocations::release(Allocation& allocation, const Site* site) {
   remember_freed(allocation);
 }
 
+void Allocations::forget_freed(DeviceRange range) {
+  const Allocation* before = holding(range.begin);
+  auto next = blocks_.lower_bound(before ? before->range.begin : range.begin);
+  while (next != blocks_.end() && next->first < range.end())
+    next = next->second.freed ? blocks_.erase(next) : std::next(next);
+}
+
 void Allocations::remember_freed(const Allocation& allocation) {
   constexpr std::size_t kRemembered = 4096;
   freed_.emplace_back(allocation.range.begin, allocation.serial);

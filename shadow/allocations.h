@@ -30,6 +30,8 @@ class Allocations {
   void add(Allocation allocation);
   void release(Allocation& allocation, const Site* site);
   void forget(DeviceAddress begin) { blocks_.erase(begin); }
+  // The addresses have been handed out again.
+  void forget_freed(DeviceRange range);
 
   [[nodiscard]] Allocation* holding(DeviceAddress address);
   [[nodiscard]] const Allocation* holding(DeviceAddress address) const;

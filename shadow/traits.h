@@ -41,6 +41,8 @@ struct Traits {
   bool queries_load_globals;
   // All tables are dropped when the last library is unregistered.
   bool resets_when_unused;
+  // A kernel gets null for a pointer to storage that is not mapped.
+  bool nulls_unmapped_pointers;
   // An update that overlaps a mapping without fitting in it ends the program.
   bool partial_update_aborts;
   // An association is refused if it overlaps a mapping, and accepted without effect if it repeats a

@@ -7,6 +7,10 @@ namespace mapsan {
 
 void ContentChecks::use(Sides::DeviceReader reader, Traps* traps) {
   sides_.read_device = std::move(reader);
+  sides_.most_read = [this](int device) -> std::size_t {
+    if (exhaustive_ || !devices_.driver_of(device)) return SIZE_MAX;
+    return std::size_t{level_ == Level::access ? 16U : 1U} << 20;
+  };
   if (traps && !access_) access_.emplace(*traps, sides_, data_, model_, program_);
 }
 
@@ -27,7 +31,9 @@ bool ContentChecks::begin(const Plan& plan, ContentVisit& visit, Verdict& verdic
   for (const Step& step : plan.steps) {
     if (!sound && step.action == Action::create) step.mapping->unsound = true;
   }
-  const bool admitted = exhaustive_ || budget_.admits(plan.construct.site, bytes);
+  // On a GPU, a nowait construct's copies may be under way when its call returns.
+  const bool in_flight = plan.construct.task && devices_.driver_of(plan.construct.device);
+  const bool admitted = !in_flight && (exhaustive_ || budget_.admits(plan.construct.site, bytes));
   visit.due = admitted && sound;
   data_.before(plan, visit.due, verdict);
   if (access_) access_->before(plan, visit.due, visit.trapping);
@@ -61,7 +67,8 @@ std::vector<Suspect> ContentChecks::find_host_pointers(const Context& context, c
     for (const auto& [place, value] : sides_.leading_words(*mapping)) {
       const Memory pointee =
           value >= kLowest && value < kHighest ? context.memory_at(value) : Memory{};
-      if (!pointee.on_host()) continue;
+      if (!pointee.on_host() || context.reaches(plan.construct.device, HostAddress(value), pointee))
+        continue;
       Finding finding = unattached_pointer({*mapping, plan.construct.device}, plan.construct.site,
                                            place, pointee);
       // Stale pointers to the stack or to code are what unset members hold; they must be proven.
@@ -77,6 +84,7 @@ void ContentChecks::kernel_starts(const Context& context, const Plan& plan, cons
                                   ContentVisit& visit, Verdict& verdict) {
   if (!active()) return;
   visit.kernel_seen = true;
+  if (level_ == Level::access && visit.due) markers_.plant(plan);
   data_.after(plan, visit.due);
   if (visit.due) {
     std::vector<Suspect> suspects = find_host_pointers(context, plan, verdict);
@@ -90,6 +98,7 @@ void ContentChecks::kernel_ends(const Plan& plan, ContentVisit& visit, Verdict& 
   // The budget may have spared the start the lock, or the plugin may not have seen it.
   if (!visit.kernel_seen) data_.after(plan, false);
   data_.kernel_event();
+  markers_.kernel_ends(plan, visit.due, verdict);
   if (access_) access_->kernel_ends(plan, visit.trapping, verdict);
   if (visit.due) data_.after_kernel(plan, verdict);
 }
@@ -109,22 +118,46 @@ void ContentChecks::kernel_left(const Plan& plan, ContentVisit& visit, bool befo
 
 void ContentChecks::finish(const Plan& plan, const ContentVisit& visit, Verdict& verdict) {
   if (!active()) return;
+  if (level_ == Level::access && visit.due) markers_.plant(plan);
+  markers_.finish(plan, verdict);
   data_.after(plan, visit.due);
   if (access_) access_->after();
+  if (std::exchange(sides_.sampled, false)) {
+    verdict.unchecked.push_back(
+        {"the contents of large mappings on a GPU, but for evenly spaced samples",
+         "reading them would take longer than the kernels; --exhaustive reads all"});
+  }
   if (std::exchange(sides_.failed, false)) {
     verdict.unchecked.push_back(
         {"the contents of some mappings", "their memory could not be read"});
   }
 }
 
-// A program that copies into mapped storage by hand has taken over keeping it current.
 void ContentChecks::call(const ApiCall& call, Verdict& verdict) {
   if (!active() || (call.routine != Routine::copy && call.routine != Routine::set)) return;
+  const Operand& target = call.target;
+  written_by_hand(target.device == model_.host_device ? std::nullopt : std::optional(target.device),
+                  {HostAddress(target.address) + target.offset, target.size}, verdict);
+}
+
+void ContentChecks::driver_did(const DriverEvent& event, Verdict& verdict) {
+  using Kind = DriverEvent::Kind;
+  if (!active()) return;
+  if (event.kind == Kind::launched) data_.kernel_event();
+  if (event.kind == Kind::copied_to_host)
+    written_by_hand({}, {event.host, event.device.size}, verdict);
+  if (event.kind != Kind::copied_to_device && event.kind != Kind::wrote_device) return;
+  for (const int device : model_.shadow.devices())
+    written_by_hand(device, {HostAddress(event.device.begin.value()), event.device.size}, verdict);
+}
+
+// A program that copies into mapped storage by hand has taken over keeping it current.
+void ContentChecks::written_by_hand(std::optional<int> on_device, HostRange written,
+                                    Verdict& verdict) {
   report_accesses(verdict);
-  HostRange written{HostAddress(call.target.address) + call.target.offset, call.target.size};
-  if (call.target.device != model_.host_device) {
+  if (on_device) {
     const DeviceAddress address(written.begin.value());
-    const Mapping* copy = model_.shadow.table(call.target.device).copy_holding(address);
+    const Mapping* copy = model_.shadow.table(*on_device).copy_holding(address);
     if (!copy) return;
     written.begin = copy->host.begin + (address - copy->device);
   }

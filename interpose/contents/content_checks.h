@@ -5,6 +5,7 @@
 #include "cli/options.h"
 #include "interpose/contents/access_tracker.h"
 #include "interpose/contents/data_tracker.h"
+#include "interpose/contents/markers.h"
 #include "shadow/budget.h"
 
 namespace mapsan {
@@ -21,12 +22,15 @@ struct ContentVisit {
 // the session's lock. Without a reader, or at level map, each of these does nothing.
 class ContentChecks {
  public:
-  ContentChecks(const Options& options, const Model& model, Program& program)
+  ContentChecks(const Options& options, const Model& model, Program& program,
+                const Devices& devices)
       : level_(options.level),
         exhaustive_(options.exhaustive),
         model_(model),
         program_(program),
-        data_(sides_, program, options.level == Level::access) {}
+        devices_(devices),
+        data_(sides_, program, options.level == Level::access),
+        markers_(devices, model, program) {}
 
   // `traps` is null unless level access is asked for and the plugin has it.
   void use(Sides::DeviceReader reader, Traps* traps);
@@ -44,12 +48,15 @@ class ContentChecks {
 
   // Before a routine of the API is forwarded.
   void call(const ApiCall& call, Verdict& verdict);
+  // The program has called the driver itself.
+  void driver_did(const DriverEvent& event, Verdict& verdict);
   void storage_released(const Death& death, Verdict& verdict);
   [[nodiscard]] bool has_accesses() const { return access_ && access_->has_accesses(); }
   void report_accesses(Verdict& verdict);
   void at_exit(Verdict& verdict);
 
  private:
+  void written_by_hand(std::optional<int> on_device, HostRange written, Verdict& verdict);
   std::vector<Suspect> find_host_pointers(const Context& context, const Plan& plan,
                                           Verdict& verdict);
 
@@ -57,9 +64,11 @@ class ContentChecks {
   bool exhaustive_;
   const Model& model_;
   Program& program_;
+  const Devices& devices_;
   Budget budget_;
   Sides sides_;
   DataTracker data_;
+  Markers markers_;
   std::optional<AccessTracker> access_;
 };
 

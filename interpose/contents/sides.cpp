@@ -11,6 +11,11 @@ namespace {
 // A multiple of every granule, and small enough to stay in the cache.
 constexpr std::size_t kPiece = std::size_t{64} << 10;
 
+HostAddress piece_holding(const Mapping& mapping, HostAddress address) {
+  const HostAddress origin = mapping.storage().begin;
+  return address < origin ? origin : origin + ((address - origin) / kPiece * kPiece);
+}
+
 }  // namespace
 
 bool Sides::read(const Mapping& mapping, HostRange piece) {
@@ -33,14 +38,24 @@ bool Sides::read(const Mapping& mapping, HostRange piece) {
   return true;
 }
 
+bool Sides::is_sample(const Mapping& mapping, HostAddress piece) {
+  const HostRange storage = mapping.storage();
+  const std::size_t most = most_read(mapping.device_number);
+  if (storage.size <= most) return true;
+  sampled = true;
+  const std::size_t index = (piece - storage.begin) / kPiece;
+  return index % (storage.size / most) == 0 || index == (storage.size - 1) / kPiece;
+}
+
 bool Sides::observe(Mapping& mapping, HostRange range, Contents::Since since) {
   Contents& contents = *mapping.contents;
   range = contents.widen(range);
   bool device_changed = false;
-  for (HostAddress at = range.begin; at < range.end(); at = at + kPiece) {
+  for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece) {
     const HostRange piece = range.intersection({at, kPiece});
+    if (piece.empty() || !is_sample(mapping, at)) continue;
     if (read(mapping, piece)) {
-      device_changed |= contents.observe(at, host_, device_, since);
+      device_changed |= contents.observe(piece.begin, host_, device_, since);
     } else {
       contents.forget(piece);
     }
@@ -51,14 +66,13 @@ bool Sides::observe(Mapping& mapping, HostRange range, Contents::Since since) {
 void Sides::differences(const Mapping& mapping, HostRange range, const Selection& selection,
                         const std::function<bool(HostRange)>& found) {
   const Contents& contents = *mapping.contents;
-  const HostRange storage = mapping.storage();
   const std::size_t unit = selection.unit;
-  range = range.intersection(storage);
+  range = range.intersection(mapping.storage());
   if (range.empty()) return;
-  for (HostAddress at = storage.begin + ((range.begin - storage.begin) / kPiece * kPiece);
-       at < range.end(); at = at + kPiece) {
+  for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece) {
     const HostRange piece = range.intersection({at, kPiece});
-    if ((contents.flags(piece) & selection.wanted) != selection.wanted || !read(mapping, piece))
+    if (!is_sample(mapping, at) || (contents.flags(piece) & selection.wanted) != selection.wanted ||
+        !read(mapping, piece))
       continue;
     for (HostAddress first = at + ((piece.begin - at) / unit * unit); first < piece.end();
          first = first + unit) {

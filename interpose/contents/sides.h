@@ -34,10 +34,14 @@ class Sides {
   // Empty while there is no way to read the devices.
   using DeviceReader = std::function<bool(int device, DeviceAddress, std::span<std::byte>)>;
   DeviceReader read_device;
+  // How many bytes of one mapping may be read. Of a longer one, only some pieces ever are.
+  std::function<std::size_t(int device)> most_read;
+  bool sampled = false;
   // Some read has failed since this was last cleared.
   bool failed = false;
 
  private:
+  bool is_sample(const Mapping& mapping, HostAddress piece);
   bool read(const Mapping& mapping, HostRange piece);
 
   std::vector<std::byte> host_;

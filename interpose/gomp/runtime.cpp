@@ -67,7 +67,7 @@ int version_of(void* handle) {
 }  // namespace
 
 GompRuntime::GompRuntime(void* handle)
-    : version_(version_of(handle)), traits_(gcc_traits(version_)) {
+    : Runtime(handle), version_(version_of(handle)), traits_(gcc_traits(version_)) {
   int (*count_devices)() = nullptr;
   bind(count_devices, handle, "omp_get_num_devices");
   bind(default_device_, handle, "omp_get_default_device");
@@ -113,7 +113,7 @@ void GompRuntime::start() {
     return;
   }
   observe_launches(*session_);
-  session_->use_plugin(load_plugin(device_kind()));
+  session_->use_plugin(nullptr);
   const std::scoped_lock held(images().mutex);
   follow_images();
 }

@@ -19,7 +19,7 @@ using mapsan::heap::tracks_malloc;
 using std::size_t;
 
 bool tracks_pages(std::uintptr_t caller) {
-  return tracks_malloc.load(std::memory_order_acquire) && !mapsan::heap::is_allocator(caller);
+  return tracks_malloc.load(std::memory_order_acquire) && !mapsan::heap::is_ignored(caller);
 }
 
 HostRange whole_pages(const void* begin, size_t size) {

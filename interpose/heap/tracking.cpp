@@ -9,7 +9,11 @@
 namespace mapsan::heap {
 namespace {
 
-constinit HostRange allocator_code;
+constinit std::array<HostRange, 4> ignored_code;
+constinit std::atomic<std::size_t> ignored_count = 0;
+
+// The C library frees on the program's behalf, as in reallocarray.
+bool is_allocator(std::uintptr_t pc) { return ignored_code.front().contains(HostAddress(pc)); }
 
 // Whether what the program calls by these names passes through the hooks, both ways.
 bool passes_through_hooks(const char* allocate_name, const char* free_name) {
@@ -30,7 +34,7 @@ bool start_tracking() {
   if (started.exchange(true)) return tracks_malloc;
   if (!blocks.reserve()) return false;
   if (const std::optional<LoadedModule> allocator = module_holding(hidden_address<"malloc">()))
-    allocator_code = allocator->range();
+    ignore_calls_from(allocator->range());
   tracks_malloc = true;
   tracks_malloc = passes_through_hooks("malloc", "free");
   // A program's own operator new is seen through malloc, or not at all.
@@ -51,11 +55,21 @@ bool start_tracking() {
   return tracks_malloc;
 }
 
-bool is_allocator(std::uintptr_t pc) { return allocator_code.contains(HostAddress(pc)); }
+void ignore_calls_from(HostRange code) {
+  const std::size_t count = ignored_count;
+  if (is_ignored(code.begin.value()) || count == ignored_code.size()) return;
+  ignored_code.at(count) = code;
+  ignored_count = count + 1;
+}
+
+bool is_ignored(std::uintptr_t pc) {
+  return std::ranges::any_of(std::span(ignored_code).first(ignored_count),
+                             [&](HostRange code) { return code.contains(HostAddress(pc)); });
+}
 
 void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool survives) {
   Session* session = inside_hook ? nullptr : running_session();
-  if (!session) return;
+  if (!session || (is_ignored(caller) && !is_allocator(caller))) return;
   const HookScope scope;
   session->storage_released({range, how, {caller}}, survives);
 }

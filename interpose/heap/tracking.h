@@ -22,8 +22,11 @@ inline constinit std::atomic<int> announcements_left = 0;
 // Starts recording. Returns false if the program's allocator comes before the hooks, as one that is
 // linked into the executable does; blocks would then be recorded but never removed.
 bool start_tracking();
-// The allocator's own use of mmap is none of the program's.
-bool is_allocator(std::uintptr_t pc);
+// What a driver allocates and frees is none of the program's, and it may hold a lock while it does
+// that a thread under the session's lock is waiting for.
+void ignore_calls_from(HostRange code);
+// Also true of the allocator, for its own use of mmap.
+bool is_ignored(std::uintptr_t pc);
 
 // Tells the session, unless the caller is mapsan or the runtime.
 void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool survives = false);

@@ -44,7 +44,8 @@ bool is_switched_on(const char* variable) {
 }  // namespace
 
 LlvmRuntime::LlvmRuntime(const LoadedModule& module, void* handle)
-    : version_(version_of(module, handle)),
+    : Runtime(handle),
+      version_(version_of(module, handle)),
       traits_(llvm_traits(version_ != 0 ? version_ : likely_version(handle))) {
   // Before 19 the runtime does not link libomp, and takes it from the program.
   const std::optional<LoadedModule> libomp = find_library("libomp.so");
@@ -168,7 +169,8 @@ void LlvmRuntime::register_library(const Descriptor& descriptor) {
                          "the table of offload entries has a layout that mapsan does not know"});
   }
   add_user();
-  session_->use_plugin(load_plugin(device_kind()));
+  const bool has_cpu = std::ranges::count(library.device_kinds, "cpu") > 0;
+  session_->use_plugin(has_cpu ? load_plugin("cpu") : nullptr);
 }
 
 void LlvmRuntime::before_unregistering() {

@@ -1,19 +1,15 @@
 #include "plugins/cpu/cpu_traps.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "plugins/cpu/faults.h"
-#include "plugins/cpu/memory_use.h"
-#include "plugins/cpu/watchpoints.h"
+#include "plugins/host/host_traps.h"
 #include "plugins/imports.h"
 
 namespace mapsan::cpu {
@@ -26,26 +22,20 @@ constexpr const char* kBlockRules =
 
 [[gnu::tls_model("initial-exec")]] thread_local constinit std::span<const Traps::Request> expected;
 
-HostRange module_around(const void* code) {
-  dl_find_object found{};
-  if (_dl_find_object(const_cast<void*>(code), &found) != 0) return {};
-  return HostRange::between(HostAddress(found.dlfo_map_start), HostAddress(found.dlfo_map_end));
-}
-
-class CpuTraps final : public Traps {
+class CpuTraps final : public HostTraps {
  public:
-  explicit CpuTraps(bool exhaustive) : faults(arena, log, exhaustive), watchpoints(log) {
+  explicit CpuTraps(bool exhaustive) : faults(arena, log, exhaustive) {
     has_arena = arena.reserve() && faults.reserve();
     if (!has_arena)
       gap(kBlockRules, "the system refuses the address space or the executable memory for it");
-    watchpoints.c_library = module_around(reinterpret_cast<const void*>(&pthread_self));
   }
 
   void expect_blocks(std::span<const Request> requests) override { expected = requests; }
 
   void arm(const void* kernel, std::span<Armed> blocks) override {
-    watchpoints.kernel_code = module_around(kernel);
-    kernel_ = reinterpret_cast<std::uintptr_t>(kernel);
+    // A GPU beside the CPU device has no code here.
+    if (!kernel) return;
+    kernel_code_ = note_kernel(kernel);
     if (makes_system_calls(kernel)) {
       return gap(std::string(kBlockRules) + ", but for accesses far outside a block",
                  "the kernels read or write files, which would fail on a closed page");
@@ -79,55 +69,22 @@ class CpuTraps final : public Traps {
     }
   }
 
-  void watch(std::span<const Watch> watches) override {
-    const char* rules =
-        "stale-host-read, the proof of unmapped-pointer, and stale-device-read of globals";
-    if (const int error = watches_refused_ ? 0 : watchpoints.set(watches); error != 0) {
-      gap(rules, std::string("hardware watchpoints are refused: ") + std::strerror(error));
-      watches_refused_ = true;
-      watchpoints.set({});
-    } else if (!watches.empty() && !watches_refused_) {
-      gap(std::string(rules) + ", at all but four bytes at a time",
-          "the hardware has four watchpoints");
-    }
-  }
-
-  bool has_accesses() override { return log.pending(); }
-
-  std::vector<Access> take_accesses() override {
-    std::vector<Access> accesses = log.take();
-    for (Access& access : accesses) {
-      if (!watchpoints.c_library.contains(HostAddress(access.pc))) access.caller = 0;
-      if (access.kind == Access::Kind::watched && access.pc != 0)
-        access.writes =
-            !previous_reads(access.pc, access.writes,
-                            watchpoints.kernel_code.contains(HostAddress(access.pc)) ? kernel_ : 0);
-    }
-    return accesses;
-  }
-
   std::vector<Gap> take_gaps() override {
     if (ran_out.exchange(false)) {
       gap(std::string(kBlockRules) + " in some blocks",
           "they are over 2 GiB, or guarded blocks or vm.max_map_count ran out");
     }
-    return std::exchange(gaps_, {});
+    return HostTraps::take_gaps();
   }
 
   Arena arena;
-  AccessLog log;
   Faults faults;
-  Watchpoints watchpoints;
   bool has_arena = false;
   std::atomic<bool> ran_out = false;
 
  private:
-  void gap(const std::string& what, const std::string& why) {
-    if (told_.insert(what + why).second) gaps_.push_back({what, why});
-  }
-
   bool makes_system_calls(const void* kernel) {
-    const auto [known, is_new] = makes_system_calls_.try_emplace(watchpoints.kernel_code.begin);
+    const auto [known, is_new] = makes_system_calls_.try_emplace(kernel_code_.begin);
     if (!is_new) return known->second;
     if (const std::optional<LoadedModule> image = module_holding(kernel)) {
       known->second = imports_any(*image, {"read", "write", "pread", "pwrite", "readv", "writev",
@@ -139,7 +96,7 @@ class CpuTraps final : public Traps {
   // Closes the pages that hold anything to catch: a margin, poison, or stale words.
   void arm(Block& block, const Armed& wanted) {
     block.valid = wanted.valid;
-    block.kernel_code = watchpoints.kernel_code;
+    block.kernel_code = kernel_code_;
     block.logged = 0;
     bool any_poison = false;
     for (std::size_t index = 0; index < block.page_states.size(); ++index) {
@@ -209,10 +166,7 @@ class CpuTraps final : public Traps {
   }
 
   std::map<HostAddress, bool> makes_system_calls_;
-  std::uintptr_t kernel_ = 0;
-  std::set<std::string> told_;
-  std::vector<Gap> gaps_;
-  bool watches_refused_ = false;
+  HostRange kernel_code_;
 };
 
 CpuTraps* traps = nullptr;
@@ -235,19 +189,16 @@ void free_block(void* block) {
 }  // namespace
 
 Traps* start_traps(ClaimSignal claim, bool exhaustive) {
-  if (traps) return traps;
+  if (traps || !claim) return traps;
   traps = new CpuTraps(exhaustive);
   claim(SIGSEGV, [](const siginfo_t& info, ucontext_t& context, bool) {
     return traps->faults.handle(info, context);
   });
-  claim(SIGTRAP, [](const siginfo_t& info, ucontext_t& context, bool own) {
-    return traps->watchpoints.handle(info, context, own);
-  });
+  traps->install(claim);
   pthread_atfork(nullptr, nullptr, [] {
     // The thread that may have held it does not exist here.
     std::construct_at(&traps->arena.mutex);
     traps->arena.unshare();
-    traps->watchpoints.abandon();
   });
   return traps;
 }

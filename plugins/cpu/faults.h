@@ -3,9 +3,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "plugins/cpu/access_log.h"
 #include "plugins/cpu/arena.h"
-#include "plugins/cpu/memory_use.h"
+#include "plugins/host/access_log.h"
+#include "plugins/host/memory_use.h"
 
 namespace mapsan::cpu {
 

@@ -15,7 +15,7 @@ namespace {
 
 class CpuPlugin final : public Plugin {
  public:
-  void attach(KernelObserver& observer) override {
+  void attach(DriverObserver& observer) override {
     intercept_kernel_calls(observer);
 #ifdef __x86_64__
     intercept_device_blocks();

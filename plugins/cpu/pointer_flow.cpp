@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "plugins/cpu/instruction.h"
+#include "plugins/host/instruction.h"
 #include "plugins/imports.h"
 
 namespace mapsan::cpu {

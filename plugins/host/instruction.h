@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-namespace mapsan::cpu {
+namespace mapsan {
 
 struct Instruction {
   ZydisDecodedInstruction decoded;
@@ -47,4 +47,4 @@ inline ZydisRegister widest(ZydisRegister name) {
                            : ZYDIS_REGISTER_NONE;
 }
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "plugins/cpu/access_log.h"
+#include "plugins/host/access_log.h"
 
-namespace mapsan::cpu {
+namespace mapsan {
 
 // Hardware watchpoints on all threads, present and future. Unlike protected pages, they cannot make
 // a system call fail.
@@ -44,4 +44,4 @@ class Watchpoints {
   std::array<Slot, Traps::kWatches> slots_;
 };
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

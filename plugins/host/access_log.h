@@ -6,7 +6,7 @@
 
 #include "plugins/traps.h"
 
-namespace mapsan::cpu {
+namespace mapsan {
 
 // Where signal handlers leave what they have caught.
 class AccessLog {
@@ -46,4 +46,4 @@ class AccessLog {
   std::atomic<bool> pending_ = false;
 };
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

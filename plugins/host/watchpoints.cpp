@@ -1,4 +1,4 @@
-#include "plugins/cpu/watchpoints.h"
+#include "plugins/host/watchpoints.h"
 
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -13,7 +13,7 @@
 
 #include "plugins/reading.h"
 
-namespace mapsan::cpu {
+namespace mapsan {
 namespace {
 
 // The C library does not declare these yet.
@@ -133,4 +133,4 @@ bool Watchpoints::handle(const siginfo_t& info, const ucontext_t& context, bool 
   return true;
 }
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

@@ -1,4 +1,4 @@
-#include "plugins/cpu/memory_use.h"
+#include "plugins/host/memory_use.h"
 
 #include <unwind.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <string_view>
 
-namespace mapsan::cpu {
+namespace mapsan {
 namespace {
 
 constexpr std::array kSavedAs = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
@@ -119,4 +119,4 @@ bool previous_reads(std::uintptr_t pc, bool changed, std::uintptr_t earlier) {
   return false;
 }
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "plugins/cpu/instruction.h"
+#include "plugins/host/instruction.h"
 
 // What an x86-64 instruction does with memory. All of it is safe in a signal handler but the last.
-namespace mapsan::cpu {
+namespace mapsan {
 
 struct MemoryUse {
   std::uintptr_t address = 0;
@@ -38,4 +38,4 @@ Fate fate_of_read(std::uintptr_t pc);
 // `earlier` is the start of some instruction before it, or 0, for code without unwind tables.
 bool previous_reads(std::uintptr_t pc, bool changed, std::uintptr_t earlier);
 
-}  // namespace mapsan::cpu
+}  // namespace mapsan

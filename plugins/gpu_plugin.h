@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "plugins/modules.h"
+#include "plugins/plugin.h"
+
+namespace mapsan {
+
+// What the plugins of GPUs share: level access by watchpoints on the host, and margins on blocks.
+class GpuPlugin : public Plugin {
+ public:
+  static constexpr std::size_t kMargin = 256;
+
+  Traps* start_traps(ClaimSignal claim, bool exhaustive) override;
+  DeviceRange margin_of(DeviceAddress address) override;
+
+  // On any thread: the runtime asked for `size` bytes, and has been given kMargin more.
+  void note_padded(std::uintptr_t block, std::size_t size);
+
+ protected:
+  [[nodiscard]] bool pads_blocks() const { return pads_blocks_; }
+
+ private:
+  bool pads_blocks_ = false;
+  Traps* traps_ = nullptr;
+  std::mutex mutex_;
+  std::map<std::uintptr_t, std::size_t> padded_;
+};
+
+// Sends the calls that offload runtimes make of a driver's function to `replacement`. Runtimes import
+// such a function or keep its address in a table; in the second case they must have filled that.
+void redirect_runtimes(std::string_view module_prefix, const char* name, void* real,
+                       void* replacement);
+
+// Whether the range fits in the object, or nothing if more accessible memory may follow that.
+std::optional<bool> fits(HostRange range, const Memory& object, bool more_may_follow);
+
+}  // namespace mapsan
