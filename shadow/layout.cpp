@@ -48,13 +48,13 @@ std::string fortran_section(const Layout& layout, const Subscripts& first, const
 
 std::string write(const Layout& layout, HostRange range, bool allows_subscript) {
   if (layout.dimensions.empty() || layout.element == 0 || range.empty() || range.wraps() ||
-      (range == layout.storage && (layout.fortran || !allows_subscript))) {
+      (range == layout.storage && !allows_subscript)) {
     return layout.variable;
   }
   const std::int64_t first = position(layout, range.begin);
   const std::int64_t last = position(layout, range.end() - 1);
-  if (layout.fortran && first == 0 && last == position(layout, layout.storage.end() - 1))
-    return layout.variable;
+  const bool whole = first == 0 && last == position(layout, layout.storage.end() - 1);
+  if (layout.fortran && whole && (first != last || !allows_subscript)) return layout.variable;
   if (layout.fortran)
     return fortran_section(layout, subscripts(layout, first), subscripts(layout, last));
   std::string text = layout.variable + '[' + std::to_string(first);
