@@ -14,6 +14,10 @@ bool in_system_library(const Location& location) {
   constexpr std::array<std::string_view, 11> kLibraries = {
       "libcuda",   "libcupti", "libmapsan", "libomp",      "libgomp", "libc.so",
       "libstdc++", "libc++",   "libffi",    "libgfortran", "ld-linux"};
+  // Flang links its runtime into the program.
+  if (location.function.starts_with("_Fortran") ||
+      location.function.find("Fortran::runtime::") != std::string::npos)
+    return true;
   const std::string name = std::filesystem::path(location.module).filename();
   return name.empty() ||
          std::ranges::any_of(kLibraries, [&](auto prefix) { return name.starts_with(prefix); });
@@ -62,7 +66,7 @@ std::string source_line(const Location& location) {
 void locate(Symbols& symbols, Location& location) {
   if (location.calls.empty()) return;
   Location found = first_in_program(symbols, location.calls);
-  if (location.line > 0) {
+  if (location.line > 0 && (!location.file.empty() || !found.file.empty())) {
     // The line that the compiler passed is the directive's, where DWARF's may be the statement's.
     if (!location.file.empty()) found.file = location.file;
     found.line = location.line;
@@ -75,7 +79,8 @@ void locate(Symbols& symbols, Location& location) {
 }
 
 std::string directive_at(Symbols& symbols, const Site& site) {
-  const Location location = symbols.locate(site.pc).front();
+  Location location = symbols.locate(site.pc).front();
+  if (site.line > 0) location.line = site.line;
   std::string text;
   read_source(location, [&](const std::string& line, int number) {
     text += line + ' ';

@@ -24,6 +24,7 @@ struct MapArguments {
   const char** names;
   Mapper* mappers;
   std::uint32_t leading_parameters;
+  const void* kernel;
 };
 
 // The prefix that all known versions share.

@@ -62,13 +62,14 @@ Result run(const Call& call, Result (*real)(Parameters...),
   }));
 }
 
-std::optional<MapArguments> unpack(const KernelArguments& packed) {
+std::optional<MapArguments> unpack(const KernelArguments& packed, const void* kernel) {
   if (packed.version < 1 || packed.version > KernelArguments::kLastKnownVersion) return {};
   return MapArguments{
       packed.count,   packed.bases,
       packed.begins,  packed.sizes,
       packed.types,   packed.names,
-      packed.mappers, packed.version >= KernelArguments::kFirstWithEnvironment ? 1U : 0U};
+      packed.mappers, packed.version >= KernelArguments::kFirstWithEnvironment ? 1U : 0U,
+      kernel};
 }
 
 }  // namespace
@@ -129,13 +130,13 @@ KERNEL_HOOKS(__tgt_target_teams_nowait, (TEAMS, DEPENDS), (TEAMS_, DEPENDS_))
 
 MAPSAN_HOOK int __tgt_target_kernel(const Ident* at, std::int64_t device, TEAMS, void* id,
                                     KernelArguments* packed) {
-  return run({ConstructKind::kernel, MAPSAN_CALLER, at, device, unpack(*packed)},
+  return run({ConstructKind::kernel, MAPSAN_CALLER, at, device, unpack(*packed, id)},
              MAPSAN_NEXT(__tgt_target_kernel), at, device, TEAMS_, id, packed);
 }
 
 MAPSAN_HOOK int __tgt_target_kernel_nowait(const Ident* at, std::int64_t device, TEAMS, void* id,
                                            KernelArguments* packed, DEPENDS) {
-  return run({ConstructKind::kernel, MAPSAN_CALLER, at, device, unpack(*packed)},
+  return run({ConstructKind::kernel, MAPSAN_CALLER, at, device, unpack(*packed, id)},
              MAPSAN_NEXT(__tgt_target_kernel_nowait), at, device, TEAMS_, id, packed, DEPENDS_);
 }
 

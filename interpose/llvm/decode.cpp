@@ -87,16 +87,36 @@ class Decoder {
     for (auto data = items.begin(); data != items.end(); ++data) {
       if (!data->pointee) continue;
       HostRange descriptor = data->pointer;
-      for (auto piece = data; piece != items.begin();) {
-        --piece;
-        const bool follows = piece->range.begin == data->pointer.end() && piece->always;
-        if (piece->pointee || (piece->range.begin != descriptor.begin && !follows)) break;
-        const bool spans_more = piece->heads_struct && piece->range.size > descriptor.size &&
+      const Name* written = nullptr;
+      auto first = data;
+      for (; first != items.begin(); --first) {
+        Item& piece = first[-1];
+        // The bounds come after an empty piece, and are copied `always` only on entry.
+        const bool after_empty =
+            first - items.begin() > 1 && first[-2].range == HostRange{data->pointer.begin, 0};
+        const bool follows =
+            piece.range.begin == data->pointer.end() && (piece.always || after_empty);
+        if (piece.pointee || (piece.range.begin != descriptor.begin && !follows)) break;
+        const bool spans_more = piece.heads_struct && piece.range.size > descriptor.size &&
                                 descriptor.size > sizeof(void*);
         if (spans_more) break;
-        descriptor = descriptor.hull(piece->range);
-        piece->descriptor = true;
+        descriptor = descriptor.hull(piece.range);
+        piece.descriptor = true;
+        if (piece.range != data->pointer && (!written || written->expression.empty()))
+          written = piece.name;
       }
+      // The data and its pointer have no name, or that of an earlier construct's section. Of an
+      // implicit item, only the first piece has the line of the declaration.
+      for (; written && first <= data; ++first) first->name = written;
+    }
+  }
+
+  // The mappers that Flang makes for derived types name nothing.
+  void name_components() {
+    const Name* whole = nullptr;
+    for (Item& item : construct_.items) {
+      if (item.mapper_root) whole = item.name;
+      if (item.list != 0 && (!item.name || item.name->expression.empty())) item.name = whole;
     }
   }
 
@@ -183,7 +203,9 @@ void add_entry(const Entry& entry, const Descriptor& descriptor, Strings& string
     library.globals.push_back({{HostAddress(entry.address), entry.size},
                                strings.keep({.expression = entry.name}),
                                &descriptor});
-  } else if (!entry.address && (entry.flags & kEntryHoldsRequirements) != 0) {
+  } else if (entry.address) {
+    if (entry.name) strings.add_kernel(entry.address, entry.name);
+  } else if ((entry.flags & kEntryHoldsRequirements) != 0) {
     library.unified_shared_memory |= (entry.data & kRequiresUnifiedSharedMemory) != 0;
   }
 }
@@ -219,9 +241,14 @@ void decode(const Ident* location, std::uintptr_t pc, const MapArguments& argume
   Decoder decoder(construct);
   decoder.add_arguments(arguments);
   const std::scoped_lock lock(strings.mutex);
-  construct.site = strings.site(pc, location ? location->source : nullptr);
   decoder.intern_names(strings);
-  if (is_fortran(construct)) decoder.mark_descriptors();
+  const bool fortran = is_fortran(construct);
+  // Flang passes no place for a kernel, and DWARF may give the line of the procedure.
+  construct.site =
+      strings.site(pc, location ? location->source : nullptr, fortran ? arguments.kernel : nullptr);
+  if (!fortran) return;
+  decoder.mark_descriptors();
+  decoder.name_components();
 }
 
 bool is_fortran(const Construct& construct) {

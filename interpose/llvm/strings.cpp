@@ -1,6 +1,5 @@
 #include "interpose/llvm/strings.h"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <string>
@@ -34,10 +33,28 @@ std::optional<Fields> split(std::string_view text) {
   return fields;
 }
 
-bool is_fortran_file(std::string_view path) {
-  constexpr std::array<std::string_view, 12> kSuffixes = {
-      ".f90", ".F90", ".f95", ".F95", ".f03", ".F03", ".f08", ".F08", ".for", ".FOR", ".f", ".F"};
-  return std::ranges::any_of(kSuffixes, [&](auto suffix) { return path.ends_with(suffix); });
+// Flang's file may be a module's or an included one, with any suffix. In C, "s.f" is a member; but
+// its file then has a suffix or a directory, which a Fortran name cannot have.
+bool in_flangs_order(const Fields& fields) {
+  const std::string_view variable = fields.second.substr(0, fields.second.find('('));
+  return fields.first.find('.') != std::string_view::npos && !variable.empty() &&
+         variable.find_first_of("./<") == std::string_view::npos;
+}
+
+// Flang writes the subscript 2 as "2_8".
+std::string without_kinds(std::string_view expression) {
+  std::string text;
+  bool in_number = false;
+  bool in_word = false;
+  bool in_kind = false;
+  for (const char c : expression) {
+    const bool digit = c >= '0' && c <= '9';
+    in_kind = (in_number && c == '_') || (in_kind && digit);
+    in_number = digit && (in_number || !in_word);
+    in_word = digit || c == '_' || (c >= 'a' && c <= 'z');
+    if (!in_kind) text += c;
+  }
+  return text;
 }
 
 }  // namespace
@@ -55,10 +72,9 @@ Site parse_site(std::string_view text) {
 std::optional<Name> parse_name(std::string_view text) {
   std::optional<Fields> fields = split(text);
   if (!fields) return {};
-  // In C, "s.f" is a member; but its file then has a suffix, which a Fortran name cannot have.
-  if (is_fortran_file(fields->first) && fields->second.find('.') == std::string_view::npos) {
+  if (in_flangs_order(*fields)) {
     // Of an implicit item it tells only the declaration.
-    return Name{.expression = std::string(fields->second == kUnknown ? "" : fields->second),
+    return Name{.expression = without_kinds(fields->second == kUnknown ? "" : fields->second),
                 .file = std::string(fields->first),
                 .line = fields->line,
                 .fortran = true};
@@ -67,11 +83,13 @@ std::optional<Name> parse_name(std::string_view text) {
   return Name{std::string(fields->first), std::string(fields->second), fields->line};
 }
 
-const Site* Strings::site(std::uintptr_t pc, const char* text) {
+const Site* Strings::site(std::uintptr_t pc, const char* text, const void* kernel) {
   const Site*& known = site_at_[{pc, text}];
   if (!known) {
     Site& site = sites_.emplace_back(text ? parse_site(text) : Site{});
     site.pc = pc;
+    const auto line = line_of_kernel_.find(kernel);
+    if (site.line == 0 && line != line_of_kernel_.end()) site.line = line->second;
     known = &site;
   }
   return known;
@@ -84,6 +102,14 @@ const Name* Strings::name(const char* text) {
     if (std::optional<Name> parsed = parse_name(text)) known->second = keep(std::move(*parsed));
   }
   return known->second;
+}
+
+void Strings::add_kernel(const void* kernel, std::string_view symbol) {
+  const std::size_t mark = symbol.rfind("_l");
+  int line = 0;
+  if (mark != std::string_view::npos)
+    std::from_chars(symbol.begin() + mark + 2, symbol.end(), line);
+  line_of_kernel_.insert_or_assign(kernel, line);
 }
 
 void Strings::forget_addresses() {

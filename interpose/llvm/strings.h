@@ -24,7 +24,10 @@ class Strings {
   // Held for the whole of one construct's look-ups.
   std::mutex mutex;
 
-  const Site* site(std::uintptr_t pc, const char* text);
+  // A site whose text has no line takes that of `kernel`.
+  const Site* site(std::uintptr_t pc, const char* text, const void* kernel = nullptr);
+  // A kernel's symbol ends in the line of its directive, as in "..._l41".
+  void add_kernel(const void* kernel, std::string_view symbol);
   const Name* name(const char* text);
   const Name* keep(Name name) { return &names_.emplace_back(std::move(name)); }
   // An unloaded library's addresses may come back with other contents.
@@ -33,6 +36,7 @@ class Strings {
  private:
   boost::unordered_flat_map<std::pair<std::uintptr_t, const char*>, const Site*> site_at_;
   boost::unordered_flat_map<const char*, const Name*> name_at_;
+  boost::unordered_flat_map<const void*, int> line_of_kernel_;
   std::deque<Site> sites_;
   std::deque<Name> names_;
 };

@@ -25,6 +25,18 @@ TEST(Strings, TakesNothingFromWhatIsUnknownOrMalformed) {
 TEST(Strings, ReadsNamesInClangsOrderAndInFlangs) {
   EXPECT_EQ(name_in(";s.f;heat.c;4;2;;").expression, "s.f");
   EXPECT_EQ(name_in(";heat.f90;grid;4;2;;").expression, "grid");
+  EXPECT_EQ(name_in(";state.mod;grid(1:int(x*0.5));4;2;;").expression, "grid(1:int(x*0.5))");
+  EXPECT_EQ(name_in(";s.mod;/usr/include/vector;4;2;;").expression, "s.mod");
+}
+
+TEST(Strings, DropsTheKindsOfFlangsSubscripts) {
+  EXPECT_EQ(name_in(";a.f90;c2_8(12_8)%u_1;4;2;;").expression, "c2_8(12)%u_1");
+}
+
+TEST(Strings, TakesAMissingLineFromTheKernel) {
+  Strings strings;
+  strings.add_kernel(&strings, "__omp_offloading_fe00_1__QPheat_loop_l41");
+  EXPECT_EQ(strings.site(1, ";unknown;unknown;0;0;;", &strings)->line, 41);
 }
 
 }  // namespace
