@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/core/demangle.hpp>
 #include <cstring>
 #include <string_view>
@@ -18,7 +19,18 @@ constexpr Dwfl_Callbacks kCallbacks = {.find_debuginfo = dwfl_build_id_find_debu
 
 std::string demangled(const char* name) {
   if (!name) return "";
-  return std::strncmp(name, "_Z", 2) == 0 ? boost::core::demangle(name) : name;
+  if (std::strncmp(name, "_Z", 2) == 0) return boost::core::demangle(name);
+  // Flang has "_QMstateEdt", where only the tags are capitals, and gfortran "__state_MOD_dt".
+  const std::string_view symbol = name;
+  constexpr std::string_view kModule = "_MOD_";
+  if (symbol.starts_with("_QM") || symbol.starts_with("_QF") || symbol.starts_with("_QP")) {
+    const std::size_t tag = symbol.find_last_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (symbol[tag] == 'E' || symbol[tag] == 'P') return name + tag + 1;
+  } else if (const std::size_t tag = symbol.find(kModule);
+             symbol.starts_with("__") && tag != std::string_view::npos) {
+    return name + tag + kModule.size();
+  }
+  return name;
 }
 
 const char* text_of(Dwarf_Die* die, int attribute) {
@@ -87,6 +99,11 @@ bool find_scopes(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& 
 }
 
 }  // namespace
+
+bool is_fortran(Dwarf_Die unit) {
+  Dwarf_Sword lower_bound = 0;
+  return dwarf_default_lower_bound(dwarf_srclang(&unit), &lower_bound) == 0 && lower_bound == 1;
+}
 
 std::vector<Dwarf_Die> scopes_at(Module::Unit unit) {
   std::vector<Dwarf_Die> scopes;
@@ -201,6 +218,12 @@ std::vector<Location> Module::locate(std::uintptr_t pc) const {
   std::erase_if(functions, [](Dwarf_Die& scope) {
     return dwarf_tag(&scope) != DW_TAG_subprogram && dwarf_tag(&scope) != DW_TAG_inlined_subroutine;
   });
+  const bool fortran = is_fortran(unit->die);
+  // The compiler makes up this function, which calls the main program.
+  const bool made_up = fortran && location.function == "main";
+  if (const char* name =
+          fortran && !functions.empty() ? text_of(functions.data(), DW_AT_name) : nullptr)
+    location.function = boost::algorithm::to_lower_copy(demangled(name), std::locale::classic());
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit->die, &files, nullptr);
   std::vector<Location> chain;
@@ -208,14 +231,15 @@ std::vector<Location> Module::locate(std::uintptr_t pc) const {
     Dwarf_Die* inlined = &functions.back();
     const char* linkage_name = text_of(inlined, DW_AT_linkage_name);
     chain.emplace_back(location).function =
-        demangled(linkage_name ? linkage_name : text_of(inlined, DW_AT_name));
+        demangled(linkage_name && !fortran ? linkage_name : text_of(inlined, DW_AT_name));
     location.file =
         as_compiled(&unit->die, location.directory,
                     dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), nullptr, nullptr));
     location.line = static_cast<int>(number_of(inlined, DW_AT_call_line));
     location.column = static_cast<int>(number_of(inlined, DW_AT_call_column));
   }
-  chain.push_back(location);
+  if (!made_up) chain.push_back(location);
+  if (chain.empty()) chain.emplace_back();
   return chain;
 }
 

@@ -51,4 +51,6 @@ class Module {
 // The functions and blocks whose code holds the unit's address, outermost first.
 std::vector<Dwarf_Die> scopes_at(Module::Unit unit);
 
+bool is_fortran(Dwarf_Die unit);
+
 }  // namespace mapsan

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <vector>
 
 #include "reporters/symbols/module.h"
@@ -19,6 +20,8 @@ class Scopes {
  private:
   void add_common_block(Dwarf_Die block, std::vector<Root>& roots);
   void add_statics(Dwarf_Die scope, std::vector<Root>& roots);
+  void add_host(Dwarf_Die parent, Dwarf_Die procedure, std::uintptr_t bias,
+                std::vector<Root>& roots);
   const std::vector<Root>& statics_of(Dwarf_Die unit);
 
   Module& module_;
@@ -26,6 +29,9 @@ class Scopes {
   std::map<Dwarf_Off, std::vector<Root>> statics_;
 };
 
-bool is_fortran(Dwarf_Die unit);
+// Flang passes no name for an implicit item, and an assumed-shape argument soon loses its place.
+// But the kernel's parameters have names, in the order of the items.
+void add_kernel_arrays(Module::Unit unit, std::span<const Symbols::Wanted> wanted,
+                       std::vector<Root>& roots);
 
 }  // namespace mapsan

@@ -143,8 +143,9 @@ class ElfSymbols final : public Symbols {
     activation->pc = unit->address;
     activation->bias = pc - 1 - unit->address;
     Scopes& scopes = scopes_.try_emplace(module, *module).first->second;
-    return find_variables(scopes.visible(*unit, *activation), *activation, is_fortran(unit->die),
-                          wanted, directive);
+    std::vector<Root> roots = scopes.visible(*unit, *activation);
+    add_kernel_arrays(*unit, wanted, roots);
+    return find_variables(roots, *activation, is_fortran(unit->die), wanted, directive);
   }
 
   std::optional<HostRange> section(std::uintptr_t address, std::string_view name) override {

@@ -56,7 +56,12 @@ class Search {
 
   void add_root(Root root) {
     const char* name = dwarf_diename(&root.die);
-    const std::optional<Dwarf_Die> type = type_of(&root.die);
+    // The type that gfortran gives an inlined array counts from 0, whatever its bounds.
+    Dwarf_Die declared = root.die;
+    Dwarf_Attribute origin;
+    if (fortran_)
+      dwarf_formref_die(dwarf_attr(&root.die, DW_AT_abstract_origin, &origin), &declared);
+    const std::optional<Dwarf_Die> type = type_of(&declared);
     if (!is_written(name) || !type) return;
     Node node{.path = name, .type = *type, .mentioned = mentions(directive_, name)};
     node.prefix = node.path + separator();
@@ -68,6 +73,7 @@ class Search {
       queue_.push_back(std::move(node));
     } else {
       offer_by_declaration(node);
+      offer_by_directive(node);
     }
   }
 
@@ -193,7 +199,7 @@ class Search {
   }
 
   Layout layout_of(Dwarf_Die type, std::size_t element, std::uintptr_t object) const {
-    Layout layout{.element = element};
+    Layout layout{.element = element, .fortran = fortran_};
     auto size = static_cast<std::int64_t>(element);
     Dwarf_Die axis;
     for (int end = dwarf_child(&type, &axis); end == 0; end = dwarf_siblingof(&axis, &axis)) {
@@ -204,6 +210,9 @@ class Search {
       const std::int64_t extent = std::max<std::int64_t>(
           0, value(DW_AT_count).value_or(value(DW_AT_upper_bound).value_or(lower - 1) - lower + 1));
       if (value(DW_AT_byte_stride).value_or(size) != size) layout.element = 0;
+      // Only the last extent may be unknown, or no subscript can be told.
+      if (fortran_ && !layout.dimensions.empty() && layout.dimensions.back().extent == 0)
+        layout.element = 0;
       if (fortran_ || layout.dimensions.empty()) {
         layout.dimensions.push_back({lower, extent});
       } else {
@@ -248,11 +257,31 @@ class Search {
       if (named && described && each.pointer) {
         node.place = {each.pointer.value()};
         queue_.push_back(node);
-      } else if (std::get<Fit>(best_[index].rank) == Fit::declared_there) {
-        best_[index].name.reset();
       } else {
-        take(index, Fit::declared_there, node, {});
+        take_if_alone(index, node);
       }
+    }
+  }
+
+  // When it optimises, gfortran gives an assumed-shape argument no place. Only a kernel has items
+  // that its directive does not mention.
+  void offer_by_directive(Node& node) {
+    constexpr std::size_t kLongestScalar = 16;
+    if (!fortran_ || !node.mentioned || dwarf_tag(&node.type) == DW_TAG_base_type ||
+        (!mentions(directive_, "data") && !mentions(directive_, "update")))
+      return;
+    for (std::size_t index = 0; index < wanted_.size(); ++index) {
+      if (wanted_[index].line < 0 && wanted_[index].range.size > kLongestScalar)
+        take_if_alone(index, node);
+    }
+  }
+
+  void take_if_alone(std::size_t index, const Node& node) {
+    Best& best = best_[index];
+    if (std::get<Fit>(best.rank) != Fit::declared_there) {
+      take(index, Fit::declared_there, node, {});
+    } else if (best.name && best.name->expression != node.path) {
+      best.name.reset();
     }
   }
 
