@@ -1,0 +1,45 @@
+// A test double of libcupti: callbacks for the driver calls that the CUDA double traces.
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "cuda_trace.h"
+
+static struct CUpti_Subscriber_st {
+  CUpti_CallbackFunc callback;
+  void* user_data;
+  atomic_bool enabled[CUPTI_DRIVER_TRACE_CBID_SIZE];
+} only;
+static atomic_bool subscribed;
+
+static void deliver(CUpti_CallbackId id, const CUpti_CallbackData* data) {
+  if (only.enabled[id]) only.callback(only.user_data, CUPTI_CB_DOMAIN_DRIVER_API, id, data);
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
+                           void* user_data) {
+  if (!subscriber) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (atomic_exchange(&subscribed, true)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  only.callback = callback;
+  only.user_data = user_data;
+  cuda_double_tracer = deliver;
+  *subscriber = &only;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (subscriber != &only || !subscribed || domain != CUPTI_CB_DOMAIN_DRIVER_API ||
+      id == CUPTI_DRIVER_TRACE_CBID_INVALID || id >= CUPTI_DRIVER_TRACE_CBID_SIZE) {
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  }
+  only.enabled[id] = enable;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber) {
+  if (subscriber != &only || !subscribed) return CUPTI_ERROR_INVALID_PARAMETER;
+  cuda_double_tracer = NULL;
+  for (int id = 0; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++) only.enabled[id] = false;
+  subscribed = false;
+  return CUPTI_SUCCESS;
+}
