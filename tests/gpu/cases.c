@@ -33,7 +33,7 @@ SCENARIO(absent_update) {
   {
 #pragma omp target update to(data[0 : kCount])
   }
-  return 0;
+  return differs(data[0], 0);
 }
 
 SCENARIO(long_section) {
@@ -74,13 +74,11 @@ SCENARIO(unmapped) {
   return differs(data[9], 9);
 }
 
-SCENARIO(host_as_device) {
-  int *block = omp_target_alloc(kBytes, 0), *data = faulty ? ints(kCount) : block;
-  int count = faulty ? never : kCount;
-#pragma omp target is_device_ptr(data)
-  for (int k = 0; k < count; k++) data[k] = k;
+SCENARIO(swapped_copy) {
+  int *block = omp_target_alloc(kBytes, 0), *data = ints(kCount), host = omp_get_initial_device();
+  int failed = omp_target_memcpy(block, data, kBytes, 0, 0, faulty ? host : 0, faulty ? 0 : host);
   omp_target_free(block, 0);
-  return 0;
+  return differs(failed, 0);
 }
 
 SCENARIO(freed_twice) {
