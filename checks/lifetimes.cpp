@@ -159,7 +159,8 @@ Finding freed_while_mapped(const MappingOnDevice& mapped, const Death& death) {
   finding.related = {died_here(death)};
   finding.fix =
       fmt::format("{} before the {}; whatever gets that address next will pass for present",
-                  associated ? "disassociate it" : "unmap it with target exit data", death.how);
+                  associated ? "disassociate it" : "unmap it with target exit data",
+                  mapping.name && mapping.name->fortran ? "deallocation" : death.how);
   return finding;
 }
 

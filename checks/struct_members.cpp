@@ -31,8 +31,8 @@ bool lacks(const Mapping& sibling, const Item& member) {
 bool in_same_struct(const Context& context, const Plan& plan, const Item& member,
                     const Mapping& sibling) {
   const Lifetime* lifetime = sibling.lifetime.get();
-  // GCC passes the address of the struct itself.
-  if (!member.sibling) {
+  // GCC 12 passes the address of the struct itself, but GCC 16 that of an array of them.
+  if (!member.sibling || (member.name && sibling.members.name)) {
     const std::optional<std::string> path = struct_path(*member.name);
     if (!path || path != struct_path(*sibling.members.name)) return false;
   }

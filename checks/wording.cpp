@@ -12,7 +12,7 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 
 std::string subject(const Item& item) {
   // The item that spans a struct's members is named after the whole struct, if at all.
-  if (item.heads_struct) {
+  if (item.heads_struct && !item.descriptor) {
     const Item& first = (&item)[1];
     if (first.name && first.name != item.name && !first.literal) {
       return fmt::format("the part of the struct with {}", first.name->expression);

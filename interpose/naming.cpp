@@ -38,7 +38,10 @@ void name_descriptors(Construct& construct) {
   for (Item& item : construct.items) {
     if (!item.descriptor) continue;
     const auto described = std::ranges::find_if(construct.items, [&](const Item& other) {
-      return !other.descriptor && other.name && item.range.contains(other.pointer.begin);
+      return !other.descriptor && other.name &&
+             (item.range.contains(other.pointer.begin) ||
+              (other.pointee && &other > &item &&
+               item.range.begin - other.pointer.begin <= sizeof(void*)));
     });
     if (described != construct.items.end()) item.name = described->name;
   }

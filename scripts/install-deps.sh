@@ -47,14 +47,25 @@ available libboost1.81-dev && boost=libboost1.81-dev
 packages=(g++ cmake ninja-build pkg-config "$boost" libabsl-dev libcli11-dev libdw-dev libfmt-dev
   libunwind-dev libxxhash-dev libzydis-dev nlohmann-json3-dev {clang,clang-tools,lld,llvm}-"$newest" "libomp-$newest-dev"
   "$(runtime_package "$newest")")
+available libhsa-runtime-dev && packages+=(libhsa-runtime-dev)
 if [[ $purpose == test ]]; then
-  packages+=(libgtest-dev gfortran "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
+  gcc=$(apt-cache depends gcc | grep -oP -m 1 'Depends: gcc-\K\d+')
+  packages+=(libgtest-dev gfortran "gcc-$gcc-offload-nvptx" libgomp-plugin-nvptx1 "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
     {clang-format,clang-tidy}-"$newest")
 fi
 missing=()
 for package in "${packages[@]}"; do installed "$package" || missing+=("$package"); done
 if ((${#missing[@]} > 0)); then
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qy install --no-install-recommends "${missing[@]}"
+fi
+
+# Debian has CUDA's headers only among its non-free packages.
+if [[ ! -e ${CUDA_HOME:-/usr/local/cuda}/include/cuda.h && ! -e /usr/include/cuda.h && ! -e /opt/mapsan-cuda ]]; then
+  if micromamba=$(command -v micromamba); then
+    as_root "$micromamba" create -qy -p /opt/mapsan-cuda -c conda-forge cuda-{cudart,cupti}-dev cuda-crt
+  else
+    echo "install-deps.sh: no CUDA headers, and no micromamba to get them; the CUDA plugin is left out"
+  fi
 fi
 
 versions=()

@@ -56,10 +56,18 @@ foreach(version IN LISTS MAPSAN_LLVM_VERSIONS)
   set_tests_properties(differential-${version} lit-${version} PROPERTIES TIMEOUT 600)
 endforeach()
 
-foreach(mode host device)
+add_subdirectory(gpu)
+set(gcc_modes host device)
+if(TARGET cupti_double)
+  list(APPEND gcc_modes cuda)
+endif()
+if(TARGET hsa_double)
+  list(APPEND gcc_modes hsa)
+endif()
+foreach(mode IN LISTS gcc_modes)
   add_test(NAME lit-gcc-${mode}
     COMMAND ${llvm_tools}/lit -v -j1 -Dgcc=${mode} -Dbuild=${PROJECT_BINARY_DIR} -Dtools=${llvm_tools}
-      ${CMAKE_CURRENT_SOURCE_DIR}/lit)
+      -Dwatchpoints=${watchpoints} -Dcuda=${MAPSAN_CUDA_INCLUDE} ${CMAKE_CURRENT_SOURCE_DIR}/lit)
   set_tests_properties(lit-gcc-${mode} PROPERTIES TIMEOUT 600)
 endforeach()
 

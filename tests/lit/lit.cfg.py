@@ -1,7 +1,7 @@
 """Real programs on one real runtime.
 
-CTest runs this once for each LLVM version, and twice for GCC: with no device, and with the test
-device of tests/gomp.
+CTest runs this once for each LLVM version, and for GCC with no device, with the test device of
+tests/gomp, and with the doubles of the CUDA and HSA drivers.
 """
 
 import os
@@ -21,26 +21,32 @@ config.environment["PATH"] = f"{build}/bin:{os.environ['PATH']}:{parameters['too
 config.environment["OMP_NUM_THREADS"] = "2"
 if platform.machine() == "x86_64":
     config.available_features.add("x86-64")
+config.environment["WATCHPOINTS"] = parameters.get("watchpoints", "no")
+if config.environment["WATCHPOINTS"] == "yes":
+    config.available_features.add("watchpoints")
 
 if "gcc" in parameters:
     runtime = f"gcc-{parameters['gcc']}"
-    config.excludes = ["output", "rules", "runtime"]
+    mode = parameters["gcc"]
+    on_driver = mode in ("cuda", "hsa")
+    config.excludes = ["output", "rules", "runtime"] + (["gcc", "fortran"] if on_driver else ["gpu"])
     config.available_features.add("gcc")
-    if runtime == "gcc-device":
-        config.environment["LD_LIBRARY_PATH"] = f"{build}/tests/gomp"
-        config.available_features.add("device")
+    if mode != "host":
+        config.environment["LD_LIBRARY_PATH"] = f"{build}/tests/{mode if on_driver else 'gomp'}"
+        config.available_features.update(("device", mode))
     flags = "-w -fopenmp -foffload=disable"
+    if mode == "cuda":
+        flags = ("-w -fopenmp -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80"
+                 " -fcf-protection=none -fno-stack-protector -no-pie")
     cc, cxx, fortran = "gcc", "g++", f"gfortran {flags}"
 else:
     version = int(parameters["llvm"])
     runtime = f"llvm{version}"
-    config.excludes = ["gcc"] if version >= 22 else ["gcc", "fortran"]
+    config.excludes = ["gcc"] if version >= 22 else ["gcc", "fortran", "gpu"]
     for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH"):
         config.environment[variable] = os.environ[variable]
     config.available_features.add("device")
     config.available_features.update(f"since{v}" for v in (15, 16, 19, 22) if version >= v)
-    if parameters["watchpoints"] == "yes":
-        config.available_features.add("watchpoints")
     target = f"-w -fopenmp -fopenmp-targets={platform.machine()}-pc-linux-gnu"
     flags = f"{target} -fopenmp-version=51"
     cc, cxx = "clang", "clang++"
@@ -58,4 +64,6 @@ config.substitutions += [
     ("%correct", f"{here}/expect.sh correct %t"),
     ("%check", "FileCheck %s --implicit-check-not='{{: (error|warning): .* \\[}}' --check-prefix"),
     ("%library", f"{build}/lib/libmapsan.so"),
+    ("%lib", build),
+    ("%cuda_include", parameters.get("cuda", "")),
 ]
