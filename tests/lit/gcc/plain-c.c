@@ -1,0 +1,14 @@
+// A C program needs no C++ library to be checked, with the launcher or without it.
+// RUN: %build
+// RUN: readelf -d %t | not grep libstdc++
+// RUN: env LD_PRELOAD=%library not %t 2>&1 | %check=PRELOADED
+#include <stdlib.h>
+
+int main(void) {
+  char* text = calloc(10, 1);
+#pragma omp target data map(alloc : text[0 : 11])
+  // PRELOADED: :[[@LINE-1]]:{{.*}} error: text[0:11] {{.*}} [section-out-of-bounds]
+  {
+  }
+  return 0;
+}
