@@ -127,7 +127,13 @@ void Shadow::note_races(const MappingTable& table, Plan& plan) {
 }
 
 void Shadow::doubt(HostRange range) {
-  if (!doubts({range.begin, 1})) doubted_[range.begin] = range.size;
+  // The ranges are kept apart, so that a look-up needs only the nearest.
+  while (!range.empty() && doubts(range)) {
+    const auto met = std::prev(doubted_.lower_bound(range.end()));
+    range = range.hull({met->first, met->second});
+    doubted_.erase(met);
+  }
+  if (!range.empty()) doubted_[range.begin] = range.size;
 }
 
 bool Shadow::doubts(HostRange range) const {
