@@ -78,6 +78,12 @@ bool harmless_when_ignored(const Plan& plan, const Step& step) {
          members_of(item, plan.construct).kind == MemberKind::pointer;
 }
 
+// libgomp takes the name of a struct for those of its members that are mapped.
+bool releases_members(const Step& step) {
+  return step.action == Action::release && !step.copies() && step.mapping->members.siblings &&
+         step.item->range.begin == step.mapping->base;
+}
+
 bool reaches_only_padding(const Step& step) {
   return step.mapping->host_padding > 0 && step.action != Action::remove &&
          !step.item->heads_struct && !step.item->range.overlaps(step.mapping->storage());
@@ -95,7 +101,7 @@ void check_extension(const Context& context, const Plan& plan, Verdict& verdict)
     if (step.on_pointer || (step.item->descriptor && !step.fatal)) continue;
     const bool outside_storage = !step.mapping->storage().contains(step.item->range);
     if ((!overlaps && !outside_storage) || step.action == Action::remove ||
-        is_stray_piece(plan, step))
+        is_stray_piece(plan, step) || releases_members(step))
       continue;
     // An exit that finds padding only takes back the count of an entry that was already reported.
     const bool padded = context.shadow.traits().pads_host_range;

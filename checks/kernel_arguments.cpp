@@ -32,7 +32,8 @@ bool is_translated(const Context& context, const Plan& plan, const Item& item) {
 
 bool is_meant_as_host_pointer(const Context& context, const Plan& plan, const Item& item,
                               const Memory& memory) {
-  // An explicit section that happens to be empty.
+  // An explicit section that happens to be empty, here or in an earlier construct.
+  if (context.shadow.table(plan.construct.device).mapped_empty(item.range.begin)) return false;
   if (!item.literal) return item.implicit || (!item.to && !item.from);
   // A device pointer that is biased for a section's lower bound may land anywhere in the heap.
   return !passed_by_value(item) || memory.kind != Memory::Kind::heap ||

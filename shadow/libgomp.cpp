@@ -135,7 +135,7 @@ class Enter : Pass {
     if (hit.mapping && !(item.sibling && lies_apart(*hit.mapping))) {
       retain(step, hit);
     } else if (item.present && !hit.mapping) {
-      step.fatal = true;
+      step.fatal = !item.range.empty() || !table_.mapped_empty(item.range.begin);
     } else if (item.sibling && present_part_ && present_part_->certain() &&
                !environment_.simulated) {
       step.mapping = present_part_;
@@ -147,6 +147,8 @@ class Enter : Pass {
       return;
     } else if (!item.range.empty()) {
       create(step);
+    } else if (plan_.construct.kind == ConstructKind::enter_data) {
+      table_.note_empty(item.range.begin);
     }
     record(step);
   }
@@ -198,7 +200,8 @@ class Enter : Pass {
       step.before = step.mapping->counts;
       step.action = Action::update;
     }
-    step.fatal = !step.mapping;
+    // An array of no elements has an entry in the runtime's table, but none in this one.
+    step.fatal = !step.mapping && !table_.mapped_empty(item.range.begin);
     record(step);
   }
 

@@ -60,6 +60,7 @@ Mapping& MappingTable::insert(std::unique_ptr<Mapping> mapping) {
   mapping->removed = false;
   mapping->device_number = device_;
   const HostAddress begin = mapping->host.begin;
+  empty_.erase(begin);
   return *live_.try_emplace(begin, std::move(mapping)).first->second;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
 
 #include <memory>
 #include <ranges>
@@ -35,6 +36,9 @@ class MappingTable {
   [[nodiscard]] const Mapping* copy_holding(DeviceAddress address) const;
 
   Mapping& insert(std::unique_ptr<Mapping> mapping);
+  // The program has mapped no elements there, and nothing longer since.
+  void note_empty(HostAddress address) { empty_.insert(address); }
+  [[nodiscard]] bool mapped_empty(HostAddress address) const { return empty_.contains(address); }
   void place(Mapping& mapping, DeviceAddress device);
 
   // A removed mapping stays valid, as leaving, until the constructs that use it have finished.
@@ -50,6 +54,7 @@ class MappingTable {
   absl::btree_map<DeviceAddress, const Mapping*> by_device_;
   absl::btree_map<HostAddress, std::unique_ptr<Mapping>> live_;
   std::vector<std::unique_ptr<Mapping>> leaving_;
+  absl::btree_set<HostAddress> empty_;
 };
 
 }  // namespace mapsan
