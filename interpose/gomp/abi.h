@@ -63,6 +63,10 @@ using CreateTask = void (*)(void (*body)(void*), void* data, void* copy, long si
                             bool deferrable, unsigned flags, void** depend, int priority,
                             void* event);
 
+using LaunchKernel = void (*)(int device, void (*kernel)(void*), std::size_t count,
+                              void** addresses, std::size_t* sizes, std::uint16_t* kinds,
+                              unsigned flags, void** depend, void** launch);
+
 struct Variable {
   static constexpr std::size_t kLinkBit = ~(~std::size_t{0} >> 1);
 

@@ -148,11 +148,28 @@ void run_deferred_data(void* data) {
   Deferred::run(deferred, [&] { deferred->call.forward(deferred->call); });
 }
 
-// A kernel on the host keeps its task, and is checked from within. A data construct gets an ordinary
-// task with the same dependences, which is all that libgomp would give it.
-void defer(GompRuntime& runtime, const Call& call, Construct construct) {
+// An ordinary task would block its creator when the team has many. A kernel on the host never does,
+// but outside a parallel region libgomp would make a team for it, where none is needed.
+void create_data_task(Deferred* deferred, void** depend) {
   constexpr unsigned kHasDependences = 8;
   static const auto kCreateTask = reinterpret_cast<CreateTask>(next_definition("GOMP_task"));
+  static const auto kLaunch = reinterpret_cast<LaunchKernel>(next_definition("GOMP_target_ext"));
+  static const auto kLevel = reinterpret_cast<int (*)()>(next_definition("omp_get_level"));
+  void* argument = deferred;
+  if (kLevel() == 0) {
+    return kCreateTask(run_deferred_data, static_cast<void*>(&argument), nullptr, sizeof(void*),
+                       alignof(void*), true, kHasDependences, depend, 0, nullptr);
+  }
+  std::size_t size = 0;
+  auto kind = static_cast<std::uint16_t>(Kind::by_value);
+  static void* no_launch_arguments = nullptr;
+  kLaunch(kHostDevice, run_deferred_data, 1, &argument, &size, &kind, kNowait, depend,
+          &no_launch_arguments);
+}
+
+// A kernel on the host keeps its task, and is checked from within. A data construct gets a task of
+// mapsan's with the same dependences.
+void defer(GompRuntime& runtime, const Call& call, Construct construct) {
   HookScope scope;
   auto* deferred =
       new Deferred{call, std::move(construct), runtime.session().task_created(call.caller_stack)};
@@ -166,10 +183,9 @@ void defer(GompRuntime& runtime, const Call& call, Construct construct) {
   deferred->call.arguments = deferred->kept.emplace(call.arguments, nullptr).arguments();
   deferred->call.flags &= ~kNowait;
   deferred->call.depend = nullptr;
-  scope.run_program([&] {
-    kCreateTask(run_deferred_data, static_cast<void*>(&deferred), nullptr, sizeof(void*),
-                alignof(void*), true, kHasDependences, call.depend, 0, nullptr);
-  });
+  // A kernel on the host does not inherit the default device.
+  if (!runtime.simulated()) deferred->call.device = deferred->construct.device;
+  scope.run_program([&] { create_data_task(deferred, call.depend); });
 }
 
 // libgomp would wait inside the call, while other tasks change the tables.
