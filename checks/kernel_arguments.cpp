@@ -66,6 +66,8 @@ Finding host_pointer(const Context& context, const Plan& plan, const Item& item,
             ? "drop firstprivate, which passes the host address as it is"
             : fmt::format("add map(tofrom: {}[0:length]), or map it earlier",
                           item.name && !name.starts_with('<') ? root_variable(name) : "pointer");
+    if (context.simulated())
+      finding.fix += "; if the program requires unified_shared_memory, pass --unified-memory";
   }
   finding.related = history(memory);
   for (const int device : context.shadow.devices()) {

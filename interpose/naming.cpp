@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/container_hash/hash.hpp>
 #include <filesystem>
+#include <fstream>
 
 #include "interpose/heap/tracking.h"
 #include "reporters/locate.h"
@@ -47,11 +49,50 @@ void name_descriptors(Construct& construct) {
   }
 }
 
+// As in device(omp_get_initial_device()), device(host) or device(host_id).
+bool device_is_called_host(std::string directive) {
+  boost::algorithm::to_lower(directive, std::locale::classic());
+  std::erase_if(directive, [](char each) { return each == ' ' || each == '\t'; });
+  constexpr std::string_view kClause = "device(";
+  const std::size_t clause = directive.find(kClause);
+  if (clause == std::string::npos) return false;
+  const std::size_t begin = clause + kClause.size();
+  const std::size_t end = directive.find_first_of("()?", begin);
+  if (end == std::string::npos || directive[end] == '?') return false;
+  const std::string name = '_' + directive.substr(begin, end - begin);
+  return name.find("_host") != std::string::npos || name.find("_initial") != std::string::npos ||
+         directive.find("device(omp_get_num_devices())") == clause;
+}
+
+// Whether a conditional line was compiled is unknown, so only the others count.
+bool file_requires_shared_memory(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return false;
+  std::ifstream file(path);
+  int conditions = 0;
+  for (std::string line; std::getline(file, line);) {
+    boost::algorithm::to_lower(line, std::locale::classic());
+    std::erase_if(line, [](char each) { return each == ' ' || each == '\t'; });
+    if (line.starts_with("#if")) ++conditions;
+    if (line.starts_with("#endif")) --conditions;
+    if (conditions == 0 &&
+        (line.starts_with("#pragmaomprequires") || line.starts_with("!$omprequires")) &&
+        (line.find("unified_shared_memory") != std::string::npos ||
+         line.find("self_maps") != std::string::npos)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Naming::Known& Naming::known_at(const Site& site) {
   const auto [known, is_new] = sites_.try_emplace(&site);
-  if (is_new) known->second.directive = directive_at(symbols_, site);
+  if (is_new) {
+    known->second.directive = directive_at(symbols_, site);
+    known->second.names_host = device_is_called_host(known->second.directive);
+  }
   return known->second;
 }
 
@@ -140,6 +181,20 @@ std::optional<bool> Naming::has_section(const Site& site, const Item& item) {
   if (!item.name || item.name->expression.starts_with('<'))
     return directive.find('[') == std::string::npos ? std::optional(false) : std::nullopt;
   return mentions(directive, last_identifier(item.name->expression), '[');
+}
+
+bool Naming::names_host(const Site& site) {
+  const std::scoped_lock held(mutex);
+  return known_at(site).names_host;
+}
+
+bool Naming::requires_shared_memory(const Site& site) {
+  const Location location = symbols_.locate(site.pc).front();
+  const auto path = std::filesystem::path(location.directory) / location.file;
+  const std::scoped_lock held(mutex);
+  const auto [known, is_new] = file_requires_.try_emplace(path.string());
+  if (is_new) known->second = file_requires_shared_memory(path);
+  return known->second;
 }
 
 }  // namespace mapsan

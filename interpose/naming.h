@@ -23,6 +23,9 @@ class Naming {
   // Whether the construct's directive has a section of the item's variable; nothing if its source
   // cannot be read.
   std::optional<bool> has_section(const Site& site, const Item& item);
+  // These two go by the source, and are false if it cannot be read.
+  bool names_host(const Site& site);
+  bool requires_shared_memory(const Site& site);
 
   // For fork.
   std::mutex mutex;
@@ -35,6 +38,7 @@ class Naming {
   };
   struct Known {
     std::string directive;
+    bool names_host = false;
     std::vector<Variant> variants;
     // For all further addresses: the variables without their sections.
     std::vector<const Name*> bare;
@@ -48,6 +52,7 @@ class Naming {
   Symbols& symbols_;
   boost::unordered_flat_map<const Site*, Known> sites_;
   std::deque<Name> names_;
+  boost::unordered_flat_map<std::string, bool> file_requires_;
 };
 
 }  // namespace mapsan

@@ -41,6 +41,11 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   Construct construct{.kind = call.kind,
                       .device = runtime.resolve_device(call.device),
                       .site = runtime.site_at(call.pc)};
+  // With no device the host's number is 0, as that of the first device would be.
+  if (runtime.simulated() && call.device == 0 &&
+      runtime.session().naming().names_host(*construct.site)) {
+    construct.device = runtime.host_device();
+  }
   const Device* device = runtime.device_at(construct.device);
   construct.lacks_code =
       call.kernel && device && !runtime.has_code(*device, reinterpret_cast<void*>(call.kernel));

@@ -188,8 +188,24 @@ bool GompRuntime::interpret(ApiCall& call) {
       return true;
     default:
       session_->answer_differs(call);
+      allow_for_skipped_maps(call);
       return false;
   }
+}
+
+// The host has everything present, and the program may have asked on behalf of other storage too.
+void GompRuntime::allow_for_skipped_maps(const ApiCall& call) {
+  const bool asks = call.routine == Routine::is_present || call.routine == Routine::mapped_pointer;
+  if (!asks || call.target.address == 0) return;
+  bool misled = false;
+  session_->change_shadow([&](Shadow& shadow) {
+    misled =
+        shadow.complete() && !shadow.holder(call.target.device, HostAddress(call.target.address));
+    if (misled) shadow.mark_incomplete();
+  });
+  if (!misled) return;
+  session_->unchecked({"not-present and unmapped-pointer, after a query for absent storage",
+                       "with no device it passes for present, so the program may skip its maps"});
 }
 
 const Site* GompRuntime::site_at(std::uintptr_t pc) {
@@ -197,7 +213,11 @@ const Site* GompRuntime::site_at(std::uintptr_t pc) {
   Site*& known = site_at_[pc];
   if (!known) {
     known = &sites_.emplace_back(Site{.pc = pc});
-    if (simulated()) read_variable_tables();
+    if (!simulated()) return known;
+    read_variable_tables();
+    // With no image, nothing in the program records its requirements.
+    if (session_->naming().requires_shared_memory(*known))
+      session_->change_shadow([](Shadow& shadow) { shadow.require_unified_shared_memory(); });
   }
   return known;
 }

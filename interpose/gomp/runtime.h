@@ -48,6 +48,7 @@ class GompRuntime final : public Runtime {
  private:
   explicit GompRuntime(void* handle);
   void start();
+  void allow_for_skipped_maps(const ApiCall& call);
   void follow_images();
   void read_variable_tables();
   void add_globals(std::span<const Variable> variables, const void* library);
