@@ -62,7 +62,7 @@ Finding overwritten_canary(Program& program, const Mapped& mapped, HostAddress a
   Finding finding =
       device_out_of_bounds(program, mapped, {.address = address, .writes = true}, nullptr);
   finding.location = at(writer ? writer : mapped.site);
-  if (!writer) finding.message.replace(0, std::string_view("the").size(), "some");
+  if (!writer) finding.message += "; it may have been any of several kernels";
   if (!writer || writer == mapped.site) finding.related.clear();
   return finding;
 }

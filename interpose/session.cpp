@@ -92,7 +92,8 @@ int Session::end() {
   judge([&](const Context& context, Verdict& verdict) {
     contents_.report_accesses(verdict);
     lifetimes_.report_deferred(verdict);
-    check_leaks(context, inherited_, verdict);
+    // libgomp ends the program in the middle of a construct that it cannot carry out.
+    if (!current_visit) check_leaks(context, inherited_, verdict);
   });
   return publisher_.finish();
 }

@@ -113,6 +113,11 @@ void GompRuntime::start() {
     return;
   }
   observe_launches(*session_);
+  // libgomp has registered the closing of its devices already, so this runs before that.
+  std::atexit([] {
+    const HookScope scope;
+    running_session()->runtime_stopping();
+  });
   session_->use_plugin(nullptr);
   const std::scoped_lock held(images().mutex);
   follow_images();
@@ -279,7 +284,6 @@ void GompRuntime::register_image(unsigned version, const Table& table, const voi
 
 void GompRuntime::unregister_image(const Table& table) {
   GompRuntime* runtime = instance;
-  if (runtime && runtime->followed_images_.size() == 1) runtime->session_->runtime_stopping();
   const std::scoped_lock held(images().mutex);
   images().tables.erase(&table);
   if (!runtime) return;

@@ -99,7 +99,7 @@ class Search {
 
  private:
   struct Best {
-    std::tuple<Fit, bool, std::uintptr_t> rank;
+    std::tuple<Fit, bool, bool, std::uintptr_t> rank;
     std::optional<Name> name;
   };
 
@@ -287,7 +287,8 @@ class Search {
 
   void take(std::size_t index, Fit fit, const Node& node, Layout layout) {
     // Of several pointers into one block, the nearest.
-    const std::tuple rank{fit, node.mentioned,
+    const bool has_section = mentions(directive_, last_identifier(node.path), '[');
+    const std::tuple rank{fit, node.mentioned, has_section,
                           fit == Fit::same_block ? layout.storage.begin.value() : 0};
     if (fit == Fit::none || rank <= best_[index].rank) return;
     layout.variable = node.path;

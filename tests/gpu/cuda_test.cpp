@@ -6,6 +6,9 @@
 
 #include "tests/gpu/plugin_loader.h"
 
+extern "C" CUresult cuCtxCreate_v2(
+    CUcontext* context, unsigned flags,
+    CUdevice device);  // NOLINT(readability-redundant-declaration): not in CUDA 13.
 extern "C" CUresult launch_as_the_runtime_does(CUstream stream);
 
 namespace mapsan {
@@ -18,8 +21,7 @@ class Cuda : public testing::Test {
     plugin_ = load(PLUGIN);
     ASSERT_TRUE(plugin_);
     for (const int ordinal : {0, 1}) {
-      CUctxCreateParams parameters{};
-      ASSERT_EQ(cuCtxCreate(&contexts_.at(ordinal), &parameters, 0, ordinal), CUDA_SUCCESS);
+      ASSERT_EQ(cuCtxCreate_v2(&contexts_.at(ordinal), 0, ordinal), CUDA_SUCCESS);
       blocks_.at(ordinal) = allocate();
       ASSERT_EQ(plugin_->adopt(DeviceAddress(blocks_.at(ordinal))), ordinal);
     }

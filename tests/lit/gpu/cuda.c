@@ -152,7 +152,7 @@ SCENARIO(resident) {
 #pragma omp target
     grid[step]++;
   }
-  // SAMPLED-DAG: TODO
+  // SAMPLED-DAG: double: 33{{[0-9]+}} bytes to device, 3{{[4-6]......}} bytes to host, 10{{[0-9][0-9]}} synchronisations
   // SAMPLED-DAG: unchecked: the contents of large mappings on a GPU, but for evenly spaced samples
   return grid[999] != 1;
 }
