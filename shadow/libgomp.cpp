@@ -135,7 +135,7 @@ class Enter : Pass {
     if (hit.mapping && !(item.sibling && lies_apart(*hit.mapping))) {
       retain(step, hit);
     } else if (item.present && !hit.mapping) {
-      step.fatal = !item.range.empty() || !table_.mapped_empty(item.range.begin);
+      step.fatal = !item.range.empty() || !table_.has_empty_entry(item.range.begin);
     } else if (item.sibling && present_part_ && present_part_->certain() &&
                !environment_.simulated) {
       step.mapping = present_part_;
@@ -148,7 +148,7 @@ class Enter : Pass {
     } else if (!item.range.empty()) {
       create(step);
     } else if (plan_.construct.kind == ConstructKind::enter_data) {
-      table_.note_empty(item.range.begin);
+      table_.note_empty(item.range.begin, !item.empty_section || environment_.simulated);
     }
     record(step);
   }
@@ -200,8 +200,7 @@ class Enter : Pass {
       step.before = step.mapping->counts;
       step.action = Action::update;
     }
-    // An array of no elements has an entry in the runtime's table, but none in this one.
-    step.fatal = !step.mapping && !table_.mapped_empty(item.range.begin);
+    step.fatal = !step.mapping && !table_.has_empty_entry(item.range.begin);
     record(step);
   }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
-#include <absl/container/btree_set.h>
 
 #include <memory>
 #include <ranges>
@@ -36,8 +35,12 @@ class MappingTable {
   [[nodiscard]] const Mapping* copy_holding(DeviceAddress address) const;
 
   Mapping& insert(std::unique_ptr<Mapping> mapping);
-  // The program has mapped no elements there, and nothing longer since.
-  void note_empty(HostAddress address) { empty_.insert(address); }
+  // The program has mapped no elements there, and nothing longer since. libgomp makes an entry for an
+  // array of no elements, but not for an empty section.
+  void note_empty(HostAddress address, bool has_entry) { empty_[address] |= has_entry; }
+  [[nodiscard]] bool has_empty_entry(HostAddress address) const {
+    return mapped_empty(address) && empty_.find(address)->second;
+  }
   [[nodiscard]] bool mapped_empty(HostAddress address) const { return empty_.contains(address); }
   void place(Mapping& mapping, DeviceAddress device);
 
@@ -54,7 +57,7 @@ class MappingTable {
   absl::btree_map<DeviceAddress, const Mapping*> by_device_;
   absl::btree_map<HostAddress, std::unique_ptr<Mapping>> live_;
   std::vector<std::unique_ptr<Mapping>> leaving_;
-  absl::btree_set<HostAddress> empty_;
+  absl::btree_map<HostAddress, bool> empty_;
 };
 
 }  // namespace mapsan

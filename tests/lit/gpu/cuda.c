@@ -104,8 +104,8 @@ SCENARIO(reused_address) {
 }
 
 SCENARIO(dies) {
-  int *in = ints(100), *out = ints(100), n = faulty ? 0 : 100;
-#pragma omp target data map(to : in[0 : n])
+  int *in = ints(100), *out = ints(100);
+#pragma omp target data map(to : in[0 : 100]) if (!faulty)
 #pragma omp target map(from : out[0 : 50])
   // DIES: :[[@LINE-1]]:{{.*}} warning: in points into {{.*}} [unmapped-pointer]
   // DIES: :[[@LINE-2]]:{{.*}} error: this kernel has died of an illegal address on device 0 [device-out-of-bounds]
