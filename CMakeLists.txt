@@ -40,7 +40,7 @@ target_include_directories(mapsan_common SYSTEM INTERFACE
   $<TARGET_PROPERTY:absl::btree,INTERFACE_INCLUDE_DIRECTORIES>
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(mapsan_common INTERFACE Boost::headers)
-target_compile_definitions(mapsan_common INTERFACE NDEBUG)
+target_compile_definitions(mapsan_common INTERFACE NDEBUG MAPSAN_VERSION="${PROJECT_VERSION}")
 target_compile_options(mapsan_common INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections
   $<$<BOOL:${MAPSAN_WERROR}>:-Werror>)
@@ -97,12 +97,23 @@ add_library(mapsan_reporters STATIC
   reporters/channel.cpp
   reporters/collector.cpp
   reporters/files.cpp
+  reporters/filter.cpp
+  reporters/fingerprint.cpp
+  reporters/html.cpp
   reporters/json.cpp
+  reporters/junit.cpp
   reporters/locate.cpp
   reporters/report.cpp
+  reporters/sarif.cpp
+  reporters/suppressions.cpp
   reporters/text.cpp
   reporters/trace.cpp)
 target_link_libraries(mapsan_reporters PUBLIC mapsan_checks PRIVATE nlohmann_json::nlohmann_json)
+
+file(READ reporters/page.html page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS reporters/page.html)
+file(CONFIGURE OUTPUT generated/reporters/page.h @ONLY CONTENT [[constexpr const char* kPage = R"page(@page@)page";]])
+target_include_directories(mapsan_reporters SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 add_library(mapsan_decoders STATIC
   interpose/gomp/decode.cpp
@@ -214,7 +225,8 @@ add_library(mapsan_preload SHARED
   interpose/session_devices.cpp
   interpose/session_events.cpp
   interpose/signals.cpp
-  interpose/stacks.cpp)
+  interpose/stacks.cpp
+  interpose/timeline.cpp)
 target_link_libraries(mapsan_preload PRIVATE
   mapsan_heap_index mapsan_decoders mapsan_modules mapsan_reporters ${CMAKE_DL_LIBS})
 target_link_options(mapsan_preload PRIVATE
@@ -230,13 +242,14 @@ add_dependencies(mapsan_preload ${modules})
 add_executable(mapsan
   cli/child.cpp
   cli/explain.cpp
+  cli/help.cpp
   cli/launch.cpp
-  cli/main.cpp)
+  cli/main.cpp
+  cli/merge.cpp)
 target_link_libraries(mapsan PRIVATE mapsan_reporters CLI11::CLI11)
 add_dependencies(mapsan mapsan_preload)
 target_link_options(mapsan PRIVATE -static-libstdc++ LINKER:--gc-sections)
 target_compile_definitions(mapsan PRIVATE
-  MAPSAN_VERSION="${PROJECT_VERSION}"
   MAPSAN_LIBRARY_FROM_BIN="${library_from_bin}/libmapsan.so")
 
 target_precompile_headers(mapsan_shadow PRIVATE
@@ -251,6 +264,20 @@ set_source_files_properties(cmake/fmt.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 install(TARGETS mapsan mapsan_preload)
+add_custom_command(TARGET mapsan POST_BUILD BYPRODUCTS mapsan.1 mapsan.bash
+  COMMAND mapsan explain --man > mapsan.1
+  COMMAND mapsan explain --bash > mapsan.bash)
+install(FILES ${PROJECT_BINARY_DIR}/mapsan.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${PROJECT_BINARY_DIR}/mapsan.bash RENAME mapsan
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/mapsan)
+configure_package_config_file(cmake/mapsanConfig.cmake.in ${package_folder}/mapsanConfig.cmake
+  INSTALL_DESTINATION ${package_folder} PATH_VARS CMAKE_INSTALL_BINDIR)
+write_basic_package_version_file(${package_folder}/mapsanConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/${package_folder}/ DESTINATION ${package_folder})
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

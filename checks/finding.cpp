@@ -1,9 +1,14 @@
 #include "checks/finding.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 namespace mapsan {
+
+std::string Location::path() const {
+  return (std::filesystem::path(directory) / file).lexically_normal();
+}
 
 Location at(const Site* site) {
   if (!site) return {};

@@ -23,6 +23,8 @@ struct Location {
   std::string source;
   // Return addresses, innermost first. The first in the program's own code is the location.
   std::vector<std::uintptr_t> calls;
+
+  [[nodiscard]] std::string path() const;
 };
 
 Location at(const Site* site);
@@ -43,6 +45,9 @@ struct Bar {
 
 constexpr int kNoDevice = -1;
 
+// Only an open finding is printed, and can fail a run.
+enum class Standing : std::uint8_t { open, known, suppressed };
+
 struct Finding {
   std::string rule;
   Severity severity = Severity::error;
@@ -57,6 +62,9 @@ struct Finding {
   bool with_stack = true;
   std::vector<Location> stack;
   std::uint64_t count = 1;
+  // Of the MPI processes that met it, in order.
+  std::vector<int> ranks;
+  Standing standing = Standing::open;
 };
 
 // Something that mapsan could not check, so that silence about it proves nothing.

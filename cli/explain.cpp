@@ -3,22 +3,14 @@
 #include <fmt/core.h>
 
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/replace.hpp>
 
 #include "checks/rules.h"
+#include "cli/help.h"
 #include "cli/options.h"
+#include "reporters/text.h"
 
 namespace mapsan {
 namespace {
-
-std::string indented(std::string_view code) {
-  return "    " + boost::algorithm::replace_all_copy(std::string(code), "\n", "\n    ");
-}
-
-std::string describe(const Rule& rule) {
-  return fmt::format("{}\n\n{}\n\nWrong:\n\n{}\n\nRight:\n\n{}\n", rule.summary, rule.explanation,
-                     indented(rule.wrong), indented(rule.right));
-}
 
 std::string list() {
   std::string text;
@@ -40,7 +32,7 @@ std::string markdown() {
                         rule.severities, rule.summary);
   }
   for (const Rule& rule : all_rules())
-    text += fmt::format("\n## {}\n\n{}", rule.name, describe(rule));
+    text += fmt::format("\n## {}\n\n{}", rule.name, format_rule(rule));
   return text;
 }
 
@@ -49,10 +41,12 @@ std::string markdown() {
 std::string explain(std::string_view topic) {
   if (topic.empty() || topic == "--help") return list();
   if (topic == "--markdown") return markdown();
+  if (topic == "--man") return manual_page();
+  if (topic == "--bash") return bash_completion();
   const Rule* rule = find_rule(boost::algorithm::to_lower_copy(std::string(topic)));
   if (!rule) throw UsageError(fmt::format("unknown rule '{}'; mapsan explain lists them", topic));
   return fmt::format("{} ({}; level {})\n\n{}", rule->name, rule->severities, name_of(rule->level),
-                     describe(*rule));
+                     format_rule(*rule));
 }
 
 }  // namespace mapsan

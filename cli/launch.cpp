@@ -39,38 +39,67 @@ void prepend_to_variable(const char* name, const std::string& value) {
   setenv(name, (old && *old ? value + ':' + old : value).c_str(), 1);
 }
 
-void prepare_environment(std::string options, const Collector& collector, const Channel& channel) {
-  if (!collector.log_file().empty()) {
-    options += ' ' + format_option("log_file", boost::algorithm::replace_all_copy(
-                                                   collector.log_file(), "%", "%%"));
-  }
+std::string absolute_option(std::string_view name, const std::string& path) {
+  return path.empty()
+             ? ""
+             : ' ' + format_option(name, boost::algorithm::replace_all_copy(path, "%", "%%"));
+}
+
+// The program may change its directory.
+void prepare_environment(const Launch& launch, const Options& parsed, const Collector& collector,
+                         const Channel& channel) {
+  std::string options = launch.inherited + launch.options +
+                        absolute_option("log_file", collector.log_file()) +
+                        absolute_option("baseline", expand_path(parsed.baseline));
+  if (!parsed.suppressions.empty()) options += " suppressions=none";
+  for (const std::string& file : parsed.suppressions)
+    options += absolute_option("suppressions", expand_path(file));
   setenv(kOptionsVariable, options.c_str(), 1);
   setenv(kChannelVariable, channel.path().c_str(), 1);
   prepend_to_variable("LD_PRELOAD", library_to_preload());
 }
 
 // Returns how many records could not be read.
-std::uint64_t drain(Channel& channel, Collector& collector) {
+std::uint64_t drain(Channel& channel, Collector& collector, std::vector<Channel::Entry>& all) {
   std::uint64_t garbled = 0;
   for (const Channel::Entry& entry : channel.read()) {
     if (std::optional<Record> record = decode_record(entry.bytes)) {
       collector.add(std::move(*record), entry.count);
+      all.push_back(entry);
     } else {
       ++garbled;
     }
   }
+  collector.checkpoint();
   return garbled;
+}
+
+std::unique_ptr<Channel> outer_channel() {
+  const char* path = std::getenv(kChannelVariable);
+  return path ? Channel::open(path) : nullptr;
 }
 
 }  // namespace
 
+Options Launch::parsed() const {
+  Options all;
+  parse_options(all, inherited);
+  if (outer_channel()) {
+    drop_outputs(all);
+    all.log_file.clear();
+    all.require_offload = false;
+  }
+  parse_options(all, options);
+  return all;
+}
+
 int run_checked(const Launch& launch) {
-  Options options;
-  parse_options(options, launch.options);
+  const Options options = launch.parsed();
+  const std::unique_ptr<Channel> outer = outer_channel();
   const std::unique_ptr<Channel> channel = Channel::create();
   Collector collector(options);
   if (!collector.log_file().empty()) truncate_file(collector.log_file());
-  prepare_environment(launch.options, collector, *channel);
+  prepare_environment(launch, options, collector, *channel);
 
   Child child;
   if (const std::error_code error = child.start(launch.command)) {
@@ -80,14 +109,18 @@ int run_checked(const Launch& launch) {
     return error == std::errc::no_such_file_or_directory ? 127 : 126;
   }
   Counter lost = 0;
-  while (child.wait_briefly()) lost += drain(*channel, collector);
+  std::vector<Channel::Entry> entries;
+  while (child.wait_briefly()) lost += drain(*channel, collector, entries);
   channel->close();
-  lost += drain(*channel, collector);
+  lost += drain(*channel, collector, entries);
   lost += channel->missed();
   if (lost > 0) {
     collector.add(Unchecked{"records missing from this report",
                             "the channel was full, or a process died while writing to it"},
                   &lost);
+  }
+  for (const Channel::Entry& entry : entries) {
+    if (outer) outer->append(entry.bytes, *entry.count);
   }
   const int verdict = collector.finish();
   const int own_status = child.pass_on_fate();

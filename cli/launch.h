@@ -3,16 +3,22 @@
 #include <string>
 #include <vector>
 
+#include "cli/options.h"
+
 namespace mapsan {
 
 struct Launch {
-  std::vector<std::string> command;
-  // In the form of MAPSAN_OPTIONS.
+  // MAPSAN_OPTIONS, and the flags in the same form.
+  std::string inherited;
   std::string options;
+  std::vector<std::string> command;
+
+  // Under another launcher, the files that the environment names are that one's to write.
+  [[nodiscard]] Options parsed() const;
 };
 
-// Runs the command with the library preloaded and reports on it and its descendants. Returns the
-// exit status, or dies of the signal that killed the program. Throws if the run cannot be set up.
+// Runs the command with libmapsan.so preloaded, and reports for it and its descendants. Returns the
+// launcher's exit status, or dies of the signal that the program died of.
 int run_checked(const Launch& launch);
 
 }  // namespace mapsan

@@ -8,43 +8,17 @@
 #include <vector>
 
 #include "cli/explain.h"
+#include "cli/help.h"
 #include "cli/launch.h"
+#include "cli/merge.h"
 #include "cli/options.h"
 #include "reporters/text.h"
 
 namespace mapsan {
 namespace {
 
-constexpr std::string_view kUsage =
-    R"(Checks the data mapping of an OpenMP offload program as it runs.
-
-Usage: mapsan [OPTIONS] [--] PROGRAM [ARGS]
-       mapsan explain [RULE | --markdown]
-
-Options:
-)";
-
-constexpr std::string_view kFooter = R"(  --help
-      Print this text
-  --version
-      Print the version
-
-A PATH may hold %p (process ID) and %q{VAR} (an environment variable).
-Each --some-name=VALUE is also some_name=VALUE in MAPSAN_OPTIONS.
-)";
-
-std::string help() {
-  std::string text(kUsage);
-  for (const OptionSpec& spec : all_options()) {
-    std::string value = spec.value_name.empty() ? "" : fmt::format("={}", spec.value_name);
-    if (!value.empty() && !spec.implied.empty()) value = fmt::format("[{}]", value);
-    text += fmt::format("  --{}{}\n      {}\n", spec.name, value, spec.help);
-  }
-  return text.append(kFooter);
-}
-
 // Where the flags end. Left to the parser, a later "--" or "-h" of the program's would be taken too.
-std::size_t count_flags(const std::vector<std::string>& arguments) {
+std::size_t count_flags(std::span<const std::string> arguments) {
   std::size_t count = 0;
   while (count < arguments.size() && arguments[count].starts_with('-') &&
          arguments[count] != "--") {
@@ -56,6 +30,23 @@ std::size_t count_flags(const std::vector<std::string>& arguments) {
   return std::min(count, arguments.size());
 }
 
+// The files of `mapsan report` may come before its flags.
+std::vector<std::string> flags_first(std::vector<std::string> rest) {
+  std::vector<std::string> flags;
+  std::vector<std::string> files{"--"};
+  auto next = rest.begin();
+  while (next != rest.end() && *next != "--") {
+    const auto count = static_cast<std::ptrdiff_t>(count_flags({next, rest.end()}));
+    (count == 0 ? files : flags)
+        .insert((count == 0 ? files : flags).end(), next,
+                next + std::max<std::ptrdiff_t>(count, 1));
+    next += std::max<std::ptrdiff_t>(count, 1);
+  }
+  if (next != rest.end()) files.insert(files.end(), next + 1, rest.end());
+  flags.insert(flags.end(), files.begin(), files.end());
+  return flags;
+}
+
 int run(std::vector<std::string> arguments) {
   if (!arguments.empty() && arguments.front() == "explain") {
     if (arguments.size() > 2) throw UsageError("explain takes one rule");
@@ -64,7 +55,9 @@ int run(std::vector<std::string> arguments) {
   }
 
   Launch launch;
-  if (const char* inherited = std::getenv(kOptionsVariable)) launch.options = inherited;
+  if (const char* inherited = std::getenv(kOptionsVariable)) launch.inherited = inherited;
+  const bool merges = !arguments.empty() && arguments.front() == "report";
+  if (merges) arguments = flags_first({arguments.begin() + 1, arguments.end()});
   CLI::App parser;
   parser.allow_extras();
   parser.set_version_flag("--version", "mapsan " MAPSAN_VERSION);
@@ -100,8 +93,10 @@ int run(std::vector<std::string> arguments) {
   if (!launch.command.empty() && launch.command.front() == "--") {
     launch.command.erase(launch.command.begin());
   }
-  if (launch.command.empty()) throw UsageError("no program to check; see mapsan --help");
-  return run_checked(launch);
+  if (launch.command.empty())
+    throw UsageError(merges ? "no reports to merge; see mapsan --help"
+                            : "no program to check; see mapsan --help");
+  return merges ? merge_reports(launch.parsed(), launch.command) : run_checked(launch);
 }
 
 }  // namespace

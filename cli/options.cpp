@@ -58,6 +58,33 @@ void set_path(Options& options, std::string_view value) {
   options.*Path = value;
 }
 
+template <bool Options::* Flag>
+void set_flag(Options& options, std::string_view value) {
+  options.*Flag = truth(value);
+}
+
+void add_suppressions(Options& options, std::string_view value) {
+  if (value.empty()) throw UsageError("a path");
+  if (value == "none") return options.suppressions.clear();
+  if (std::ranges::count(options.suppressions, value) == 0)
+    options.suppressions.emplace_back(value);
+}
+
+void set_html(Options& options, std::string_view value) {
+  set_path<&Options::html>(options, value);
+  options.timeline = true;
+}
+
+void set_tool(Options& options, std::string_view value) {
+  constexpr std::array<std::string_view, 1> kTools = {"memcheck"};
+  options.memcheck = choose(value, kTools) == 0;
+}
+
+void check_leak_mode(Options& /*options*/, std::string_view value) {
+  constexpr std::array<std::string_view, 2> kModes = {"full", "no"};
+  choose(value, kModes);
+}
+
 constexpr std::array kOptions = {
     OptionSpec{"level", "map|data|access",
                "How deep to check; each level includes the one before (default: data)",
@@ -66,26 +93,45 @@ constexpr std::array kOptions = {
                }},
     OptionSpec{"exhaustive", "",
                "Lift the budgets of levels data and access: check every visit and every access",
-               [](Options& options, std::string_view value) { options.exhaustive = truth(value); },
-               "1"},
-    OptionSpec{
-        "unified-memory", "",
-        "The program requires unified shared memory, which GCC records only for a device",
-        [](Options& options, std::string_view value) { options.unified_memory = truth(value); },
-        "1"},
+               set_flag<&Options::exhaustive>, "1"},
+    OptionSpec{"unified-memory", "",
+               "The program requires unified shared memory, which GCC records only for a device",
+               set_flag<&Options::unified_memory>, "1"},
     OptionSpec{"fail-on", "error|warning|never",
                "The least severity that fails the run (default: error)", set_fail_on},
+    OptionSpec{"require-offload", "", "Fail the run if no construct concerned a device",
+               set_flag<&Options::require_offload>, "1"},
+    OptionSpec{"suppressions", "PATH",
+               "Hide the findings that its rule:pattern lines match; may be repeated, and none "
+               "forgets the earlier ones",
+               add_suppressions},
+    OptionSpec{"baseline", "PATH", "Hide the findings that this saved JSON report has too",
+               set_path<&Options::baseline>},
     OptionSpec{"error-exitcode", "N",
                "Exit status of a failed run, unless the program itself fails (default: 86)",
                set_exitcode},
-    OptionSpec{
-        "halt-on-error", "", "Stop the program at the first error, with a trap that gdb catches",
-        [](Options& options, std::string_view value) { options.halt_on_error = truth(value); },
-        "1"},
+    OptionSpec{"halt-on-error", "",
+               "Stop the program at the first error, with a trap that gdb catches",
+               set_flag<&Options::halt_on_error>, "1"},
     OptionSpec{"json", "PATH", "Write the report as JSON", set_path<&Options::json>},
+    OptionSpec{"sarif", "PATH", "Write it as SARIF 2.1.0", set_path<&Options::sarif>},
+    OptionSpec{"junit", "PATH", "Write it as JUnit XML", set_path<&Options::junit>},
+    OptionSpec{"html", "PATH", "Write it as one page, with a timeline for each variable", set_html},
+    OptionSpec{"gen-suppressions", "PATH",
+               "Write suppressions for the errors and warnings that are left",
+               set_path<&Options::gen_suppressions>},
+    OptionSpec{"timeline", "", "Save the timelines in the JSON report, for a later report --html",
+               set_flag<&Options::timeline>, "1"},
+    OptionSpec{"source-root", "PATH",
+               "What SARIF's paths are relative to (default: the Git repository)",
+               set_path<&Options::source_root>},
     OptionSpec{"log-file", "PATH", "Write the text there instead of to standard error",
                set_path<&Options::log_file>},
     OptionSpec{"trace", "VARIABLE", "Print what each map item did, and why", set_trace, "1"},
+    OptionSpec{"tool", "memcheck", "Mark errors and warnings so that ctest -T memcheck counts them",
+               set_tool},
+    OptionSpec{"leak-check", "full|no", "Passed by CTest, and ignored: leaks are always notes",
+               check_leak_mode},
 };
 
 constexpr std::string_view kSeparators = ":, \t\r\n";

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "checks/rules.h"
 
@@ -28,7 +29,18 @@ struct Options {
   bool halt_on_error = false;
   bool exhaustive = false;
   bool unified_memory = false;
+  bool require_offload = false;
+  bool timeline = false;
+  // CTest reads the log.
+  bool memcheck = false;
+  std::vector<std::string> suppressions;
+  std::string baseline;
   std::string json;
+  std::string sarif;
+  std::string junit;
+  std::string html;
+  std::string gen_suppressions;
+  std::string source_root;
   std::string log_file;
   // Empty to trace every variable.
   std::optional<std::string> trace;

@@ -190,9 +190,9 @@ bool Naming::names_host(const Site& site) {
 
 bool Naming::requires_shared_memory(const Site& site) {
   const Location location = symbols_.locate(site.pc).front();
-  const auto path = std::filesystem::path(location.directory) / location.file;
+  const std::string path = location.path();
   const std::scoped_lock held(mutex);
-  const auto [known, is_new] = file_requires_.try_emplace(path.string());
+  const auto [known, is_new] = file_requires_.try_emplace(path);
   if (is_new) known->second = file_requires_shared_memory(path);
   return known->second;
 }

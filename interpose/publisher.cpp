@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -29,14 +30,29 @@ std::string repeat_key(const Finding& finding) {
   return key;
 }
 
+// As Open MPI, PMIx, MPICH, Cray's launcher and Slurm tell it.
+std::vector<int> own_rank() {
+  for (const char* variable :
+       {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"}) {
+    const std::string_view value = std::getenv(variable) ? std::getenv(variable) : "";
+    int rank = 0;
+    if (std::from_chars(value.begin(), value.end(), rank).ec == std::errc()) return {rank};
+  }
+  return {};
+}
+
 }  // namespace
 
 Publisher::Publisher(Options options, Symbols& symbols)
-    : options_(std::move(options)), symbols_(symbols), log_file_(expand_path(options_.log_file)) {
+    : options_(std::move(options)),
+      symbols_(symbols),
+      log_file_(expand_path(options_.log_file)),
+      ranks_(own_rank()) {
+  if (options_.halt_on_error) halt_filter_.emplace(options_);
   if (const char* path = std::getenv(kChannelVariable)) {
     channel_ = Channel::open(path);
     // The report files are the launcher's to write, even if it cannot be reached.
-    options_.json.clear();
+    drop_outputs(options_);
     return;
   }
   collector_.emplace(options_);
@@ -56,7 +72,6 @@ void Publisher::publish(Verdict& verdict) {
   }
   bool error = false;
   for (Finding& finding : verdict.findings) {
-    error |= finding.severity == Severity::error;
     Counter*& count = told_[repeat_key(finding)];
     if (count) {
       ++*count;
@@ -65,15 +80,27 @@ void Publisher::publish(Verdict& verdict) {
     locate(symbols_, finding.location);
     for (Related& related : finding.related) locate(symbols_, related.location);
     if (finding.with_stack) finding.stack = current_stack(symbols_);
+    finding.ranks = ranks_;
+    if (halt_filter_ && finding.severity == Severity::error) {
+      Finding judged = finding;
+      halt_filter_->judge(judged);
+      error |= judged.standing == Standing::open;
+    }
     count = tell(std::move(finding), 1);
   }
   verdict = {};
-  if (error && options_.halt_on_error) halt();
+  if (error) halt();
 }
 
 Counter* Publisher::tally(const Tally& tally) {
   const std::scoped_lock held(mutex_);
   return tell(tally, 0);
+}
+
+Counter* Publisher::moment(Moment moment) {
+  const std::scoped_lock held(mutex_);
+  locate(symbols_, moment.location);
+  return tell(std::move(moment), 1);
 }
 
 Counter* Publisher::tell(Record record, std::uint64_t count) {
@@ -84,14 +111,15 @@ Counter* Publisher::tell(Record record, std::uint64_t count) {
     if (!collector_) collector_.emplace(options_);
   } catch (const std::exception& error) {
     write_text("", fmt::format("mapsan: {}\n", printable(error.what())));
-    options_.json = options_.log_file = "";
+    drop_outputs(options_);
+    options_.log_file = options_.baseline = "";
+    options_.suppressions.clear();
     collector_.emplace(options_);
   }
   Counter* own = &own_counters_.emplace_back(count);
-  const bool is_finding = std::holds_alternative<Finding>(record);
   collector_->add(std::move(record), own);
   // The runtime may abort next.
-  if (is_finding) collector_->checkpoint();
+  collector_->checkpoint();
   return own;
 }
 
@@ -121,7 +149,9 @@ std::string Publisher::where(const Site* site) {
 
 int Publisher::finish() {
   const std::scoped_lock held(mutex_);
-  return collector_ && collector_->report().saw_offloading() ? collector_->finish() : 0;
+  const bool speaks =
+      collector_ && (collector_->report().saw_offloading() || options_.require_offload);
+  return speaks ? collector_->finish() : 0;
 }
 
 void Publisher::forget_parent() {
@@ -129,7 +159,7 @@ void Publisher::forget_parent() {
   collector_.reset();
   told_.clear();
   // One path for all processes belongs to the first.
-  if (options_.json.find("%p") == std::string::npos) options_.json.clear();
+  drop_outputs(options_, true);
 }
 
 }  // namespace mapsan

@@ -25,6 +25,7 @@ class Publisher {
   void publish(Verdict& verdict);
   // The counter starts at 0.
   Counter* tally(const Tally& tally);
+  Counter* moment(Moment moment);
 
   void trace(const std::string& text) const;
   std::string where(const Site* site);
@@ -44,6 +45,9 @@ class Publisher {
   Options options_;
   Symbols& symbols_;
   std::string log_file_;
+  std::vector<int> ranks_;
+  // Set under halt-on-error, which must know at once whether an error is hidden.
+  std::optional<Filter> halt_filter_;
   std::mutex mutex_;
   std::unique_ptr<Channel> channel_;
   // Takes what the channel cannot.

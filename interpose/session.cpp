@@ -21,7 +21,8 @@ Session::Session(Runtime& runtime, const Options& options, Symbols& symbols)
       model_(runtime.environment()),
       facts_(symbols, model_),
       lifetimes_(model_, facts_),
-      contents_(options, model_, facts_, facts_.devices) {
+      contents_(options, model_, facts_, facts_.devices),
+      timeline_(publisher_) {
   facts_.stacks.add_own();
   if (options.unified_memory) model_.shadow.require_unified_shared_memory();
   if (options.level == Level::access) runtime.switch_off_pool();
@@ -36,8 +37,9 @@ void Session::count(Tally::Of what) {
   std::atomic<Counter*>& slot = tallies_.at(static_cast<std::size_t>(what));
   Counter* counter = slot;
   if (!counter) {
-    counter = publisher_.tally(
-        {what, runtime_.name(), runtime_.offloads() ? runtime_.device_kind() : "no device"});
+    counter = publisher_.tally({what, runtime_.name(),
+                                runtime_.offloads() ? runtime_.device_kind() : "no device",
+                                runtime_.environment().simulated ? Level::map : options_.level});
     slot = counter;
     if (!sees_heap_ && !said_unchecked_.exchange(true)) {
       unchecked(
@@ -111,6 +113,7 @@ void Session::after_fork(bool in_child) {
   if (in_child) {
     inherited_ = {model_.shadow.next_serial(), model_.allocations.next_serial()};
     publisher_.forget_parent();
+    timeline_.forget();
     for (std::atomic<Counter*>& slot : tallies_) slot = nullptr;
   }
   inside_hook = false;

@@ -12,6 +12,7 @@
 #include "interpose/process_facts.h"
 #include "interpose/publisher.h"
 #include "interpose/runtime.h"
+#include "interpose/timeline.h"
 
 namespace mapsan {
 
@@ -114,7 +115,7 @@ class Session final : public DriverObserver {
   Symbols& symbols_;
   Publisher publisher_;
   Naming naming_;
-  std::array<std::atomic<Counter*>, 3> tallies_{};
+  std::array<std::atomic<Counter*>, 4> tallies_{};
   std::atomic<bool> said_unchecked_ = false;
   std::atomic<int> host_device_ = 0;
   const bool sees_heap_;
@@ -130,6 +131,7 @@ class Session final : public DriverObserver {
   ProcessFacts facts_;
   Lifetimes lifetimes_;
   ContentChecks contents_;
+  Timeline timeline_;
   Inherited inherited_;
   int unfinished_tasks_ = 0;
   // Events that change the tables: how many have begun, and how many of those have finished.

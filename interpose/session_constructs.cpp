@@ -30,6 +30,7 @@ bool Session::begin(Visit& visit) {
   Plan& plan = visit.plan;
   count(Tally::Of::constructs);
   if (plan.construct.lacks_code || !runtime_.runs_on_device(plan.construct.device)) {
+    count(Tally::Of::on_host);
     const bool offloads = runtime_.offloads() && !plan.construct.lacks_code;
     judge([&](const Context& context, Verdict& verdict) {
       return offloads ? check_device_number(context, plan.construct, verdict)
@@ -49,6 +50,7 @@ bool Session::begin(Visit& visit) {
     check_plan(context, plan, verdict);
     visit.storage_died = verdict.has("pending-transfer");
     within_budget = contents_.begin(plan, visit.contents, verdict);
+    if (options_.timeline) timeline_.record(plan);
     visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
                           has_pointer_arguments(plan);
     visit.runs_here = !facts_.devices.driver_of(plan.construct.device);
@@ -120,6 +122,7 @@ void Session::leave_kernel(Visit& visit, bool before_copies, const Context& cont
   trace(visit.plan);
   if (!visit.storage_died) check_plan(context, visit.plan, verdict);
   contents_.kernel_left(visit.plan, visit.contents, before_copies, verdict);
+  if (options_.timeline) timeline_.record(visit.plan);
 }
 
 void Session::ask_runtime(int device, Probes& probes) {

@@ -3,59 +3,62 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <system_error>
 
 #include "reporters/files.h"
+#include "reporters/formats.h"
 #include "reporters/json.h"
+#include "reporters/suppressions.h"
 #include "reporters/text.h"
 
 namespace mapsan {
 namespace {
 
+struct Output {
+  std::string Options::* path;
+  std::string (*format)(const Report& report, const Options& options);
+};
+
+constexpr std::array kOutputs = {
+    Output{&Options::json,
+           [](const Report& report, const Options&) { return format_json(report); }},
+    Output{&Options::sarif, format_sarif}, Output{&Options::junit, format_junit},
+    Output{&Options::html, format_html},
+    Output{&Options::gen_suppressions,
+           [](const Report& report, const Options&) { return format_suppressions(report); }}};
+
 // Whether a second write would replace the first, as it would not on a pipe or a terminal.
 bool is_rewritable(const std::string& path) {
   std::error_code missing;
-  return !path.starts_with("/dev/std") && !path.starts_with("/dev/fd/") &&
+  return !path.empty() && !path.starts_with("/dev/std") && !path.starts_with("/dev/fd/") &&
          !std::filesystem::is_other(path, missing);
 }
 
-}  // namespace
-
-Collector::Collector(const Options& options) : options_(options), printed_(options.level) {
-  options_.json = expand_path(options.json);
-  options_.log_file = expand_path(options.log_file);
+void refuse_to_overwrite(const std::string& path, const Options& options) {
+  if (!is_rewritable(path)) return;
   // As in "mapsan --json ./app 3", where the path was forgotten.
-  for (const std::string& path : {options_.json, options_.log_file}) {
-    std::string start(SELFMAG, '\0');
-    if (is_rewritable(path) && std::ifstream(path).read(start.data(), SELFMAG) &&
-        (start == ELFMAG || start.starts_with("#!"))) {
+  std::string start(SELFMAG, '\0');
+  if (std::ifstream(path).read(start.data(), SELFMAG) &&
+      (start == ELFMAG || start.starts_with("#!")))
+    throw UsageError(
+        fmt::format("'{}' is a program, and will not be overwritten with a report", path));
+  std::vector<std::string> inputs = options.suppressions;
+  inputs.push_back(options.baseline);
+  std::error_code missing;
+  for (const std::string& input : inputs) {
+    if (std::filesystem::equivalent(path, expand_path(input), missing))
       throw UsageError(
-          fmt::format("'{}' is a program, and will not be overwritten with a report", path));
-    }
-  }
-  if (!options_.json.empty() && is_rewritable(options_.json)) {
-    replace_file(options_.json, format_json(printed_));
+          fmt::format("'{}' is read by this run, and will not be overwritten by it", path));
   }
 }
 
-void Collector::add(Record record, const Counter* count) {
-  if (printed_.add(record, 0)) {
-    write_text(options_.log_file, format_finding(std::get<Finding>(record)));
-  }
-  records_.emplace_back(std::move(record), count);
-}
-
-Report Collector::report() const {
-  Report report(options_.level);
-  for (const auto& [record, count] : records_) report.add(record, *count);
-  return report;
-}
-
-bool Collector::save() const {
+// Says so and returns false if the file cannot be written.
+bool save(const std::string& path, std::string_view contents) {
   try {
-    if (!options_.json.empty()) replace_file(options_.json, format_json(report()));
+    replace_file(path, contents);
     return true;
   } catch (const std::system_error& error) {
     write_text("", fmt::format("mapsan: {}\n", printable(error.what())));
@@ -63,15 +66,77 @@ bool Collector::save() const {
   }
 }
 
-void Collector::checkpoint() const {
-  if (is_rewritable(options_.json)) static_cast<void>(save());
+}  // namespace
+
+void drop_outputs(Options& options, bool unless_own) {
+  for (const Output& output : kOutputs) {
+    std::string& path = options.*output.path;
+    if (!unless_own || path.find("%p") == std::string::npos) path.clear();
+  }
 }
 
-int Collector::finish() const {
-  const Report whole = report();
-  write_text(options_.log_file, format_summary(whole));
-  const bool saved = save();
-  if (options_.fail_on && whole.reaches(*options_.fail_on)) return options_.error_exitcode;
+Collector::Collector(const Options& options)
+    : options_(options), filter_(options), report_(options.level) {
+  options_.log_file = expand_path(options.log_file);
+  refuse_to_overwrite(options_.log_file, options_);
+  for (const Output& output : kOutputs) {
+    std::string& path = options_.*output.path;
+    path = expand_path(path);
+    refuse_to_overwrite(path, options_);
+  }
+  // An old report must not pass for this run's, if this one is killed.
+  for (const Output& output : kOutputs) {
+    const std::string& path = options_.*output.path;
+    if (is_rewritable(path)) replace_file(path, output.format(report_, options_));
+  }
+}
+
+void Collector::take(Finding& finding) {
+  has_news_ = true;
+  filter_.judge(finding);
+  if (finding.standing != Standing::open) return;
+  const bool counts = options_.memcheck && finding.severity != Severity::note;
+  write_text(options_.log_file,
+             (counts ? format_for_ctest(finding) : "") + format_finding(finding));
+}
+
+void Collector::add(Record record, const Counter* count) {
+  const Report::Added added = report_.add(std::move(record));
+  live_.push_back({&added.count, count});
+  if (added.new_finding) take(*added.new_finding);
+}
+
+void Collector::adopt(Report report) {
+  report_ = std::move(report);
+  for (Finding& finding : report_.findings) take(finding);
+}
+
+const Report& Collector::report() {
+  for (Live& each : live_) {
+    const std::uint64_t count = *each.count;
+    *each.total += count - std::exchange(each.added, count);
+  }
+  filter_.account(report_);
+  return report_;
+}
+
+void Collector::checkpoint() {
+  if (std::exchange(has_news_, false) && is_rewritable(options_.json))
+    save(options_.json, format_json(report()));
+}
+
+int Collector::finish() {
+  report_.complete = true;
+  const Report& whole = report();
+  write_text(options_.log_file, format_summary(whole, options_));
+  bool saved = true;
+  for (const Output& output : kOutputs) {
+    const std::string& path = options_.*output.path;
+    if (!path.empty()) saved &= save(path, output.format(whole, options_));
+  }
+  const bool fails = (options_.fail_on && whole.reaches(*options_.fail_on)) ||
+                     (options_.require_offload && !whole.offloaded());
+  if (fails) return options_.error_exitcode;
   return saved ? 0 : kUsageExitCode;
 }
 

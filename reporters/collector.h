@@ -1,11 +1,11 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "cli/options.h"
 #include "reporters/channel.h"
+#include "reporters/filter.h"
 #include "reporters/report.h"
 
 namespace mapsan {
@@ -13,26 +13,38 @@ namespace mapsan {
 // Turns the records of a run into its outputs: in the launcher or, without one, in the process.
 class Collector {
  public:
-  // Expands the paths and checks that they can be written; throws if not.
+  // Reads the inputs, expands the paths and checks that they can be written; throws if not.
   explicit Collector(const Options& options);
 
   // A new finding is printed at once. `count` may go on rising, and must outlive the collector.
   void add(Record record, const Counter* count);
-  // Writes the report files as they stand, in case the process does not live to `finish`.
-  void checkpoint() const;
+  // In place of records: the merged reports of earlier runs.
+  void adopt(Report report);
+  // Writes the JSON report if it has new findings, in case the process does not live to `finish`.
+  void checkpoint();
   // Prints the summary and saves. Returns the exit status for a program that has itself succeeded.
-  [[nodiscard]] int finish() const;
+  [[nodiscard]] int finish();
 
   [[nodiscard]] const std::string& log_file() const { return options_.log_file; }
-  [[nodiscard]] Report report() const;
+  const Report& report();
 
  private:
-  // Says so and returns false if a file cannot be written.
-  [[nodiscard]] bool save() const;
+  struct Live {
+    std::uint64_t* total;
+    const Counter* count;
+    std::uint64_t added = 0;
+  };
+
+  void take(Finding& finding);
 
   Options options_;
-  std::vector<std::pair<Record, const Counter*>> records_;
-  Report printed_;
+  Filter filter_;
+  Report report_;
+  std::vector<Live> live_;
+  bool has_news_ = false;
 };
+
+// Clears the paths of the report files, or only those that every process would expand alike.
+void drop_outputs(Options& options, bool unless_own = false);
 
 }  // namespace mapsan

@@ -5,8 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
+#include <memory>
+#include <stdexcept>
 #include <system_error>
 
 namespace mapsan {
@@ -36,6 +39,22 @@ bool write_file(const std::string& path, int mode, std::string_view text) {
 
 void write_text(const std::string& path, std::string_view text) {
   if (path.empty() || !write_file(path, O_APPEND, text)) write_all(STDERR_FILENO, text);
+}
+
+std::string read_file(const std::string& path, std::size_t longest) {
+  const std::unique_ptr<std::FILE, decltype(&std::fclose)> file(std::fopen(path.c_str(), "rbe"),
+                                                                std::fclose);
+  std::string text;
+  std::array<char, 1 << 14> piece{};
+  while (file && text.size() <= longest && std::feof(file.get()) == 0 &&
+         std::ferror(file.get()) == 0)
+    text.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
+  if (!file || std::ferror(file.get()) != 0)
+    throw std::system_error(errno, std::generic_category(), fmt::format("cannot read '{}'", path));
+  if (text.size() > longest)
+    throw std::length_error(
+        fmt::format("'{}' is longer than the limit of {} MiB", path, longest >> 20));
+  return text;
 }
 
 void truncate_file(const std::string& path) {

@@ -14,4 +14,7 @@ void truncate_file(const std::string& path);
 // A reader sees the old contents or the new, never a part.
 void replace_file(const std::string& path, std::string_view contents);
 
+// Throws if it cannot be read, or is longer.
+std::string read_file(const std::string& path, std::size_t longest);
+
 }  // namespace mapsan

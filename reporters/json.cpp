@@ -1,26 +1,51 @@
 #include "reporters/json.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "cli/options.h"
+#include "reporters/files.h"
+#include "reporters/fingerprint.h"
+#include "reporters/text.h"
 
 namespace mapsan {
 
 using nlohmann::json;
 
-// Not the library's macro for enums: its static table is destroyed before the last findings are made.
-static void to_json(json& out, Severity severity) { out = name_of(severity); }
+namespace {
 
-static void from_json(const json& in, Severity& severity) {
-  const auto* found = std::ranges::find(kSeverityNames, in.get<std::string>());
-  severity = found == kSeverityNames.end() ? Severity::error
-                                           : static_cast<Severity>(found - kSeverityNames.begin());
+constexpr int kSchema = 1;
+// By Standing.
+constexpr std::array<const char*, 3> kLists = {"findings", "known", "suppressed"};
+
+template <typename Enum, std::size_t kCount>
+Enum named(const json& in, const std::array<std::string_view, kCount>& names) {
+  const auto* found = std::ranges::find(names, in.get_ref<const std::string&>());
+  if (found == names.end()) throw UsageError(fmt::format("'{}' is unknown", in.get<std::string>()));
+  return static_cast<Enum>(found - names.begin());
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Location, file, directory, line, column, function, module,
-                                   offset, source)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Bar, label, offset, size, caption)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unchecked, what, why, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, of, runtime, device)
+}  // namespace
+
+// Not the library's macro for enums: its static table is destroyed before the last findings are made.
+static void to_json(json& out, Severity severity) { out = name_of(severity); }
+static void from_json(const json& in, Severity& severity) {
+  severity = named<Severity>(in, kSeverityNames);
+}
+static void to_json(json& out, Level level) { out = name_of(level); }
+static void from_json(const json& in, Level& level) { level = named<Level>(in, kLevelNames); }
+
+// Keys may be missing, as they are in what earlier releases have saved.
+#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+FIELDS(Location, file, directory, line, column, function, module, offset, source)
+FIELDS(Bar, label, offset, size, caption)
+FIELDS(Unchecked, what, why, count)
+FIELDS(Tally, of, runtime, device, level)
+FIELDS(Suppression, rule, pattern, file, line, used)
+FIELDS(Moment, variable, declared, item, device, location, construct, action, references, copy,
+       reason, current, count)
 
 // A related place is a location with two more keys.
 static void to_json(json& out, const Related& related) {
@@ -30,28 +55,137 @@ static void to_json(json& out, const Related& related) {
 }
 
 static void from_json(const json& in, Related& related) {
-  related = {in.at("role"), in.at("message"), in};
+  const std::string role = in.value("role", "");
+  related = {role, in.value("message", role), in};
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, rule, severity, message, variable, device, location,
-                                   related, bars, fix, stack, count)
+FIELDS(Finding, rule, severity, message, variable, device, location, related, bars, fix, stack,
+       count, ranks)
+
+namespace {
+
+std::size_t line_at(std::string_view text, std::size_t offset) {
+  return 1 + static_cast<std::size_t>(std::ranges::count(text.substr(0, offset), '\n'));
+}
+
+// The parser's tree keeps no positions, so a key is looked for in the text.
+std::size_t line_of_key(std::string_view text, std::string_view key) {
+  const std::size_t at = text.find(fmt::format("\"{}\"", key));
+  return at == std::string_view::npos ? 1 : line_at(text, at);
+}
+
+json parse_shallow(std::string_view text) {
+  constexpr int kDeepest = 16;
+  return json::parse(text, [](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
+    if (depth > kDeepest) throw UsageError("it is nested too deeply");
+    return true;
+  });
+}
+
+void read_summary(const json& summary, Report& report) {
+  report.note_level(summary.at("level").get<Level>());
+  summary.at("constructs").get_to(report.constructs);
+  report.api_calls = summary.value("api_calls", report.api_calls);
+  report.past_budget = summary.value("constructs_past_budget", report.past_budget);
+  report.on_host = summary.value("constructs_on_host", report.on_host);
+  report.runtimes = summary.value("runtimes", report.runtimes);
+  report.devices = summary.value("devices", report.devices);
+  report.unchecked = summary.value("unchecked", report.unchecked);
+  report.complete = summary.value("complete", true);
+}
+
+void read_findings(const json& list, Standing standing, Report& report) {
+  for (const json& each : list.get_ref<const json::array_t&>()) {
+    Finding& finding = report.findings.emplace_back(each.get<Finding>());
+    each.at("rule").get_to(finding.rule);
+    each.at("severity").get_to(finding.severity);
+    finding.standing = standing;
+    std::ranges::sort(finding.ranks);
+  }
+}
+
+// Without the library's own prefix and position.
+std::string_view reason(const json::exception& error) {
+  std::string_view text = error.what();
+  text.remove_prefix(text.find("] ") + 2);
+  return text.starts_with("parse error") ? text.substr(text.find(": ") + 2, 160) : text;
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char each) { return each < 0x80; }))
+    return std::string(text);
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
+}
 
 std::string format_json(const Report& report) {
-  constexpr int kSchema = 1;
-  const json document = {{"schema", kSchema},
-                         {"summary",
-                          {{"level", name_of(report.level)},
-                           {"constructs", report.constructs},
-                           {"api_calls", report.api_calls},
-                           {"constructs_past_budget", report.past_budget},
-                           {"errors", report.count(Severity::error)},
-                           {"warnings", report.count(Severity::warning)},
-                           {"notes", report.count(Severity::note)},
-                           {"runtimes", report.runtimes},
-                           {"devices", report.devices},
-                           {"unchecked", report.unchecked}}},
-                         {"findings", report.findings}};
+  json document = {{"schema", kSchema},
+                   {"summary",
+                    {{"level", report.level()},
+                     {"complete", report.complete},
+                     {"constructs", report.constructs},
+                     {"api_calls", report.api_calls},
+                     {"constructs_past_budget", report.past_budget},
+                     {"constructs_on_host", report.on_host},
+                     {"errors", report.count(Severity::error)},
+                     {"warnings", report.count(Severity::warning)},
+                     {"notes", report.count(Severity::note)},
+                     {"runtimes", report.runtimes},
+                     {"devices", report.devices},
+                     {"suppressions", report.suppressions},
+                     {"unchecked", report.unchecked}}}};
+  for (const char* list : kLists) document[list] = json::array();
+  for (const Finding& finding : report.findings) {
+    json& saved =
+        document[kLists.at(static_cast<std::size_t>(finding.standing))].emplace_back(finding);
+    saved["fingerprint"] = fingerprint(finding);
+  }
+  if (!report.timeline.empty()) document["timeline"] = report.timeline;
   return document.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
+Report parse_report(std::string_view text, const std::string& file) {
+  std::string_view key = "schema";
+  const auto refuse = [&](std::size_t line, std::string_view what, std::string_view why) {
+    return UsageError(fmt::format("{}:{}: {}: {}", file, line, what, why));
+  };
+  constexpr std::string_view kForeign = "this is not a mapsan report";
+  Report report(Level::map);
+  json schema;
+  try {
+    const json document = parse_shallow(text);
+    if (const json& given = document.at("schema"); given.is_number_unsigned()) schema = given;
+    if (schema.is_null() || schema < kSchema)
+      throw UsageError("its schema is not a version number");
+    if (schema == kSchema) {
+      key = "summary";
+      read_summary(document.at("summary"), report);
+      for (std::size_t index = 0; index < kLists.size(); ++index) {
+        key = kLists.at(index);
+        if (index == 0 || document.contains(key))
+          read_findings(document.at(key), static_cast<Standing>(index), report);
+      }
+      key = "timeline";
+      report.timeline = document.value("timeline", report.timeline);
+      return report;
+    }
+  } catch (const json::parse_error& error) {
+    throw refuse(line_at(text, error.byte - 1),
+                 error.byte > text.size() ? "the report is cut short" : "this is not valid JSON",
+                 reason(error));
+  } catch (const json::exception& error) {
+    throw refuse(line_of_key(text, key), kForeign, fmt::format("in '{}', {}", key, reason(error)));
+  } catch (const UsageError& error) {
+    throw refuse(line_of_key(text, key), kForeign, error.what());
+  }
+  throw refuse(line_of_key(text, key), "a newer mapsan has written this",
+               fmt::format("its schema is {}, and this one reads {}", schema.dump(), kSchema));
+}
+
+Report load_report(const std::string& path) {
+  constexpr std::size_t kLongest = std::size_t{256} << 20;
+  return parse_report(read_file(path, kLongest), path);
 }
 
 std::string encode_record(const Record& record) {
@@ -69,10 +203,12 @@ std::optional<Record> decode_record(std::string_view bytes) {
         return pair.at(1).get<Finding>();
       case 1:
         return pair.at(1).get<Unchecked>();
-      default:
+      case 2:
         return pair.at(1).get<Tally>();
+      default:
+        return pair.at(1).get<Moment>();
     }
-  } catch (const json::exception&) {
+  } catch (const std::exception&) {
     return {};
   }
 }

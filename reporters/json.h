@@ -9,8 +9,11 @@
 namespace mapsan {
 
 std::string format_json(const Report& report);
+// Both throw UsageError with the file and the line.
+Report parse_report(std::string_view text, const std::string& file);
+Report load_report(const std::string& path);
 
-// A record as bytes for the channel, with the same keys as in a report.
+// For the channel. Unlike JSON text, this keeps every byte of a name.
 std::string encode_record(const Record& record);
 std::optional<Record> decode_record(std::string_view bytes);
 

@@ -40,7 +40,7 @@ Location first_in_program(Symbols& symbols, const std::vector<std::uintptr_t>& c
 // Calls `take` with each line and its number, until that returns false.
 template <typename Take>
 void read_source(const Location& location, const Take& take) {
-  const auto path = std::filesystem::path(location.directory) / location.file;
+  const std::string path = location.path();
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing)) return;
   std::ifstream file(path);

@@ -3,18 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <array>
+#include <utility>
 
 namespace mapsan {
 namespace {
 
 std::string identity(const Location& location) {
   return location.line > 0
-             ? fmt::format("{}:{}",
-                           (std::filesystem::path(location.directory) / location.file)
-                               .lexically_normal()
-                               .string(),
-                           location.line)
+             ? fmt::format("{}:{}", location.path(), location.line)
              : fmt::format("{}({}+{})", location.module, location.function, location.offset);
 }
 
@@ -27,35 +24,84 @@ std::string identity(const Finding& finding) {
 
 }  // namespace
 
-bool Report::add(const Record& record, std::uint64_t count) {
-  if (const auto* finding = std::get_if<Finding>(&record)) {
-    const auto [index, is_new] = finding_index_.try_emplace(identity(*finding), findings.size());
-    if (is_new) findings.emplace_back(*finding).count = 0;
-    findings[index->second].count += count;
-    return is_new;
+Report::Added Report::add(Record record) {
+  return std::visit([&](auto& each) { return keep(std::move(each)); }, record);
+}
+
+Report::Added Report::keep(Finding finding) {
+  const auto [index, is_new] = finding_index_.try_emplace(identity(finding), findings.size());
+  if (is_new) {
+    Finding& kept = findings.emplace_back(std::move(finding));
+    return {kept.count = 0, &kept};
   }
-  if (const auto* gap = std::get_if<Unchecked>(&record)) {
-    auto same = std::ranges::find_if(unchecked, [&](const Unchecked& other) {
-      return other.what == gap->what && other.why == gap->why;
-    });
-    if (same == unchecked.end()) same = unchecked.insert(same, {gap->what, gap->why, 0});
-    same->count += count;
-    return false;
+  Finding& kept = findings[index->second];
+  kept.standing = std::min(kept.standing, finding.standing);
+  for (const int rank : finding.ranks) {
+    const auto place = std::ranges::lower_bound(kept.ranks, rank);
+    if (place == kept.ranks.end() || *place != rank) kept.ranks.insert(place, rank);
   }
-  const auto& tally = std::get<Tally>(record);
-  *std::array{&constructs, &api_calls, &past_budget}.at(static_cast<std::size_t>(tally.of) % 3) +=
-      count;
+  return {kept.count};
+}
+
+Report::Added Report::keep(const Unchecked& gap) {
+  const auto [index, is_new] = gap_index_.try_emplace({gap.what, gap.why}, unchecked.size());
+  if (is_new) unchecked.push_back({gap.what, gap.why, 0});
+  return {unchecked[index->second].count};
+}
+
+Report::Added Report::keep(const Tally& tally) {
   runtimes.insert(tally.runtime);
   if (!tally.device.empty()) devices.insert(tally.device);
-  return false;
+  note_level(tally.level);
+  const std::array totals{&constructs, &api_calls, &past_budget, &on_host};
+  return {*totals.at(static_cast<std::size_t>(tally.of) % totals.size())};
+}
+
+Report::Added Report::keep(Moment moment) {
+  const std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", moment.variable, moment.declared,
+                  moment.device, identity(moment.location), moment.construct, moment.action,
+                  moment.references, moment.reason, moment.current);
+  const auto [index, is_new] = moment_index_.try_emplace(key, timeline.size());
+  if (is_new) timeline.emplace_back(std::move(moment)).count = 0;
+  return {timeline[index->second].count};
+}
+
+void Report::merge(Report other) {
+  constructs += other.constructs;
+  api_calls += other.api_calls;
+  past_budget += other.past_budget;
+  on_host += other.on_host;
+  runtimes.merge(other.runtimes);
+  devices.merge(other.devices);
+  if (other.saw_offloading() || !other.runtimes.empty()) note_level(other.level());
+  const auto take = [&](auto& records) {
+    for (auto& record : records) {
+      const std::uint64_t count = record.count;
+      keep(std::move(record)).count += count;
+    }
+  };
+  take(other.findings);
+  take(other.unchecked);
+  take(other.timeline);
+}
+
+std::vector<const Finding*> Report::findings_that_are(Standing standing) const {
+  std::vector<const Finding*> found;
+  for (const Finding& finding : findings) {
+    if (finding.standing == standing) found.push_back(&finding);
+  }
+  return found;
 }
 
 std::size_t Report::count(Severity severity) const {
-  return static_cast<std::size_t>(std::ranges::count(findings, severity, &Finding::severity));
+  return static_cast<std::size_t>(
+      std::ranges::count(findings_that_are(Standing::open), severity, &Finding::severity));
 }
 
 bool Report::reaches(Severity least) const {
-  return std::ranges::any_of(findings, [&](const Finding& each) { return each.severity >= least; });
+  return std::ranges::any_of(findings_that_are(Standing::open),
+                             [&](const Finding* each) { return each->severity >= least; });
 }
 
 }  // namespace mapsan

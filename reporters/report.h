@@ -1,54 +1,96 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "checks/finding.h"
+#include "reporters/moment.h"
 
 namespace mapsan {
 
 // How much was checked, and on what.
 struct Tally {
-  enum class Of : std::uint8_t { constructs, api_calls, past_budget };
+  enum class Of : std::uint8_t { constructs, api_calls, past_budget, on_host };
 
   Of of = Of::constructs;
   std::string runtime;
   std::string device;
-  std::uint64_t count = 0;
+  Level level = Level::map;
 };
 
 // What a checked process has to tell. Each is told once; its count then rises on its own.
-using Record = std::variant<Finding, Unchecked, Tally>;
+using Record = std::variant<Finding, Unchecked, Tally, Moment>;
+
+// A line of a suppression file, and how many findings it has hidden.
+struct Suppression {
+  std::string rule;
+  std::string pattern;
+  std::string file;
+  int line = 0;
+  std::uint64_t used = 0;
+};
 
 // The findings of a run, each mistake once, however many places and processes met it.
 class Report {
  public:
-  explicit Report(Level checked_level) : level(checked_level) {}
+  explicit Report(Level asked_level) : asked_level_(asked_level) {}
 
-  // Returns whether the record is a finding that the report did not have yet.
-  bool add(const Record& record, std::uint64_t count);
+  struct Added {
+    // Where the record's count is kept, which is 0 at first and stays in place.
+    std::uint64_t& count;
+    // Set for a finding that the report did not have yet.
+    Finding* new_finding = nullptr;
+  };
+  Added add(Record record);
+  // Another finished report's findings and counts.
+  void merge(Report other);
+  void note_level(Level level) { level_ = std::min(level, level_.value_or(level)); }
+
+  // The lowest that was applied anywhere.
+  [[nodiscard]] Level level() const { return level_.value_or(asked_level_); }
+  [[nodiscard]] std::vector<const Finding*> findings_that_are(Standing standing) const;
+  // These two count open findings only.
   [[nodiscard]] std::size_t count(Severity severity) const;
   [[nodiscard]] bool reaches(Severity least) const;
   [[nodiscard]] bool saw_offloading() const {
     return constructs + api_calls > 0 || !findings.empty() || !unchecked.empty();
   }
+  [[nodiscard]] bool offloaded() const { return constructs > on_host; }
 
-  Level level;
   std::uint64_t constructs = 0;
   std::uint64_t api_calls = 0;
   // Constructs whose contents the budget left unchecked.
   std::uint64_t past_budget = 0;
+  // Constructs that concerned no device.
+  std::uint64_t on_host = 0;
   std::set<std::string> runtimes;
   std::set<std::string> devices;
-  std::vector<Unchecked> unchecked;
-  std::vector<Finding> findings;
+  std::deque<Unchecked> unchecked;
+  std::deque<Finding> findings;
+  std::deque<Moment> timeline;
+  std::vector<Suppression> suppressions;
+  // Of the baseline's findings, how many did not recur; nothing without a baseline.
+  std::optional<std::uint64_t> gone_from_baseline;
+  // False until the run has ended.
+  bool complete = false;
 
  private:
+  Added keep(Finding finding);
+  Added keep(const Unchecked& gap);
+  Added keep(const Tally& tally);
+  Added keep(Moment moment);
+
+  Level asked_level_;
+  std::optional<Level> level_;
   std::map<std::string, std::size_t> finding_index_;
+  std::map<std::pair<std::string, std::string>, std::size_t> gap_index_;
+  std::map<std::string, std::size_t> moment_index_;
 };
 
 }  // namespace mapsan

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <cctype>
 #include <cmath>
 
 #include "checks/wording.h"
@@ -53,12 +56,55 @@ std::string format_stack(const std::vector<Location>& stack) {
   return text;
 }
 
+std::string format_ranks(const std::vector<int>& ranks) {
+  std::vector<std::string> runs;
+  for (auto first = ranks.begin(); first != ranks.end();) {
+    auto last = first;
+    while (last + 1 != ranks.end() && std::int64_t{last[1]} - *last <= 1) ++last;
+    runs.push_back(*last == *first ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
+    first = last + 1;
+  }
+  return joined(runs, ", ");
+}
+
+std::string format_filters(const Report& report) {
+  constexpr std::size_t kMostListed = 10;
+  std::string text;
+  std::size_t unused = 0;
+  for (const Suppression& entry : report.suppressions) {
+    if (entry.used > 0 || ++unused > kMostListed) continue;
+    text += printable(fmt::format("mapsan: {}:{}: unused suppression {}:{}", entry.file, entry.line,
+                                  entry.rule, entry.pattern)) +
+            '\n';
+  }
+  if (const std::size_t hidden = report.findings_that_are(Standing::suppressed).size();
+      hidden > 0 || unused > 0) {
+    text += fmt::format("mapsan: {} suppressed", counted(hidden, "finding"));
+    if (!report.suppressions.empty())
+      text += fmt::format("; {} used, {} unused",
+                          counted(report.suppressions.size() - unused, "suppression"), unused);
+    text += '\n';
+  }
+  if (const std::size_t known = report.findings_that_are(Standing::known).size();
+      known > 0 || report.gone_from_baseline) {
+    text += fmt::format("mapsan: {} known from the baseline", counted(known, "finding"));
+    if (report.gone_from_baseline > 0)
+      text += fmt::format("; {} more of it did not recur", report.gone_from_baseline.value_or(0));
+    text += '\n';
+  }
+  return text;
+}
+
+std::string indented(std::string_view code) {
+  return "    " + boost::algorithm::replace_all_copy(std::string(code), "\n", "\n    ");
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
   std::string safe;
   unsigned char previous = 0;
-  for (const char c : text) {
+  for (const char c : valid_utf8(text)) {
     const auto byte = static_cast<unsigned char>(c);
     const bool c1_control = previous == 0xc2 && byte >= 0x80 && byte < 0xa0;
     if (c1_control) {
@@ -74,6 +120,22 @@ std::string printable(std::string_view text) {
     previous = byte;
   }
   return safe;
+}
+
+std::string markup(std::string_view text) {
+  // XML has no way to write the last two.
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kEscapes = {
+      {{"&", "&amp;"},
+       {"<", "&lt;"},
+       {">", "&gt;"},
+       {"\"", "&quot;"},
+       {"'", "&#39;"},
+       {"\xef\xbf\xbe", "&#xfffd;"},
+       {"\xef\xbf\xbf", "&#xfffd;"}}};
+  std::string escaped(text);
+  for (const auto& [plain, escape] : kEscapes)
+    boost::algorithm::replace_all(escaped, plain, escape);
+  return escaped;
 }
 
 std::string format_location(const Location& location) {
@@ -105,16 +167,43 @@ std::string format_finding(const Finding& finding) {
   return text;
 }
 
-std::string format_summary(const Report& report) {
-  if (!report.saw_offloading()) {
-    return "mapsan: nothing was checked: the program made no call to an offload runtime\n";
-  }
+std::string format_for_ctest(const Finding& finding) {
+  std::string name = printable(finding.rule);
+  name[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(name[0])));
+  return fmt::format("========= {}\n", name);
+}
+
+std::string format_spread(const Finding& finding) {
+  std::string text = finding.count > 1 ? fmt::format(" occurred {} times", finding.count) : "";
+  if (finding.ranks.empty()) return text;
+  return fmt::format("{} on rank{} {}", text.empty() ? " occurred" : text + ',',
+                     finding.ranks.size() > 1 ? "s" : "", format_ranks(finding.ranks));
+}
+
+std::string format_rule(const Rule& rule) {
+  return fmt::format("{}\n\n{}\n\nWrong:\n\n{}\n\nRight:\n\n{}\n", rule.summary, rule.explanation,
+                     indented(rule.wrong), indented(rule.right));
+}
+
+std::string format_summary(const Report& report, const Options& options) {
   std::string text;
-  for (const Finding& finding : report.findings) {
-    if (finding.count < 2) continue;
-    text += fmt::format("mapsan: {} at {} occurred {} times\n", printable(finding.rule),
-                        format_location(finding.location), finding.count);
+  for (const Finding* finding : report.findings_that_are(Standing::open)) {
+    if (const std::string spread = format_spread(*finding); !spread.empty())
+      text += fmt::format("mapsan: {} at {}{}\n", printable(finding->rule),
+                          format_location(finding->location), spread);
   }
+  return text + format_totals(report, options);
+}
+
+std::string format_totals(const Report& report, const Options& options) {
+  std::string text =
+      options.require_offload && !report.offloaded()
+          ? "mapsan: the check fails, since nothing was offloaded (--require-offload)\n"
+          : "";
+  if (!report.complete) text += "mapsan: the run has not finished\n";
+  if (!report.saw_offloading())
+    return text + "mapsan: nothing was checked: the program made no call to an offload runtime\n";
+  text += format_filters(report);
   for (const Unchecked& gap : report.unchecked) {
     text +=
         fmt::format("mapsan: unchecked: {}{}: {}\n", printable(gap.what),
@@ -125,7 +214,7 @@ std::string format_summary(const Report& report) {
         "mapsan: contents were checked at {} of {}; --exhaustive lifts the budget\n",
         report.constructs - report.past_budget, counted(report.constructs, "construct"));
   }
-  std::string setting = fmt::format("level {}", name_of(report.level));
+  std::string setting = fmt::format("level {}", name_of(report.level()));
   for (const auto* names : {&report.runtimes, &report.devices}) {
     for (const std::string& name : *names) setting += ", " + printable(name);
   }

@@ -3,16 +3,29 @@
 #include <string>
 #include <string_view>
 
+#include "cli/options.h"
 #include "reporters/report.h"
 
 namespace mapsan {
 
-// Control characters become escapes, so that a name cannot steer the terminal or forge a line.
+// Bytes that are not UTF-8 become U+FFFD.
+std::string valid_utf8(std::string_view text);
+// Control characters become escapes too, so that no name can steer a terminal or forge a line.
 std::string printable(std::string_view text);
+// Printable text, and line breaks, for XML and HTML.
+std::string markup(std::string_view text);
 
-// "heat.c:41:1", or "app(main+0x2f)" without debug information.
 std::string format_location(const Location& location);
 std::string format_finding(const Finding& finding);
-std::string format_summary(const Report& report);
+// The line that CTest counts as a defect, named after the rule.
+std::string format_for_ctest(const Finding& finding);
+// " occurred 8 times, on ranks 0-3"; empty for what one process has met once.
+std::string format_spread(const Finding& finding);
+// What a rule means, with its examples. It is Markdown too.
+std::string format_rule(const Rule& rule);
+
+std::string format_totals(const Report& report, const Options& options);
+// The totals, after a line for each finding that has spread.
+std::string format_summary(const Report& report, const Options& options);
 
 }  // namespace mapsan

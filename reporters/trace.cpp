@@ -21,59 +21,43 @@ std::string format_counts(Counts counts) {
 }
 
 std::string format_action(const Step& step) {
-  const std::string counts =
-      step.before == step.after
-          ? fmt::format("count stays {}", format_counts(step.after))
-          : fmt::format("count {} -> {}", format_counts(step.before), format_counts(step.after));
-  switch (step.action) {
-    case Action::create:
-      return "created, " + counts;
-    case Action::retain:
-    case Action::update:
-      return "present, " + counts;
-    case Action::release:
-      return "released, " + counts;
-    case Action::remove:
-      return "removed";
-    case Action::attach:
-      return "attached";
-    case Action::absent:
-      return "not present";
-    case Action::overlap:
-      return fmt::format("does not fit in {}", subject(*step.mapping));
-    case Action::share:
-      return "shared with the host";
-  }
-  return "";
+  const std::string_view action = describe(step.action);
+  if (step.action == Action::overlap)
+    return fmt::format("{} in {}", action, subject(*step.mapping));
+  if (!step.mapping || step.action == Action::remove || step.action == Action::attach)
+    return std::string(action);
+  return step.before == step.after
+             ? fmt::format("{}, count stays {}", action, format_counts(step.after))
+             : fmt::format("{}, count {} -> {}", action, format_counts(step.before),
+                           format_counts(step.after));
 }
 
-std::string_view format_copy(Copy copy) {
-  switch (copy) {
-    case Copy::not_asked:
-      return "";
-    case Copy::to_device:
-      return ", copied to the device";
-    case Copy::to_host:
-      return ", copied to the host";
-    case Copy::skipped_already_present:
-      return ", not copied: it was already present";
-    case Copy::skipped_still_referenced:
-      return ", not copied back: it is still referenced";
-    case Copy::skipped_attached_pointer:
-      return ", not copied: it holds an attached pointer";
-    case Copy::skipped_not_found:
-      return ", not copied";
-  }
-  return "";
+}  // namespace
+
+std::string_view describe(Action action) {
+  constexpr std::array<std::string_view, 9> kActions = {
+      "created",     "present",      "released",
+      "removed",     "present",      "attached",
+      "not present", "does not fit", "shared with the host"};
+  return kActions.at(static_cast<std::size_t>(action));
 }
 
-std::string_view format_kind(const Plan& plan) {
+std::string_view describe(Copy copy) {
+  constexpr std::array<std::string_view, 7> kCopies = {"",
+                                                       "copied to the device",
+                                                       "copied to the host",
+                                                       "not copied: it was already present",
+                                                       "not copied back: it is still referenced",
+                                                       "not copied: it holds an attached pointer",
+                                                       "not copied"};
+  return kCopies.at(static_cast<std::size_t>(copy));
+}
+
+std::string_view describe(const Plan& plan) {
   constexpr std::array<std::string_view, 4> kKinds = {"enter data", "exit data", "update",
                                                       "kernel"};
   return plan.latest_begin > 0 ? "end of kernel" : kKinds.at(static_cast<int>(plan.construct.kind));
 }
-
-}  // namespace
 
 std::string format_trace(const Plan& plan, std::string_view where, std::string_view variable) {
   std::string lines;
@@ -83,15 +67,15 @@ std::string format_trace(const Plan& plan, std::string_view where, std::string_v
       continue;
     }
     lines += printable(fmt::format(
-                 "    {}{} [{:#x}, {}]: {}{}{}{}", step.on_pointer ? "pointer to " : "",
+                 "    {}{} [{:#x}, {}]: {}{}{}{}{}", step.on_pointer ? "pointer to " : "",
                  subject(*step.item), step.range.begin.value(), bytes(step.range.size),
-                 format_action(step), format_copy(step.copy),
+                 format_action(step), step.copy == Copy::not_asked ? "" : ", ", describe(step.copy),
                  step.fatal ? "; the runtime aborts" : "", step.certain() ? "" : "; uncertain")) +
              '\n';
   }
   if (lines.empty() && (!variable.empty() || plan.latest_begin > 0)) return "";
-  return fmt::format("{}: trace: {} on device {}\n{}", where, format_kind(plan),
-                     plan.construct.device, lines);
+  return fmt::format("{}: trace: {} on device {}\n{}", where, describe(plan), plan.construct.device,
+                     lines);
 }
 
 std::string format_trace(const ApiCall& call, std::string_view where) {

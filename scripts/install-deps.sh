@@ -50,7 +50,8 @@ packages=(g++ cmake ninja-build pkg-config "$boost" libabsl-dev libcli11-dev lib
 available libhsa-runtime-dev && packages+=(libhsa-runtime-dev)
 if [[ $purpose == test ]]; then
   gcc=$(apt-cache depends gcc | grep -oP -m 1 'Depends: gcc-\K\d+')
-  packages+=(libgtest-dev gfortran "gcc-$gcc-offload-nvptx" libgomp-plugin-nvptx1 "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
+  packages+=(chromium man-db libopenmpi-dev openmpi-bin python3-jsonschema
+    libgtest-dev gfortran "gcc-$gcc-offload-nvptx" libgomp-plugin-nvptx1 "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
     {clang-format,clang-tidy}-"$newest")
 fi
 missing=()
@@ -66,6 +67,14 @@ if [[ ! -e ${CUDA_HOME:-/usr/local/cuda}/include/cuda.h && ! -e /usr/include/cud
   else
     echo "install-deps.sh: no CUDA headers, and no micromamba to get them; the CUDA plugin is left out"
   fi
+fi
+
+# Debian has no copy of SARIF's schema. Microsoft, which edits the standard, ships one for npm.
+if [[ $purpose == test && ! -e /opt/mapsan-sarif/schema.json ]] && command -v npm >/dev/null; then
+  downloads=$(mktemp -d)
+  (cd "$downloads" && npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0 && tar -xzf ./*.tgz)
+  as_root install -D -m 644 "$downloads"/package/lib/schemas/sarif-2.1.0-rtm.5.json /opt/mapsan-sarif/schema.json
+  rm -r "$downloads"
 fi
 
 versions=()

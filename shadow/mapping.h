@@ -73,6 +73,10 @@ struct Mapping {
   bool removed : 1 = false;
   // It holds nothing but the compiler's descriptors.
   bool descriptor : 1 = false;
+  // For the timeline: since it was made, nothing has been copied to it; since its last whole copy, a
+  // kernel has named it.
+  bool unfilled : 1 = false;
+  bool used_by_kernel : 1 = false;
   // See Item::counted_attach.
   bool counts_attachments : 1 = false;
   // It was made by a construct that is wrong in a way that makes its contents meaningless.

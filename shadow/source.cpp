@@ -10,12 +10,6 @@ namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-bool in_identifier(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return is_digit(c) || c == '_' || byte >= 0x80 ||
-         ((byte | 0x20U) >= 'a' && (byte | 0x20U) <= 'z');
-}
-
 std::string_view trailing_identifier(std::string_view text) {
   const auto* first = std::ranges::find_if_not(std::views::reverse(text), in_identifier).base();
   return {first, text.end()};
@@ -30,6 +24,8 @@ std::pair<char, char> brackets_of(std::string_view expression) {
   return fortran ? std::pair('(', ')') : std::pair('[', ']');
 }
 
+}  // namespace
+
 std::string_view without_trailing_subscripts(std::string_view expression) {
   const auto [open, close] = brackets_of(expression);
   int depth = 0;
@@ -41,7 +37,11 @@ std::string_view without_trailing_subscripts(std::string_view expression) {
   return expression;
 }
 
-}  // namespace
+bool in_identifier(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return is_digit(c) || c == '_' || byte >= 0x80 ||
+         ((byte | 0x20U) >= 'a' && (byte | 0x20U) <= 'z');
+}
 
 std::string_view root_variable(std::string_view expression) {
   constexpr std::string_view kThis = "this->";

@@ -41,6 +41,11 @@ struct Shape {
   std::size_t element_size = 0;
 };
 
+bool in_identifier(char c);
+
+// "mesh.nodes" for "mesh.nodes[0:n]".
+std::string_view without_trailing_subscripts(std::string_view expression);
+
 // "mesh" for "mesh.nodes[0:n]", but all of a stand-in such as "<allocated at a.c:3>": the items of one variable make one finding.
 std::string_view root_variable(std::string_view expression);
 

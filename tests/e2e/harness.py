@@ -22,6 +22,18 @@ def compile_offload(source, output, *flags):
     subprocess.run(["clang", "-g", "-fopenmp", target, *flags, source, "-o", output], check=True)
 
 
+def sarif_run(case, path):
+    """The log's one run, after it has been held against the schema that install-deps.sh fetches."""
+    schema = Path(os.environ.get("MAPSAN_SARIF_SCHEMA", "/opt/mapsan-sarif/schema.json"))
+    with case.subTest("schema"):
+        if not schema.exists():
+            case.skipTest(f"{schema} is missing")
+        done = case.execute("/usr/bin/python3", "-m", "jsonschema", "-i", path, schema)
+        case.assertEqual(done.returncode, 0, done.stderr)
+    (run,) = json.loads(path.read_text())["runs"]
+    return run
+
+
 class Case(unittest.TestCase):
     """Gives each test a folder of its own, and tests/e2e/program.c as `self.program`."""
 

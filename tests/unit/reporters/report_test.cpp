@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "reporters/channel.h"
+#include "reporters/fingerprint.h"
 #include "reporters/json.h"
+#include "reporters/suppressions.h"
 #include "reporters/text.h"
 
 namespace mapsan {
@@ -16,21 +18,42 @@ Finding finding(std::string variable, int line) {
           .location = {.file = "a.c", .line = line}};
 }
 
+bool is_new(Report& report, Record record, std::uint64_t count) {
+  const Report::Added added = report.add(std::move(record));
+  added.count += count;
+  return added.new_finding != nullptr;
+}
+
+TEST(Fingerprint, KnowsAFunctionByWhatTheProgrammerWrote) {
+  for (const char* name :
+       {"relax", "relax._omp_fn.3", "relax(double*) [clone .cold]", "void grid::relax<int>(int)",
+        "(anonymous namespace)::relax()", "__omp_offloading_fe00_a9024c_relax_l13_debug__"})
+    EXPECT_EQ(plain_function(name), "relax") << name;
+}
+
+TEST(Suppression, MatchesWholeWordsOnly) {
+  for (const char* pattern : {"grid", "mesh.grid", "^mesh", "grid$", "m*d", "*ri*", "esh*"})
+    EXPECT_EQ(matches(pattern, "mesh.grid"), std::string_view(pattern) != "esh*") << pattern;
+  for (const char* pattern : {"gri", "^grid", "mesh$", "grid*mesh"})
+    EXPECT_FALSE(matches(pattern, "mesh.grid")) << pattern;
+  EXPECT_TRUE(matches("grid", "grids/grid.c"));
+}
+
 TEST(Report, HasOneFindingForEachMistake) {
   Report report(Level::map);
-  EXPECT_TRUE(report.add(finding("s.a", 1), 2));
-  EXPECT_FALSE(report.add(finding("s.b", 1), 3));
-  EXPECT_TRUE(report.add(finding("t", 1), 1));
-  EXPECT_TRUE(report.add(finding("t", 2), 1));
+  EXPECT_TRUE(is_new(report, finding("s.a", 1), 2));
+  EXPECT_FALSE(is_new(report, finding("s.b", 1), 3));
+  EXPECT_TRUE(is_new(report, finding("t", 1), 1));
+  EXPECT_TRUE(is_new(report, finding("t", 2), 1));
   EXPECT_EQ(report.findings[0].count, 5);
 }
 
 TEST(Report, KeepsHostileNamesAsText) {
   const Finding hostile = finding("a\"\n\x1b[2J\xc2\x9b\xff", 1);
   EXPECT_EQ(format_finding(hostile),
-            "a.c:1: error: a\"\\x0a\\x1b[2J\\u009b\xff is absent [not-present]\n");
+            "a.c:1: error: a\"\\x0a\\x1b[2J\\u009b\xef\xbf\xbd is absent [not-present]\n");
   Report report(Level::map);
-  report.add(hostile, 1);
+  report.add(hostile);
   EXPECT_NE(format_json(report).find("\"a\\\"\\n\\u001b[2J\xc2\x9b\xef\xbf\xbd\""),
             std::string::npos);
 }

@@ -1,0 +1,33 @@
+#include "cli/merge.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <set>
+
+#include "reporters/collector.h"
+#include "reporters/files.h"
+#include "reporters/json.h"
+
+namespace mapsan {
+
+int merge_reports(const Options& options, const std::vector<std::string>& files) {
+  Report merged(options.level);
+  std::set<std::filesystem::path> read;
+  std::error_code missing;
+  for (const std::string& file : files) {
+    Report report = load_report(file);
+    if (!read.insert(std::filesystem::weakly_canonical(file, missing)).second && !missing) continue;
+    if (!report.complete)
+      report.unchecked.push_back(
+          {fmt::format("the end of the run in {}", file), "it was killed, or is still going"});
+    merged.merge(std::move(report));
+  }
+  // Only now, since an output may be one of the files.
+  Collector collector(options);
+  if (!collector.log_file().empty()) truncate_file(collector.log_file());
+  collector.adopt(std::move(merged));
+  return collector.finish();
+}
+
+}  // namespace mapsan

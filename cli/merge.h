@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+
+namespace mapsan {
+
+// mapsan report. Returns the exit status.
+int merge_reports(const Options& options, const std::vector<std::string>& files);
+
+}  // namespace mapsan

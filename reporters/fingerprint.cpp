@@ -1,0 +1,57 @@
+#include "reporters/fingerprint.h"
+
+#include <fmt/core.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <filesystem>
+
+#include "reporters/text.h"
+
+namespace mapsan {
+
+std::string_view plain_function(std::string_view function) {
+  // __omp_offloading_<device>_<file>_<function>_l<line>, where the first two are the file system's.
+  constexpr std::string_view kKernel = "__omp_offloading_";
+  if (function.starts_with(kKernel)) {
+    function.remove_prefix(kKernel.size());
+    for (int field = 0; field < 2; ++field) function.remove_prefix(function.find('_') + 1);
+    std::size_t line = function.size();
+    do {
+      line = line == 0 ? std::string_view::npos : function.rfind("_l", line - 1);
+    } while (line != std::string_view::npos &&
+             function.find_first_of("0123456789", line) != line + 2);
+    return function.substr(0, line);
+  }
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  if (const std::size_t at = function.find(kAnonymous); at != std::string_view::npos)
+    function.remove_prefix(at + kAnonymous.size());
+  function = function.substr(0, function.find_first_of(".(<["));
+  return function.substr(function.find_last_of(" :") + 1);
+}
+
+std::string rough_identity(const Finding& finding) {
+  const Location& place = finding.location;
+  std::string_view variable = root_variable(finding.variable);
+  // A stand-in for a name ends in a line number.
+  if (variable.starts_with('<')) variable = variable.substr(0, variable.rfind(':'));
+  const std::filesystem::path file = place.line > 0 ? place.file : place.module;
+  // As it would be after a saved report has been read again.
+  return valid_utf8(fmt::format("{}\n{}\n{}\n{}\n{}", finding.rule, name_of(finding.severity),
+                                variable, file.filename().string(),
+                                plain_function(place.function)));
+}
+
+std::string line_text(const Finding& finding) {
+  std::string text = valid_utf8(finding.location.source);
+  std::erase_if(text, [](char each) { return each == ' ' || each == '\t'; });
+  return text;
+}
+
+std::string fingerprint(const Finding& finding) {
+  const std::string text = rough_identity(finding) + '\n' + line_text(finding);
+  return fmt::format("{:016x}", XXH64(text.data(), text.size(), 0));
+}
+
+}  // namespace mapsan

@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include "reporters/formats.h"
+#include "reporters/text.h"
+
+namespace mapsan {
+
+// One case for the run as a whole, so that a clean run is a passing test, and one for each finding.
+std::string format_junit(const Report& report, const Options& options) {
+  const std::string summary = markup(format_summary(report, options));
+  const bool empty_run = options.require_offload && !report.offloaded();
+  std::size_t failures = empty_run || !report.complete ? 1 : 0;
+  std::size_t skipped = 0;
+  std::string cases = fmt::format(
+      "    <testcase classname=\"mapsan\" name=\"run\">{}<system-out>{}</system-out></testcase>\n",
+      failures == 0 ? ""
+                    : fmt::format("<failure message=\"{}\"/>",
+                                  empty_run ? "nothing was offloaded" : "the run did not finish"),
+      summary);
+  for (const Finding& finding : report.findings) {
+    const std::string details = markup(format_finding(finding));
+    std::string body = fmt::format("<system-out>{}</system-out>", details);
+    if (finding.standing != Standing::open) {
+      ++skipped;
+      body = fmt::format("<skipped message=\"{}\"/>",
+                         finding.standing == Standing::known ? "in the baseline" : "suppressed");
+    } else if (options.fail_on && finding.severity >= *options.fail_on) {
+      ++failures;
+      body = fmt::format(R"(<failure type="{}" message="{}">{}</failure>)",
+                         name_of(finding.severity), markup(printable(finding.message)), details);
+    }
+    const std::string name =
+        fmt::format("{} at {}", finding.variable.empty() ? finding.rule : finding.variable,
+                    format_location(finding.location));
+    cases += fmt::format(
+        "    <testcase classname=\"mapsan.{}\" name=\"{}\" file=\"{}\" line=\"{}\">{}</testcase>\n",
+        markup(printable(finding.rule)), markup(printable(name)),
+        markup(printable(finding.location.file)), finding.location.line, body);
+  }
+  const std::string counts = fmt::format(R"(name="mapsan" tests="{}" failures="{}" errors="0")",
+                                         report.findings.size() + 1, failures);
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} "
+      "skipped=\"{1}\">\n{2}  </testsuite>\n</testsuites>\n",
+      counts, skipped, cases);
+}
+
+}  // namespace mapsan
