@@ -4,6 +4,21 @@
 #include "checks/wording.h"
 
 namespace mapsan {
+namespace {
+
+std::optional<Shape> plain_shape(Program& program, const Mapped& mapped) {
+  const std::string_view expression = mapped.name ? std::string_view(mapped.name->expression) : "";
+  const std::string_view variable = root_variable(expression);
+  // Only for a plain array or pointer is the base that of element 0.
+  const bool plain =
+      !variable.empty() && mapped.site && expression.starts_with(variable) &&
+      (expression == variable ||
+       (expression[variable.size()] == '[' && expression.find("][") == std::string_view::npos &&
+        expression.ends_with(']') && last_identifier(expression) == variable));
+  return plain ? program.shape_of(*mapped.site, *mapped.name) : std::nullopt;
+}
+
+}  // namespace
 
 Mapped::Mapped(const Mapping& mapping, int on_device)
     : subject(mapsan::subject(mapping)),
@@ -12,6 +27,11 @@ Mapped::Mapped(const Mapping& mapping, int on_device)
       storage(mapping.storage()),
       base(mapping.base),
       device(on_device) {}
+
+std::size_t element_size(Program& program, const Mapped& mapped) {
+  if (mapped.name && mapped.name->layout) return mapped.name->layout->element;
+  return plain_shape(program, mapped).value_or(Shape{}).element_size;
+}
 
 std::string elements(Program& program, const Mapped& mapped, HostRange range) {
   const auto distance = [](HostAddress to, HostAddress from) {
@@ -22,14 +42,7 @@ std::string elements(Program& program, const Mapped& mapped, HostRange range) {
   }
   const std::string_view expression = mapped.name ? std::string_view(mapped.name->expression) : "";
   const std::string_view variable = root_variable(expression);
-  // Only for a plain array or pointer is the base that of element 0.
-  const bool plain =
-      !variable.empty() && mapped.site && expression.starts_with(variable) &&
-      (expression == variable ||
-       (expression[variable.size()] == '[' && expression.find("][") == std::string_view::npos &&
-        expression.ends_with(']') && last_identifier(expression) == variable));
-  const std::optional<Shape> shape =
-      plain ? program.shape_of(*mapped.site, *mapped.name) : std::nullopt;
+  const std::optional<Shape> shape = plain_shape(program, mapped);
   if (shape && !shape->indexed && expression == variable && mapped.storage.contains(range))
     return std::string(variable);
   if (shape && shape->indexed && (shape->is_array || expression != variable)) {

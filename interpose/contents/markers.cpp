@@ -23,21 +23,20 @@ bool fill(Plugin& plugin, DeviceRange range, std::uintptr_t first) {
   return plugin.write(range.begin, bytes);
 }
 
-// The first run of poisoned words. A single one inside the range is likely a struct's padding.
-HostRange find_poison(HostRange range) {
+// The first run of poisoned words that is too long to be padding, which is shorter than an element.
+HostRange find_poison(HostRange range, std::size_t element) {
+  constexpr std::size_t kMostPadding = 256;
+  // A buffer of bytes may hold structs.
+  const std::size_t least = std::min(element < kWord ? kMostPadding : element, range.size);
   const HostAddress first((range.begin.value() + kWord - 1) / kWord * kWord);
   std::vector<std::uint32_t> words(HostRange::between(first, range.end()).size / kWord);
   if (!read_own_memory(first.value(), std::as_writable_bytes(std::span(words)))) return {};
   for (auto run = words.begin(); (run = std::find(run, words.end(), kPoison)) != words.end();) {
     const auto end =
         std::find_if(run, words.end(), [](std::uint32_t word) { return word != kPoison; });
-    const bool alone =
-        std::ranges::count(words, kPoison) == 1 && (run == words.begin() || end == words.end());
-    if (end - run > 1 || alone) {
-      return {first + (static_cast<std::size_t>(run - words.begin()) * kWord),
-              static_cast<std::size_t>(end - run) * kWord};
-    }
-    if (run != words.begin()) break;
+    const std::size_t size = static_cast<std::size_t>(end - run) * kWord;
+    if (size >= least)
+      return {first + (static_cast<std::size_t>(run - words.begin()) * kWord), size};
     run = end;
   }
   return {};
@@ -51,10 +50,14 @@ DeviceRange Markers::room_after(const Plan& plan, const Mapping& mapping) const 
   const DeviceAddress end = mapping.on_device(mapping.host.end());
   const DeviceRange margin = devices_.driver_of(mapping.device_number)->margin_of(end - 1);
   if (margin.empty() || margin.begin < end || margin.begin - end >= kMostSlack) return {};
-  const bool has_private =
-      std::ranges::any_of(plan.construct.items, [](const Item& item) { return item.is_private; });
+  const auto is_unplaced = [](const Step& step) {
+    return step.mapping && (!step.mapping->device || !step.mapping->certain());
+  };
+  const bool may_be_taken =
+      std::ranges::any_of(plan.construct.items, [](const Item& item) { return item.is_private; }) ||
+      std::ranges::any_of(plan.steps, is_unplaced);
   for (DeviceAddress at = end; at < margin.begin; at = at + 1) {
-    if (has_private || model_.shadow.table(mapping.device_number).copy_holding(at)) return {};
+    if (may_be_taken || model_.shadow.table(mapping.device_number).copy_holding(at)) return {};
   }
   return DeviceRange::between(end, margin.end());
 }
@@ -113,7 +116,12 @@ void Markers::finish(const Plan& plan, Verdict& verdict) {
     if (step.action == Action::remove) {
       planted_.erase(found);
     } else if (step.copy == Copy::to_host && !plan.construct.task && step.certain()) {
-      const HostRange unset = find_poison(step.range.intersection(found->second.poison));
+      const HostRange copied = step.range.intersection(found->second.poison);
+      if (copied.empty()) continue;
+      Mapped item(*step.mapping, plan.construct.device);
+      item.name = step.item->name;
+      item.site = plan.construct.site;
+      const HostRange unset = find_poison(copied, element_size(program_, item));
       if (unset.empty()) continue;
       verdict.add(poison_copied_back(program_, {*step.mapping, plan.construct.device}, unset,
                                      plan.construct.site));
