@@ -41,8 +41,11 @@ Memory Context::memory_at(std::uintptr_t address) const {
               .made = mapping->site};
     }
   }
-  const bool still_free = !object.known() || (is_drivers && program.knows_devices());
-  return block && still_free ? describe(*block, model.host_device) : object;
+  if (!block) return object;
+  const bool pooled = is_drivers && program.knows_devices() &&
+                      object.range.begin.value() == block->range.begin.value() &&
+                      object.range.size >= block->range.size;
+  return !object.known() || pooled ? describe(*block, model.host_device) : object;
 }
 
 Memory Context::memory_of(int device, std::uintptr_t address) const {

@@ -90,11 +90,11 @@ Memory ProcessFacts::object_at(HostAddress address) {
   const Memory block = heap_object(address);
   if (block.known() && block.kind != Memory::Kind::pages) return block;
   // HIP reserves managed memory with mmap.
-  if (const Memory driven = devices.memory_at(address.value()); driven.known()) {
-    return block.known() && driven.kind == Memory::Kind::pinned ? block : driven;
-  }
+  const Memory driven = devices.memory_at(address.value());
+  // What is pinned may be only a part of the object.
+  if (driven.known() && driven.kind != Memory::Kind::pinned) return driven;
   const LoadedModule* module = block.known() ? nullptr : module_holding(address.value(), false);
-  if (!module) return block;
+  if (!module) return block.known() ? block : driven;
   Memory memory{.kind = Memory::Kind::global, .range = module->range()};
   if (is_device_image(*module)) {
     memory.kind = Memory::Kind::device_global;

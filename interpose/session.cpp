@@ -63,7 +63,9 @@ void Session::add_global(const Global& global) {
 }
 
 void Session::runtime_stopping() {
-  judge([&](const Context& /*context*/, Verdict& verdict) { contents_.at_exit(verdict); });
+  judge([&](const Context& /*context*/, Verdict& verdict) {
+    contents_.at_exit(inherited_.mappings, verdict);
+  });
 }
 
 void Session::runtime_stopped() {

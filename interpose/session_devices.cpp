@@ -21,6 +21,15 @@ struct Driver {
 constexpr std::array kDrivers = {Driver{"cuda", "libcuda.so"},
                                  Driver{"hsa", "libhsa-runtime64.so"}};
 
+// CUPTI's callbacks, and the layers under HSA, run within the plugins' calls of a driver.
+void ignore_heap_of_drivers() {
+  constexpr std::array kParts = {"libcuda.so", "libcupti.so", "libnvidia-", "libhsa", "libdrm"};
+  for (const LoadedModule& module : loaded_modules()) {
+    const auto is_it = [&](const char* part) { return module.soname().starts_with(part); };
+    if (std::ranges::any_of(kParts, is_it)) heap::ignore_calls_from(module.range());
+  }
+}
+
 }  // namespace
 
 // Outside the lock: a plugin may load libraries, and tells the session what it cannot do.
@@ -58,9 +67,8 @@ bool Session::find_driver(int device) {
   void (*release)(void*, int) = nullptr;
   bool found = false;
   for (const Driver& driver : kDrivers) {
-    const std::optional<LoadedModule> library = found ? std::nullopt : find_library(driver.library);
-    if (!library) continue;
-    heap::ignore_calls_from(library->range());
+    if (found || !find_library(driver.library)) continue;
+    ignore_heap_of_drivers();
     Plugin* plugin = load_plugin(driver.plugin);
     if (!plugin || !bind(allocate, runtime_.library(), "omp_target_alloc") ||
         !bind(release, runtime_.library(), "omp_target_free"))
@@ -73,7 +81,10 @@ bool Session::find_driver(int device) {
       found = ordinal.has_value();
     }
     release(block, device);
-    if (found) start_plugin(*plugin);
+    if (!found) continue;
+    start_plugin(*plugin);
+    // The plugin may have loaded CUPTI.
+    ignore_heap_of_drivers();
   }
   return found;
 }

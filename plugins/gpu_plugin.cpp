@@ -1,5 +1,7 @@
 #include "plugins/gpu_plugin.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 
 #include "plugins/imports.h"
@@ -8,6 +10,17 @@
 #endif
 
 namespace mapsan {
+namespace {
+
+bool forked = false;
+
+}  // namespace
+
+GpuPlugin::GpuPlugin() {
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+}
+
+bool GpuPlugin::is_forked() { return forked; }
 
 Traps* GpuPlugin::start_traps([[maybe_unused]] ClaimSignal claim, bool /*exhaustive*/) {
   pads_blocks_ = true;

@@ -13,6 +13,8 @@ class GpuPlugin : public Plugin {
  public:
   static constexpr std::size_t kMargin = 256;
 
+  GpuPlugin();
+
   Traps* start_traps(ClaimSignal claim, bool exhaustive) override;
   DeviceRange margin_of(DeviceAddress address) override;
 
@@ -20,6 +22,9 @@ class GpuPlugin : public Plugin {
   void note_padded(std::uintptr_t block, std::size_t size);
 
  protected:
+  // A forked child must not call the driver: it has none of the queues and threads, and a lock may
+  // have been held.
+  static bool is_forked();
   [[nodiscard]] bool pads_blocks() const { return pads_blocks_; }
 
  private:

@@ -181,10 +181,10 @@ void ContentChecks::report_accesses(Verdict& verdict) {
   if (access_ && access_->has_accesses()) access_->report(nullptr, verdict);
 }
 
-void ContentChecks::at_exit(Verdict& verdict) {
+void ContentChecks::at_exit(std::uint64_t first_own, Verdict& verdict) {
   if (!active()) return;
   if (access_) access_->report(nullptr, verdict);
-  data_.at_exit(model_.shadow, verdict);
+  data_.at_exit(model_.shadow, first_own, verdict);
   sides_.failed = false;
 }
 

@@ -53,7 +53,7 @@ class ContentChecks {
   void storage_released(const Death& death, Verdict& verdict);
   [[nodiscard]] bool has_accesses() const { return access_ && access_->has_accesses(); }
   void report_accesses(Verdict& verdict);
-  void at_exit(Verdict& verdict);
+  void at_exit(std::uint64_t first_own, Verdict& verdict);
 
  private:
   void written_by_hand(std::optional<int> on_device, HostRange written, Verdict& verdict);

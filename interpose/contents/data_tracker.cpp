@@ -209,12 +209,12 @@ void DataTracker::after_kernel(const Plan& plan, Verdict& verdict) {
   }
 }
 
-void DataTracker::at_exit(const Shadow& shadow, Verdict& verdict) {
+void DataTracker::at_exit(const Shadow& shadow, std::uint64_t first_own, Verdict& verdict) {
   for (const int device : shadow.devices()) {
     for (Mapping* mapping : shadow.table(device).all()) {
       const std::optional<Skip> skip =
           mapping->contents ? std::exchange(mapping->contents->skipped_from, {}) : std::nullopt;
-      if (!skip || !follow(*mapping, 0)) continue;
+      if (!skip || mapping->serial < first_own || !follow(*mapping, 0)) continue;
       // By now a local variable's frame holds other things.
       const bool host_gone = mapping->lifetime && mapping->lifetime->frame;
       observe(*mapping, skip->range);

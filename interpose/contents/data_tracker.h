@@ -31,7 +31,8 @@ class DataTracker {
   // Judges the copies that were skipped for the kernel that has just ended.
   void after_kernel(const Plan& plan, Verdict& verdict);
   // At exit, what is still mapped is dropped.
-  void at_exit(const Shadow& shadow, Verdict& verdict);
+  // Mappings with a serial number below `first_own` are left to the parent process.
+  void at_exit(const Shadow& shadow, std::uint64_t first_own, Verdict& verdict);
 
   // Makes sure that the mapping has contents. False if it cannot be followed, by the plan or at all.
   bool follow(Mapping& mapping, std::uint32_t own_uses);

@@ -9,7 +9,7 @@
 namespace mapsan::heap {
 namespace {
 
-constinit std::array<HostRange, 4> ignored_code;
+constinit std::array<HostRange, 16> ignored_code;
 constinit std::atomic<std::size_t> ignored_count = 0;
 
 // The C library frees on the program's behalf, as in reallocarray.

@@ -18,7 +18,8 @@ bool Driver::load() {
          bind(copy_to_device, library, "cuMemcpyHtoDAsync_v2") &&
          bind(synchronise, library, "cuStreamSynchronize") &&
          bind(allocate, library, "cuMemAlloc_v2") && bind(launch, library, "cuLaunchKernel") &&
-         bind(find_kernel, library, "cuModuleGetFunction");
+         bind(find_kernel, library, "cuModuleGetFunction") &&
+         bind(find_variable, library, "cuModuleGetGlobal_v2");
 }
 
 }  // namespace mapsan::cuda

@@ -23,6 +23,7 @@ struct Driver {
   decltype(&cuMemAlloc) allocate = nullptr;
   decltype(&cuLaunchKernel) launch = nullptr;
   decltype(&cuModuleGetFunction) find_kernel = nullptr;
+  decltype(&cuModuleGetGlobal) find_variable = nullptr;
 };
 inline constinit Driver driver;
 

@@ -1,5 +1,6 @@
 #include "plugins/cuda/launches.h"
 
+#include <atomic>
 #include <mutex>
 #include <set>
 #include <string_view>
@@ -11,10 +12,9 @@ namespace mapsan::cuda {
 namespace {
 
 struct State {
-  KernelObserver* observer = nullptr;
+  std::atomic<KernelObserver*> observer = nullptr;
   std::mutex mutex;
-  // The constructors of declare-target objects, which are launched from within a construct.
-  std::set<CUfunction> helpers;
+  std::set<CUfunction> unobserved;
 };
 
 State& state() {
@@ -22,29 +22,43 @@ State& state() {
   return *kState;
 }
 
+// The constructors of declare-target objects are launched from within a construct.
+bool is_helper(std::string_view name) {
+  return name.starts_with("nvptx$device$") || name.ends_with("_ctor") || name.ends_with("_dtor");
+}
+
+// Up to LLVM 19 the thread that launches a kernel also serves its calls of the C library, such as
+// printf. To wait for that kernel before the runtime does is to wait for ever.
+bool calls_the_host(CUmodule module) {
+  const OwnCalls calls;
+  CUdeviceptr client = 0;
+  std::size_t size = 0;
+  return driver.find_variable(&client, &size, module, "__llvm_libc_rpc_client") == CUDA_SUCCESS;
+}
+
 CUresult find_kernel(CUfunction* found, CUmodule module, const char* name) {
   const CUresult result = driver.find_kernel(found, module, name);
   if (result != CUDA_SUCCESS) return result;
-  const std::string_view text = name;
+  const bool unobserved = is_helper(name) || calls_the_host(module);
   const std::scoped_lock held(state().mutex);
-  if (text.starts_with("nvptx$device$") || text.ends_with("_ctor") || text.ends_with("_dtor")) {
-    state().helpers.insert(*found);
+  if (unobserved) {
+    state().unobserved.insert(*found);
   } else {
-    state().helpers.erase(*found);
+    state().unobserved.erase(*found);
   }
   return result;
 }
 
-bool is_helper(CUfunction kernel) {
+bool is_observed(CUfunction kernel) {
   const std::scoped_lock held(state().mutex);
-  return state().helpers.contains(kernel);
+  return !state().unobserved.contains(kernel);
 }
 
 CUresult launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                 CUstream stream, void** parameters, void** extra) {
   KernelObserver& observer = *state().observer;
-  const auto observed = is_helper(kernel) ? std::nullopt : observer.launch();
+  const auto observed = is_observed(kernel) ? observer.launch() : std::nullopt;
   // An error stays with the context, so the runtime meets it when it waits for the stream itself.
   const auto await = [&] {
     return !observed->reads_contents || driver.synchronise(stream) == CUDA_SUCCESS;

@@ -46,7 +46,7 @@ class CudaPlugin final : public GpuPlugin {
   // What the program requires says nothing of what this device can do.
   std::optional<bool> accessible(int ordinal, HostRange range, const Memory& known,
                                  bool /*unified*/) override {
-    if (driver_in_use || known.kind == Memory::Kind::freed) return {};
+    if (driver_in_use || is_forked() || known.kind == Memory::Kind::freed) return {};
     const bool host = ordinal == kHostOrdinal;
     const bool pageable = host || has(ordinal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
     const Memory block = block_at(range.begin.value()).memory;
@@ -74,6 +74,7 @@ class CudaPlugin final : public GpuPlugin {
 
  private:
   static Block block_at(std::uintptr_t address) {
+    if (is_forked()) return {};
     unsigned type = 0;
     unsigned managed = 0;
     CUdeviceptr begin = 0;
@@ -150,13 +151,14 @@ CUresult allocate_padded(CUdeviceptr* block, std::size_t size) {
 }
 
 void CudaPlugin::attach(DriverObserver& observer) {
-  if (std::exchange(attached_, true)) return;
+  // A runtime that is started again fills its table of functions again.
   intercept_launches(observer);
   for (const char* runtime : {"libomptarget", "libgomp-plugin"}) {
     if (!pads_blocks()) break;
     redirect_runtimes(runtime, "cuMemAlloc_v2", reinterpret_cast<void*>(driver.allocate),
                       reinterpret_cast<void*>(allocate_padded));
   }
+  if (std::exchange(attached_, true)) return;
   const char* obstacle = trace_driver(observer);
   traced_ = !obstacle;
   if (obstacle) observer.driver_unseen(obstacle);

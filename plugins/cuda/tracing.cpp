@@ -5,6 +5,7 @@
 #include <cupti.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -20,6 +21,16 @@ template <typename Parameters>
 DriverEvent allocated(const void* raw) {
   const auto& call = *static_cast<const Parameters*>(raw);
   return {Kind::allocated, {DeviceAddress(*call.dptr), call.bytesize}};
+}
+
+DriverEvent allocated_rows(const void* raw) {
+  const auto& call = *static_cast<const cuMemAllocPitch_v2_params*>(raw);
+  return {Kind::allocated, {DeviceAddress(*call.dptr), *call.pPitch * call.Height}};
+}
+
+DriverEvent mapped_pages(const void* raw) {
+  const auto& call = *static_cast<const cuMemMap_params*>(raw);
+  return {Kind::allocated, {DeviceAddress(call.ptr), call.size}};
 }
 
 DriverEvent frees(const void* raw) {
@@ -65,6 +76,11 @@ struct Traced {
 constexpr std::array kTraced = {READ(allocated, cuMemAlloc_v2),
                                 READ(allocated, cuMemAllocManaged),
                                 READ(allocated, cuMemAllocAsync),
+                                READ(allocated, cuMemAllocAsync_ptsz),
+                                READ(allocated, cuMemAllocFromPoolAsync),
+                                READ(allocated, cuMemAllocFromPoolAsync_ptsz),
+                                Traced{ID(cuMemAllocPitch_v2), allocated_rows},
+                                Traced{ID(cuMemMap), mapped_pages},
                                 Traced{ID(cuMemFree_v2), frees},
                                 READ(to_device, cuMemcpyHtoD_v2),
                                 READ(to_device, cuMemcpyHtoDAsync_v2),
@@ -120,6 +136,12 @@ void* open_cupti() {
 }  // namespace
 
 const char* trace_driver(DriverObserver& observer) {
+  constexpr const char* kHeld = "a profiler or debugger holds CUPTI";
+  // It may yet subscribe, and may be another version, which cannot share a process with this one.
+  const auto is_cupti = [](const LoadedModule& each) {
+    return each.soname().starts_with("libcupti.so");
+  };
+  if (std::ranges::any_of(loaded_modules(), is_cupti)) return kHeld;
   void* library = open_cupti();
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiEnableCallback) enable = nullptr;
@@ -131,8 +153,7 @@ const char* trace_driver(DriverObserver& observer) {
   }
   CUpti_SubscriberHandle subscriber = nullptr;
   const CUptiResult result = subscribe(&subscriber, on_call, &observer);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-    return "a profiler or debugger holds CUPTI";
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return kHeld;
   if (result != CUPTI_SUCCESS) return "CUPTI does not start; it may not suit this driver";
   for (const Traced& each : kTraced) {
     if (enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, each.id) == CUPTI_SUCCESS) continue;

@@ -61,6 +61,7 @@ class HsaPlugin final : public GpuPlugin {
   void attach(DriverObserver& observer) override;
 
   std::optional<int> adopt(DeviceAddress address) override {
+    if (is_forked()) return {};
     gpus_.clear();
     driver.iterate_agents(
         [](hsa_agent_t agent, void* gpus) {
@@ -87,7 +88,7 @@ class HsaPlugin final : public GpuPlugin {
 
   std::optional<bool> accessible(int ordinal, HostRange range, const Memory& known,
                                  bool /*unified*/) override {
-    if (known.kind == Memory::Kind::freed || ordinal >= std::ssize(gpus_)) return {};
+    if (is_forked() || known.kind == Memory::Kind::freed || ordinal >= std::ssize(gpus_)) return {};
     const Block block = block_at(range.begin.value());
     const bool on_host =
         block.memory.kind == Memory::Kind::pinned || (!block.memory.known() && known.on_host());
@@ -109,6 +110,7 @@ class HsaPlugin final : public GpuPlugin {
 
  private:
   [[nodiscard]] Block block_at(std::uintptr_t address) const {
+    if (is_forked()) return {};
     hsa_amd_pointer_info_t info{.size = sizeof info};
     std::uint32_t count = 0;
     hsa_agent_t* listed = nullptr;
@@ -170,14 +172,14 @@ hsa_status_t allocate_padded(hsa_amd_memory_pool_t pool, std::size_t size, std::
 }
 
 void HsaPlugin::attach(DriverObserver& observer) {
-  if (std::exchange(attached_, true)) return;
+  // A runtime that is started again fills its table of functions again.
   for (const char* runtime : {"libomptarget", "libgomp-plugin"}) {
     if (!pads_blocks()) break;
     redirect_runtimes(runtime, "hsa_amd_memory_pool_allocate",
                       reinterpret_cast<void*>(driver.allocate),
                       reinterpret_cast<void*>(allocate_padded));
   }
-  observer.driver_unseen("mapsan does not trace HSA");
+  if (!std::exchange(attached_, true)) observer.driver_unseen("mapsan does not trace HSA");
 }
 
 }  // namespace

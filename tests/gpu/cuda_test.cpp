@@ -10,6 +10,7 @@ extern "C" CUresult cuCtxCreate_v2(
     CUcontext* context, unsigned flags,
     CUdevice device);  // NOLINT(readability-redundant-declaration): not in CUDA 13.
 extern "C" CUresult launch_as_the_runtime_does(CUstream stream);
+extern "C" void restart_the_runtime();
 
 namespace mapsan {
 namespace {
@@ -105,6 +106,12 @@ TEST_F(Cuda, ReadsAnotherContextsMemoryAndLeavesTheCallersCurrent) {
   EXPECT_EQ(current(), contexts_[1]);
 }
 
+TEST_F(Cuda, AForkedChildLeavesTheDriverAlone) {
+  std::array<std::byte, 2> read{};
+  EXPECT_EXIT(_Exit(plugin_->read(DeviceAddress(blocks_[0]), read)), testing::ExitedWithCode(0),
+              "");
+}
+
 struct Recorder final : DriverObserver {
   std::optional<Launch> launch() override { return Launch{0, 0, true}; }
   void kernel_starts(const void* /*code*/) override { calls += "start "; }
@@ -121,6 +128,10 @@ TEST_F(Cuda, SeesALaunchThroughTheRuntimesTableOfFunctions) {
   plugin_->attach(recorder);
   EXPECT_EQ(launch_as_the_runtime_does(CU_STREAM_PER_THREAD), bare);
   EXPECT_EQ(recorder.calls, "start end ");
+  restart_the_runtime();
+  plugin_->attach(recorder);
+  launch_as_the_runtime_does(CU_STREAM_PER_THREAD);
+  EXPECT_EQ(recorder.calls, "start end start end ");
 }
 
 }  // namespace

@@ -4,7 +4,11 @@
 
 static __typeof__(&cuLaunchKernel) launch;
 
+void restart_the_runtime(void) {
+  launch = (__typeof__(launch))dlsym(RTLD_DEFAULT, "cuLaunchKernel");
+}
+
 CUresult launch_as_the_runtime_does(CUstream stream) {
-  if (!launch) launch = (__typeof__(launch))dlsym(RTLD_DEFAULT, "cuLaunchKernel");
+  if (!launch) restart_the_runtime();
   return launch(NULL, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL);
 }

@@ -31,6 +31,12 @@ CUresult cuMemAllocManaged(CUdeviceptr* result, size_t size, unsigned flags) {
          flags);
 }
 
+CUresult cuMemAllocPitch(CUdeviceptr* result, size_t* pitch, size_t width, size_t height,
+                         unsigned) {
+  *pitch = width;
+  return add(kDevice, NULL, width * height, (void**)result);
+}
+
 CUresult cuMemFree(CUdeviceptr start) {
   TRACED(cuMemFree_v2, release((void*)start, 1 << kDevice | 1 << kManaged), start);
 }

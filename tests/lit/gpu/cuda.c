@@ -2,6 +2,9 @@
 // REQUIRES: cuda
 // RUN: %build -I%cuda_include %lib/tests/cuda/libcuda.so.1 -ldl
 // RUN: %correct own_block peer managed freed_copy copied_by_hand reused_address dies canary poison
+// RUN: %correct padded_structs pinned_part reused_unseen forked
+// RUN: %faulty padded_structs --level=access | %check=PADDED
+// RUN: mapsan %t profiled_later
 // RUN: %faulty own_block | %check=OWN
 // RUN: %faulty peer | %check=PEER
 // RUN: env CUDA_VISIBLE_DEVICES=1,0 %faulty peer | %check=PEER
@@ -18,6 +21,8 @@
 // LOADED-NOT: hsa
 #include <cuda.h>
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "scenario.h"
 
@@ -103,6 +108,59 @@ SCENARIO(reused_address) {
   return omp_target_memcpy((void*)second, ints(100), 400, 0, 0, 0, omp_get_initial_device());
 }
 
+// The double's cuMemAllocPitch is not traced, like any allocator that mapsan does not know.
+SCENARIO(reused_unseen) {
+  char *first = omp_target_alloc(256, 0), *second = omp_target_alloc(256, 0);
+  omp_target_free(first, 0);
+  omp_target_free(second, 0);
+  CUdeviceptr rows;
+  size_t pitch;
+  cuMemAllocPitch(&rows, &pitch, 1024, 4, 4);
+  return omp_target_memcpy(second, ints(1), 4, 0, 0, 0, omp_get_initial_device());
+}
+
+SCENARIO(pinned_part) {
+  static int table[4096];
+#pragma omp target
+  {
+  }
+  cuMemHostRegister(table, sizeof table / 2, 0);
+#pragma omp target map(tofrom : table)
+  table[4095] = 1;
+  return table[4095] != 1;
+}
+
+SCENARIO(forked) {
+  int *data = ints(100), status = 0;
+#pragma omp target data map(tofrom : data[0 : 100])
+  {
+#pragma omp target map(from : data[0 : 100])
+    data[0] = 1;
+    if (fork() == 0) exit(0);
+    wait(&status);
+  }
+  return status != 0 || data[0] != 1;
+}
+
+SCENARIO(padded_structs) {
+  struct {
+    double sum;
+    int count;
+  } total;
+  struct {
+    char kind;
+    _Alignas(16) double value;
+  } cells[10];
+  int n = 10 - faulty;
+#pragma omp target map(from : total, cells)
+  // PADDED: :[[@LINE-1]]:{{.*}} warning: the copy back reads cells[{{.*}} [uninitialized-read]
+  {
+    total.sum = total.count = 1;
+    for (int k = 0; k < n; k++) cells[k].value = cells[k].kind = 1;
+  }
+  return total.count != 1 || cells[8].value != 1;
+}
+
 SCENARIO(dies) {
   int *in = ints(100), *out = ints(100);
 #pragma omp target data map(to : in[0 : 100]) if (!faulty)
@@ -135,10 +193,23 @@ SCENARIO(poison) {
 
 static void ignore(void) {}
 
+static void* open_cupti(void) {
+  return dlopen(CUDA_VERSION >= 13000 ? "libcupti.so.13" : "libcupti.so.12", RTLD_NOW);
+}
+
+static int subscribe(void* cupti) {
+  void* handle;
+  return ((int (*)(void**, void (*)(void), void*))dlsym(cupti, "cuptiSubscribe"))(&handle, ignore,
+                                                                                  NULL);
+}
+
+SCENARIO(profiled_later) {
+  void* cupti = open_cupti();
+  return canary(0) || subscribe(cupti);
+}
+
 SCENARIO(profiled) {
-  void *cupti = dlopen(CUDA_VERSION >= 13000 ? "libcupti.so.13" : "libcupti.so.12", RTLD_NOW),
-       *handle;
-  ((int (*)(void**, void (*)(void), void*))dlsym(cupti, "cuptiSubscribe"))(&handle, ignore, NULL);
+  subscribe(open_cupti());
   // PROFILED: unchecked: the driver's own allocations{{.*}}: a profiler or debugger holds CUPTI
   // PROFILED: mapsan: 0 errors, 0 warnings, 0 notes in 1 construct (level data, GCC {{[0-9]+}}, cuda)
   return canary(0);
