@@ -2,7 +2,7 @@
 # Packs mapsan and the GPU tests for a host with no toolchain, where DIR/run runs them.
 #   scripts/gpu-bundle.sh DIR [BUILD_DIR]
 # MAPSAN_PREFIX  an installed mapsan to pack instead of BUILD_DIR's
-# MAPSAN_CUDA12  a prefix with CUDA 12's tools, for clang 19 without JIT
+# MAPSAN_CUDA12  a prefix with CUDA 12's tools, for clang 19
 # CUDA_HOME      the toolkit that has CUPTI (default /usr/local/cuda)
 set -euo pipefail
 
@@ -56,7 +56,7 @@ add_gcc() {
   cp -L "$plugin" "$stage/runtimes/gomp"
 }
 
-# add_clang NAME CUDA_PREFIX [FLAGS]
+# add_clang NAME CUDA_PREFIX
 add_clang() {
   if ! llvm true || [[ -z $2 || ! -x $2/bin/ptxas ]]; then
     say "leaving out $1: LLVM 19 or its CUDA tools are not installed"
@@ -67,7 +67,7 @@ add_clang() {
   mkdir -p "$toolkit/include"
   ln -s "$(realpath "$2")"/{bin,nvvm} "$toolkit"
   PATH=$toolkit/bin:$PATH compile "$1" llvm llvm clang --offload-arch=sm_90 \
-    --cuda-path="$toolkit" -Wno-unknown-cuda-version -Wno-pass-failed "${@:3}"
+    --cuda-path="$toolkit" -Wno-unknown-cuda-version -Wno-pass-failed
   llvm ldd "$stage/toolchains/$1/cases" | copy_libraries "$stage/runtimes/llvm"
   # libomptarget opens it by this name when a tool is present.
   ln -sf libomp.so.5 "$stage/runtimes/llvm/libomp.so"
@@ -101,15 +101,15 @@ find "$stage/mapsan" -type f \( -name '*.so' -o -name mapsan \) -exec ldd {} + |
 cp "$root/tests/gpu/cases.txt" "$stage"
 
 add_gcc
+# JIT is no way around CUDA 12: Debian's libomptarget has no target for it, and crashes.
 add_clang clang19-cuda12 "$cuda12"
-add_clang clang19-jit "$cuda" -fopenmp-target-jit
 if [[ ! -d $stage/toolchains ]]; then
   say "no toolchain is installed"
   exit 1
 fi
 
 mkdir -p "$bundle"
-rm -f "$bundle"/{tests,cupti,tools}.tar.xz
+rm -f "$bundle"/{tests,cupti}.tar.xz
 install -m 755 "$root/tests/gpu/run.sh" "$bundle/run"
 pack tests mapsan lib cases.txt toolchains runtimes
 if (($(size) >= limit)); then
@@ -119,8 +119,4 @@ fi
 cupti=("$cuda"/lib64/libcupti.so.?? "$cuda"/extras/CUPTI/lib64/libcupti.so.??)
 [[ -e ${cupti[0]} ]] || cupti=("${cupti[@]:1}")
 pack_if_it_fits cupti "${cupti[0]}"
-# LLVM's JIT runs ptxas when the program starts.
-if [[ -d $stage/toolchains/clang19-jit ]]; then
-  pack_if_it_fits tools "${cuda12:-$cuda}/bin/ptxas"
-fi
 say "$bundle has $(size) bytes"

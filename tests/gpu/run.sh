@@ -15,7 +15,7 @@ passed=0 failed=0
 
 bare() {
   : >"$log"
-  timeout 300 env PATH="$work/tools:$PATH" \
+  timeout 300 env \
     LD_LIBRARY_PATH="$toolchain/lib:$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:$work/cupti" \
     "$@" </dev/null >"$out" 2>"$err"
 }
