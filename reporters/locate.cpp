@@ -58,7 +58,8 @@ std::string source_line(const Location& location) {
     if (number == location.line) found = line;
     return number < location.line;
   });
-  return found.size() > kLongestShown ? found.substr(0, kLongestShown) + "..." : found;
+  if (found.size() > kLongestShown) found.erase(kLongestShown).append("...");
+  return found;
 }
 
 }  // namespace

@@ -35,7 +35,6 @@ Report::Added Report::keep(Finding finding) {
     return {kept.count = 0, &kept};
   }
   Finding& kept = findings[index->second];
-  kept.standing = std::min(kept.standing, finding.standing);
   for (const int rank : finding.ranks) {
     const auto place = std::ranges::lower_bound(kept.ranks, rank);
     if (place == kept.ranks.end() || *place != rank) kept.ranks.insert(place, rank);
@@ -81,6 +80,13 @@ void Report::merge(Report other) {
       keep(std::move(record)).count += count;
     }
   };
+  // What one run has hidden and another has not stays open.
+  for (const Finding& finding : other.findings) {
+    const auto known = finding_index_.find(identity(finding));
+    if (known == finding_index_.end()) continue;
+    Standing& standing = findings[known->second].standing;
+    standing = std::min(standing, finding.standing);
+  }
   take(other.findings);
   take(other.unchecked);
   take(other.timeline);

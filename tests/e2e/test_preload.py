@@ -35,6 +35,14 @@ class Preload(Case):
         self.assertEqual((done.returncode, done.stdout, done.stderr), (4, "out\n", ""))
         self.assertEqual(list(self.folder.iterdir()), [])
 
+    def test_names_a_routine_that_the_runtime_lacks(self):
+        (self.folder / "p.c").write_text("void GOMP_target_end_data(void) __attribute__((weak));"
+                                         "int main(void) { GOMP_target_end_data(); }")
+        self.execute("clang", "p.c").check_returncode()
+        done = self.preloaded("", "./a.out")
+        self.assertEqual(done.returncode, 127)
+        self.assertIn("calls GOMP_target_end_data", done.stderr)
+
     def test_exports_only_hooks(self):
         listing = self.execute("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
         self.assertIn("__tgt_target_kernel", listing)
