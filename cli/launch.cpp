@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
 
+#include "checks/wording.h"
 #include "cli/child.h"
 #include "cli/options.h"
 #include "reporters/channel.h"
@@ -34,9 +36,19 @@ std::string library_to_preload() {
   return splits ? fmt::format("/proc/{}/fd/{}", getpid(), descriptor) : library.string();
 }
 
-void prepend_to_variable(const char* name, const std::string& value) {
-  const char* old = std::getenv(name);
-  setenv(name, (old && *old ? value + ':' + old : value).c_str(), 1);
+// An outer launcher's copy of the library would check each call a second time.
+void preload(const std::string& library) {
+  std::vector<std::string> entries;
+  const char* old = std::getenv("LD_PRELOAD");
+  boost::algorithm::split(entries, std::string_view(old ? old : ""),
+                          [](char each) { return each == ':' || each == ' '; });
+  std::erase_if(entries, [](const std::string& entry) {
+    std::error_code missing;
+    return entry.empty() ||
+           std::filesystem::weakly_canonical(entry, missing).filename() == "libmapsan.so";
+  });
+  entries.insert(entries.begin(), library);
+  setenv("LD_PRELOAD", joined(entries, ":").c_str(), 1);
 }
 
 std::string absolute_option(std::string_view name, const std::string& path) {
@@ -56,7 +68,7 @@ void prepare_environment(const Launch& launch, const Options& parsed, const Coll
     options += absolute_option("suppressions", expand_path(file));
   setenv(kOptionsVariable, options.c_str(), 1);
   setenv(kChannelVariable, channel.path().c_str(), 1);
-  prepend_to_variable("LD_PRELOAD", library_to_preload());
+  preload(library_to_preload());
 }
 
 // Returns how many records could not be read.

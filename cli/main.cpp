@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdlib>
@@ -103,6 +105,10 @@ int run(std::vector<std::string> arguments) {
 }  // namespace mapsan
 
 int main(int argc, char** argv) {
+  // A closed standard stream's number must not go to the channel. The program gets it closed.
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
   try {
     return mapsan::run({argv + 1, argv + argc});
   } catch (const std::exception& error) {

@@ -14,6 +14,10 @@ namespace mapsan {
 // and those calls are not the program's.
 [[gnu::tls_model("initial-exec")]] inline thread_local bool inside_hook = false;
 
+struct Visit;
+// The construct that this thread is carrying out, if any.
+[[gnu::tls_model("initial-exec")]] inline thread_local Visit* current_visit = nullptr;
+
 // Marks the thread as inside a hook, and keeps mapsan's own work from changing errno.
 class HookScope {
  public:

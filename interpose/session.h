@@ -12,6 +12,7 @@
 #include "interpose/process_facts.h"
 #include "interpose/publisher.h"
 #include "interpose/runtime.h"
+#include "interpose/short_lock.h"
 #include "interpose/timeline.h"
 
 namespace mapsan {
@@ -33,8 +34,6 @@ struct Visit {
   // What was found of a GPU kernel before it ran, in case it dies.
   std::vector<Finding> suspicions;
 };
-
-[[gnu::tls_model("initial-exec")]] inline thread_local Visit* current_visit = nullptr;
 
 // The one way through: each event is applied to the model under one lock, the checks read the
 // result, and their findings are published after the lock is released. No lock is ever held across
@@ -126,7 +125,7 @@ class Session final : public DriverObserver {
   std::atomic<bool> foreign_kernels_ = false;
   std::atomic<bool> kernel_has_died_ = false;
 
-  std::mutex mutex_;
+  ShortLock mutex_;
   Model model_;
   ProcessFacts facts_;
   Lifetimes lifetimes_;

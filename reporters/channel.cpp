@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,6 +52,13 @@ Channel::Channel(std::string path)
 Channel::~Channel() = default;
 
 std::unique_ptr<Channel> Channel::create() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Layout)) {
+    throw std::length_error(
+        fmt::format("the launcher needs a limit on file size (ulimit -f) of {} MiB; "
+                    "raise it, or use LD_PRELOAD",
+                    (sizeof(Layout) >> 20) + 1));
+  }
   // Reached through the launcher's own descriptor, which no process in between can close.
   const int descriptor = memfd_create("mapsan", MFD_CLOEXEC);
   if (descriptor < 0 || ftruncate(descriptor, sizeof(Layout)) != 0) {

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <memory>
 #include <stdexcept>
@@ -15,7 +16,40 @@
 namespace mapsan {
 namespace {
 
+// A reader that has gone, or a limit on the size of files, must not end the program by a signal.
+class NoWriteSignals {
+ public:
+  NoWriteSignals() {
+    sigemptyset(&signals_);
+    for (const int signal : {SIGPIPE, SIGXFSZ}) sigaddset(&signals_, signal);
+    pthread_sigmask(SIG_BLOCK, &signals_, &before_);
+    sigpending(&pending_);
+  }
+  ~NoWriteSignals() {
+    const int saved = errno;
+    for (const int signal : {SIGPIPE, SIGXFSZ}) {
+      if (sigismember(&pending_, signal) == 1) sigdelset(&signals_, signal);
+    }
+    constexpr timespec kNoWait{};
+    if (saved == EPIPE || saved == EFBIG) sigtimedwait(&signals_, nullptr, &kNoWait);
+    pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+    errno = saved;
+  }
+  NoWriteSignals(const NoWriteSignals&) = delete;
+  NoWriteSignals& operator=(const NoWriteSignals&) = delete;
+
+ private:
+  sigset_t signals_{};
+  sigset_t before_{};
+  sigset_t pending_{};
+};
+
+// If it was closed from the start, its number will go to some file of the program's.
+const bool kLacksStandardError = fcntl(STDERR_FILENO, F_GETFD) < 0;
+
 bool write_all(int descriptor, std::string_view text) {
+  errno = 0;
+  const NoWriteSignals quiet;
   while (!text.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, text.data(), text.size()));
     if (written < 0) return false;
@@ -38,7 +72,8 @@ bool write_file(const std::string& path, int mode, std::string_view text) {
 }  // namespace
 
 void write_text(const std::string& path, std::string_view text) {
-  if (path.empty() || !write_file(path, O_APPEND, text)) write_all(STDERR_FILENO, text);
+  if ((path.empty() || !write_file(path, O_APPEND, text)) && !kLacksStandardError)
+    write_all(STDERR_FILENO, text);
 }
 
 std::string read_file(const std::string& path, std::size_t longest) {

@@ -61,7 +61,8 @@ bool Contents::observe(HostAddress begin, std::span<const std::byte> host,
   for (std::size_t offset = 0; offset < host.size(); offset += granule_, ++index) {
     const std::size_t size = std::min(granule_, host.size() - offset);
     const std::uint32_t host_now = fingerprint(host.subspan(offset, size));
-    const std::uint32_t device_now = fingerprint(device.subspan(offset, size));
+    const std::uint32_t device_now =
+        device.data() == host.data() ? host_now : fingerprint(device.subspan(offset, size));
     Flags flags = flags_[index];
     if ((flags & kKnown) != 0) {
       device_changed |= device_now != device_[index];

@@ -34,8 +34,9 @@ add_test(NAME differential-gcc COMMAND differential_gomp 1 1000)
 set_tests_properties(differential-gcc PROPERTIES
   ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:gomp_test_device> TIMEOUT 600)
 
-# scripts/bench.sh builds this with clang; the target is for clang-tidy.
-add_library(bench OBJECT EXCLUDE_FROM_ALL bench/allocation.cpp)
+# Scripts build these with clang; the target is for clang-tidy.
+add_library(linted OBJECT EXCLUDE_FROM_ALL bench/workloads.cpp fuzz/parsers.cpp)
+target_link_libraries(linted PRIVATE mapsan_common)
 
 # Containers and virtual machines may forbid them; the tests that need them are then left out.
 try_run(watchpoints_refused compiled ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/watchpoints.c)

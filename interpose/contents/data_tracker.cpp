@@ -184,7 +184,7 @@ void DataTracker::after(const Plan& plan, bool due) {
     if ((fresh && !mapping->contents && (!created || !is_worth_following(plan, step))) ||
         !follow(*mapping, uses[mapping]))
       continue;
-    sides_.observe(*mapping, step.range, C::Since::transfer);
+    sides_.observe(*mapping, step.range, C::Since::transfer, step.copies());
     if (step.range.contains(mapping->storage())) mapping->contents->kernel_events = kernel_events_;
   }
 }

@@ -47,14 +47,18 @@ bool Sides::is_sample(const Mapping& mapping, HostAddress piece) {
   return index % (storage.size / most) == 0 || index == (storage.size - 1) / kPiece;
 }
 
-bool Sides::observe(Mapping& mapping, HostRange range, Contents::Since since) {
+bool Sides::observe(Mapping& mapping, HostRange range, Contents::Since since, bool copied) {
   Contents& contents = *mapping.contents;
+  const HostRange equal = copied && !mapping.attachments ? range : HostRange{};
   range = contents.widen(range);
   bool device_changed = false;
   for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece) {
     const HostRange piece = range.intersection({at, kPiece});
     if (piece.empty() || !is_sample(mapping, at)) continue;
-    if (read(mapping, piece)) {
+    host_.resize(piece.size);
+    if (equal.contains(piece) && read_own_memory(piece.begin.value(), host_)) {
+      contents.observe(piece.begin, host_, host_, since);
+    } else if (read(mapping, piece)) {
       device_changed |= contents.observe(piece.begin, host_, device_, since);
     } else {
       contents.forget(piece);

@@ -13,7 +13,8 @@ namespace mapsan {
 class Sides {
  public:
   // Brings the mapping's contents up to date for the range. Returns whether the device has changed.
-  bool observe(Mapping& mapping, HostRange range, Contents::Since since);
+  // With `copied` the two sides are known to be equal there, and only the host's is read.
+  bool observe(Mapping& mapping, HostRange range, Contents::Since since, bool copied = false);
 
   // Calls `found` with each run of bytes in `range` that differ, until it returns false. Only pieces
   // of `unit` bytes are looked at whose flags, together, have all of `wanted` and none of `unwanted`.

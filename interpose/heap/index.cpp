@@ -66,14 +66,26 @@ std::optional<Index::Found> Index::search(HostAddress address, std::size_t level
 
 std::optional<Index::Found> Index::search(HostAddress address) const {
   constexpr std::size_t kReach = 128;
-  // Most addresses that are asked for are the start of their block.
-  for (std::size_t level = 0; level < kLevels; ++level) {
-    const std::optional<Found> found = search(address, level, 0);
-    if (found && found->block.range.begin == address) return found;
-  }
+  const auto starting_at = [&](HostAddress begin) -> std::optional<Found> {
+    for (std::size_t level = 0; level < kLevels; ++level) {
+      const std::optional<Found> found = search(begin, level, 0);
+      if (found && found->block.range.begin == begin) return found;
+    }
+    return {};
+  };
+  // Most addresses that are asked for are the start of their block, or have been asked for before.
+  if (const std::optional<Found> found = starting_at(address)) return found;
+  std::atomic<std::uintptr_t>& hint = hints_.at(address.value() % hints_.size());
+  const std::optional<Found> hinted =
+      starting_at(HostAddress(hint.load(std::memory_order_relaxed)));
+  // Pages may have smaller blocks in them.
+  if (hinted && !hinted->block.pages && hinted->block.range.contains(address)) return hinted;
   for (std::size_t level = 0; level < kLevels; ++level) {
     const std::size_t reach = level + 1 < kLevels ? kReach : (largest_ >> kRegionShift) + 1;
-    if (const std::optional<Found> found = search(address, level, reach)) return found;
+    if (const std::optional<Found> found = search(address, level, reach)) {
+      hint.store(found->block.range.begin.value(), std::memory_order_relaxed);
+      return found;
+    }
   }
   return {};
 }

@@ -44,17 +44,20 @@ class Index {
     found->extent.store(offset_bits(address, level) | (size + 1), std::memory_order_relaxed);
   }
 
-  std::optional<Block> remove(const void* begin) {
+  // Most of what is freed is neither watched nor wanted, which `only_watched` makes cheap.
+  std::optional<Block> remove(const void* begin, bool only_watched = false) {
     const auto address = reinterpret_cast<std::uintptr_t>(begin);
+    Slot* region = region_of(address);
+    if (!region) return {};
+#pragma GCC unroll 4
     for (std::size_t level = 0; level < kLevels; ++level) {
-      Slot* found = slot(address, level);
-      if (!found) break;
-      const std::uint64_t extent = found->extent.load(std::memory_order_relaxed);
+      Slot& found = slot_in(region, address, level);
+      const std::uint64_t extent = found.extent.load(std::memory_order_relaxed);
       if ((extent & kSizeMask) == 0 || (extent & kOffsetMask) != offset_bits(address, level))
         continue;
-      const Block block = unpack(*found, extent, address, level);
-      found->extent.store(0, std::memory_order_relaxed);
-      return block;
+      found.extent.store(0, std::memory_order_relaxed);
+      if (only_watched && (extent & kWatched) == 0) return {};
+      return unpack(found, extent, address, level);
     }
     return {};
   }
@@ -105,11 +108,17 @@ class Index {
             (extent & kWatched) != 0};
   }
 
-  [[nodiscard]] Slot* slot(std::uintptr_t address, std::size_t level) const {
+  [[nodiscard]] Slot* region_of(std::uintptr_t address) const {
     if (address >> kRegionShift >= kRegions) return nullptr;
-    Slot* region = regions_[address >> kRegionShift].load(std::memory_order_acquire);
-    const std::uintptr_t inside = address % (std::uintptr_t{1} << kRegionShift);
-    return region ? region + kFirstSlot[level] + (inside >> shift(level)) : nullptr;
+    return regions_[address >> kRegionShift].load(std::memory_order_acquire);
+  }
+  static Slot& slot_in(Slot* region, std::uintptr_t address, std::size_t level) {
+    return region[kFirstSlot[level] +
+                  (address % (std::uintptr_t{1} << kRegionShift) >> shift(level))];
+  }
+  [[nodiscard]] Slot* slot(std::uintptr_t address, std::size_t level) const {
+    Slot* region = region_of(address);
+    return region ? &slot_in(region, address, level) : nullptr;
   }
   Slot* create_slot(std::uintptr_t address, std::size_t level);
   void note_largest(std::size_t size);
@@ -119,6 +128,8 @@ class Index {
 
   std::atomic<Slot*>* regions_ = nullptr;
   std::atomic<std::size_t> largest_ = 0;
+  // Where the latest long searches ended, by a hash of where they began.
+  mutable std::array<std::atomic<std::uintptr_t>, 61> hints_{};
 };
 
 }  // namespace mapsan::heap

@@ -6,6 +6,7 @@
 
 #include "interpose/heap/index.h"
 #include "interpose/hidden.h"
+#include "interpose/hook.h"
 
 // What the allocation hooks share. They forward to whichever allocator comes next, and record
 // nothing until the process offloads.
@@ -31,9 +32,11 @@ bool is_ignored(std::uintptr_t pc);
 // Tells the session, unless the caller is mapsan or the runtime.
 void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool survives = false);
 
-inline void* allocated(const std::atomic<bool>& tracked, void* block, std::size_t size,
-                       std::uintptr_t caller) {
-  if (block && tracked.load(std::memory_order_acquire)) blocks.add(block, size, caller);
+// What the runtime allocates for a construct is never the program's, and is left out.
+[[gnu::always_inline]] inline void* allocated(const std::atomic<bool>& tracked, void* block,
+                                              std::size_t size, std::uintptr_t caller) {
+  if (block && !(inside_hook && current_visit) && tracked.load(std::memory_order_acquire))
+    blocks.add(block, size, caller);
   return block;
 }
 
@@ -42,11 +45,11 @@ inline bool is_of_interest(const Block& block) {
 }
 
 // Before the allocator has it back, since another thread may then be given the same address.
-inline void releasing(const std::atomic<bool>& tracked, const void* begin, std::string_view how,
-                      std::uintptr_t caller) {
+[[gnu::always_inline]] inline void releasing(const std::atomic<bool>& tracked, const void* begin,
+                                             std::string_view how, std::uintptr_t caller) {
   if (!begin || !tracked.load(std::memory_order_acquire)) return;
-  const std::optional<Block> block = blocks.remove(begin);
-  if (block && is_of_interest(*block)) [[unlikely]]
+  const bool only_watched = announcements_left.load(std::memory_order_relaxed) <= 0;
+  if (const std::optional<Block> block = blocks.remove(begin, only_watched)) [[unlikely]]
     announce(block->range, how, caller);
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "interpose/short_lock.h"
 #include "shadow/source.h"
 
 namespace mapsan::llvm {
@@ -22,7 +23,7 @@ std::optional<Name> parse_name(std::string_view text);
 class Strings {
  public:
   // Held for the whole of one construct's look-ups.
-  std::mutex mutex;
+  ShortLock mutex;
 
   // A site whose text has no line takes that of `kernel`.
   const Site* site(std::uintptr_t pc, const char* text, const void* kernel = nullptr);

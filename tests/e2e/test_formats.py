@@ -57,8 +57,9 @@ class Formats(Case):
 
     def test_hostile_names_stay_text(self):
         source = self.folder / (HOSTILE.replace("/", "") + ".c")
+        comment = b" // " + HOSTILE.replace("\n", "").encode(errors="surrogateescape")
         source.write_bytes((SOURCE / "examples/heat.c").read_bytes().replace(
-            b"next[1 : n])", b"next[1 : n]) // " + HOSTILE.encode(errors="surrogateescape").replace(b"\n", b"")))
+            b"next[1 : n])", b"next[1 : n])" + comment))
         compile_offload(source, self.folder / "heat", "-w")
         done = self.mapsan("--json=r.json", "--sarif=r.sarif", "--junit=r.xml", "--html=r.html",
                            "--gen-suppressions=r.supp", "--log-file=r.log", "./heat")

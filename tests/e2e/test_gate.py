@@ -80,7 +80,7 @@ class Gate(Case):
     def test_a_report_is_replaced_whole(self):
         for option in ("json", "sarif", "junit", "html"):
             self.mapsan(f"--{option}=r", "ln", "-f", "r", "before")
-            self.assertNotEqual((self.folder / "r").read_text(), (self.folder / "before").read_text())
+            self.assertFalse((self.folder / "r").samefile(self.folder / "before"))
 
     def test_a_wrong_report_is_refused_with_its_file_and_line(self):
         good = (SAVED / "schema-1.json").read_text()
@@ -99,7 +99,8 @@ class Gate(Case):
 
     def test_the_report_of_a_killed_launcher_does_not_pass_for_whole(self):
         self.mapsan("--json=r.json", "sh", "-c", "kill -9 $PPID")
-        self.assertIn("unchecked: the end of the run in r.json", self.mapsan("report", "r.json").stderr)
+        done = self.mapsan("report", "r.json")
+        self.assertIn("unchecked: the end of the run in r.json", done.stderr)
 
     def test_what_earlier_releases_saved_opens_whole(self):
         for path in SAVED.glob("*.json"):
@@ -109,7 +110,8 @@ class Gate(Case):
             for before, after in zip([old["summary"], *old["findings"]],
                                      [new["summary"], *new["findings"]], strict=True):
                 self.assertEqual(before, {key: after[key] for key in before})
-            done = self.mapsan(f"--baseline={path}", "--fail-on=warning", self.program, "error", "warning")
+            done = self.mapsan(f"--baseline={path}", "--fail-on=warning", self.program, "error",
+                               "warning")
             self.assertEqual(done.returncode, 0, done.stderr)
 
     def peak_memory_of_merging(self, count):

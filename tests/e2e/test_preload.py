@@ -47,8 +47,9 @@ class Preload(Case):
         listing = self.execute("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
         self.assertIn("__tgt_target_kernel", listing)
         hook = re.compile(r"__tgt_|(llvm_)?omp_target_|omp_get_mapped_ptr$|__kmpc_omp_target_task_"
-                          r"|GOMP_(target|offload)_|.*alloc|free$|.*memalign$|m(un|re)?map|_Z[nd][wal]"
-                          r"|__asan_default_|sigaction$|(__sysv_)?signal$|sigprocmask$|pthread_sigmask$")
+                          r"|GOMP_(target|offload)_|.*alloc|free$|.*memalign$|m(un|re)?map"
+                          r"|_Z[nd][wal]|__asan_default_|sigaction$|(__sysv_)?signal$"
+                          r"|sigprocmask$|pthread_sigmask$")
         self.assertEqual([name for name in listing if not hook.match(name)], [])
 
     def test_needs_no_library_but_the_system_s_own(self):

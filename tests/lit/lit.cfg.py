@@ -29,7 +29,8 @@ if "gcc" in parameters:
     runtime = f"gcc-{parameters['gcc']}"
     mode = parameters["gcc"]
     on_driver = mode in ("cuda", "hsa")
-    config.excludes = ["output", "rules", "runtime"] + (["gcc", "fortran"] if on_driver else ["gpu"])
+    config.excludes = ["output", "rules", "runtime"]
+    config.excludes += ["gcc", "fortran"] if on_driver else ["gpu"]
     config.available_features.add("gcc")
     if mode != "host":
         config.environment["LD_LIBRARY_PATH"] = f"{build}/tests/{mode if on_driver else 'gomp'}"

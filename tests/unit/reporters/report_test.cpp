@@ -1,6 +1,7 @@
 #include "reporters/report.h"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include "reporters/channel.h"
 #include "reporters/fingerprint.h"
@@ -71,6 +72,17 @@ TEST(Channel, CarriesRecordsAndTheirRisingCounts) {
   EXPECT_TRUE(reader->read().empty());
   reader->close();
   EXPECT_EQ(writer->append("late", 1), nullptr);
+}
+
+TEST(Channel, CountsTheRecordOfAWriterThatDiesAndGoesOn) {
+  const auto channel = Channel::create();
+  const void* closed = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT_DEATH(channel->append({static_cast<const char*>(closed), 100}, 1), "");
+  channel->append("next", 1);
+  const std::vector<Channel::Entry> entries = channel->read();
+  ASSERT_EQ(entries.size(), 1);
+  EXPECT_EQ(entries[0].bytes, "next");
+  EXPECT_EQ(channel->missed(), 1);
 }
 
 TEST(Channel, CountsWhatDoesNotFitAndRefusesGarbage) {
