@@ -59,9 +59,11 @@ bool Child::wait_briefly() {
   return waitpid(pid_, &status_, WNOHANG) == 0;
 }
 
+int Child::fatal_signal() const { return WIFSIGNALED(status_) ? WTERMSIG(status_) : 0; }
+
 int Child::pass_on_fate() const {
-  if (WIFEXITED(status_)) return WEXITSTATUS(status_);
-  const int fatal = WTERMSIG(status_);
+  const int fatal = fatal_signal();
+  if (fatal == 0) return WEXITSTATUS(status_);
   // The launcher's core file would replace the program's.
   prctl(PR_SET_DUMPABLE, 0);
   std::signal(fatal, SIG_DFL);

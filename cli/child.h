@@ -15,6 +15,8 @@ class Child {
   std::error_code start(const std::vector<std::string>& command);
   // Passes signals on for a moment. Returns whether the program is still running.
   bool wait_briefly();
+  // Once it has ended: the signal that ended it, or 0.
+  [[nodiscard]] int fatal_signal() const;
   // Returns the program's exit status, or ends this process with the signal that ended it.
   [[nodiscard]] int pass_on_fate() const;
 

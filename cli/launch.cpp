@@ -99,7 +99,7 @@ Options Launch::parsed() const {
   if (outer_channel()) {
     drop_outputs(all);
     all.log_file.clear();
-    all.require_offload = false;
+    all.require_offload = all.memcheck = false;
   }
   parse_options(all, options);
   return all;
@@ -134,6 +134,7 @@ int run_checked(const Launch& launch) {
   for (const Channel::Entry& entry : entries) {
     if (outer) outer->append(entry.bytes, *entry.count);
   }
+  collector.end_run(child.fatal_signal());
   const int verdict = collector.finish();
   const int own_status = child.pass_on_fate();
   return own_status != 0 ? own_status : verdict;

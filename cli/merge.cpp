@@ -13,6 +13,7 @@ namespace mapsan {
 
 int merge_reports(const Options& options, const std::vector<std::string>& files) {
   Report merged(options.level);
+  merged.complete = true;
   std::set<std::filesystem::path> read;
   std::error_code missing;
   for (const std::string& file : files) {

@@ -124,7 +124,10 @@ Counter* Publisher::tell(Record record, std::uint64_t count) {
 }
 
 void Publisher::halt() {
-  if (collector_) static_cast<void>(collector_->finish());
+  if (collector_) {
+    collector_->end_run();
+    static_cast<void>(collector_->finish());
+  }
   std::fflush(stdout);
   // A debugger sees even an ignored signal; without one, nothing happens.
   std::signal(SIGTRAP, SIG_IGN);
@@ -151,7 +154,9 @@ int Publisher::finish() {
   const std::scoped_lock held(mutex_);
   const bool speaks =
       collector_ && (collector_->report().saw_offloading() || options_.require_offload);
-  return speaks ? collector_->finish() : 0;
+  if (!speaks) return 0;
+  collector_->end_run();
+  return collector_->finish();
 }
 
 void Publisher::forget_parent() {

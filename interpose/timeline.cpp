@@ -45,8 +45,8 @@ Side advance(const Plan& plan, const Step& step) {
     if ((seen & Contents::kDeviceChanged) != 0) return Side::lost;
     return mapping.used_by_kernel && (seen & Contents::kKnown) == 0 ? Side::maybe_lost : Side::host;
   }
-  if (step.copy == Copy::skipped_already_present && (seen & Contents::kHostLast) != 0)
-    return Side::host;
+  const bool just_seen = step.copy == Copy::skipped_already_present || !mapping.used_by_kernel;
+  if (just_seen && (seen & Contents::kHostLast) != 0) return Side::host;
   if ((seen & Contents::kDeviceChanged) != 0) return Side::device;
   if (mapping.used_by_kernel) return Side::maybe_device;
   return mapping.unfilled ? Side::host : Side::both;

@@ -125,8 +125,12 @@ void Collector::checkpoint() {
     save(options_.json, format_json(report()));
 }
 
-int Collector::finish() {
+void Collector::end_run(int signal) {
   report_.complete = true;
+  report_.signal = signal;
+}
+
+int Collector::finish() {
   const Report& whole = report();
   write_text(options_.log_file, format_summary(whole, options_));
   bool saved = true;
@@ -134,8 +138,9 @@ int Collector::finish() {
     const std::string& path = options_.*output.path;
     if (!path.empty()) saved &= save(path, output.format(whole, options_));
   }
-  const bool fails = (options_.fail_on && whole.reaches(*options_.fail_on)) ||
-                     (options_.require_offload && !whole.offloaded());
+  const bool fails =
+      (options_.fail_on && (whole.reaches(*options_.fail_on) || whole.cut_short())) ||
+      (options_.require_offload && !whole.offloaded());
   if (fails) return options_.error_exitcode;
   return saved ? 0 : kUsageExitCode;
 }

@@ -22,6 +22,8 @@ class Collector {
   void adopt(Report report);
   // Writes the JSON report if it has new findings, in case the process does not live to `finish`.
   void checkpoint();
+  // The run is over. `signal` is the one that ended the program, if any.
+  void end_run(int signal = 0);
   // Prints the summary and saves. Returns the exit status for a program that has itself succeeded.
   [[nodiscard]] int finish();
 

@@ -54,7 +54,10 @@ std::string verdict_of(const Track& track) {
   };
   const auto skipped = std::find_if(std::make_reverse_iterator(lost), track.rend(), skips);
   const bool stays = track.back()->current.starts_with("device");
-  if (lost == track.end() && !stays) return "";
+  // An input that kernels only read is unmapped without a copy back too.
+  const bool only_maybe =
+      lost != track.end() && (*lost)->current != "lost" && skipped == track.rend();
+  if ((lost == track.end() && !stays) || only_maybe) return "";
   std::string text = lost == track.end()
                          ? "still on the device at the end"
                          : "unmapped at " + short_place((*lost)->location) + " without a copy back";
@@ -112,7 +115,8 @@ std::string format_timelines(const Report& report) {
   std::string html =
       "<p class=\"dim\">Each step is listed where it first occurred, with its repeats counted. "
       "Hatching means "
-      "that a kernel has used the variable, and may have changed it.</p>\n";
+      "that a kernel has used the variable, and may have changed it. The host's own writes are "
+      "seen only where a copy is asked for.</p>\n";
   std::size_t shown = 0;
   for (const bool with_finding : {true, false}) {
     for (const auto& [key, track] : by_variable) {

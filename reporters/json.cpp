@@ -92,6 +92,7 @@ void read_summary(const json& summary, Report& report) {
   report.devices = summary.value("devices", report.devices);
   report.unchecked = summary.value("unchecked", report.unchecked);
   report.complete = summary.value("complete", true);
+  report.signal = summary.value("signal", 0);
 }
 
 void read_findings(const json& list, Standing standing, Report& report) {
@@ -124,6 +125,7 @@ std::string format_json(const Report& report) {
                    {"summary",
                     {{"level", report.level()},
                      {"complete", report.complete},
+                     {"signal", report.signal},
                      {"constructs", report.constructs},
                      {"api_calls", report.api_calls},
                      {"constructs_past_budget", report.past_budget},

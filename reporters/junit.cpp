@@ -9,7 +9,7 @@ namespace mapsan {
 std::string format_junit(const Report& report, const Options& options) {
   const std::string summary = markup(format_summary(report, options));
   const bool empty_run = options.require_offload && !report.offloaded();
-  std::size_t failures = empty_run || !report.complete ? 1 : 0;
+  std::size_t failures = empty_run || report.cut_short() ? 1 : 0;
   std::size_t skipped = 0;
   std::string cases = fmt::format(
       "    <testcase classname=\"mapsan\" name=\"run\">{}<system-out>{}</system-out></testcase>\n",
@@ -24,7 +24,7 @@ std::string format_junit(const Report& report, const Options& options) {
       ++skipped;
       body = fmt::format("<skipped message=\"{}\"/>",
                          finding.standing == Standing::known ? "in the baseline" : "suppressed");
-    } else if (options.fail_on && finding.severity >= *options.fail_on) {
+    } else if (finding.severity >= options.fail_on.value_or(Severity::error)) {
       ++failures;
       body = fmt::format(R"(<failure type="{}" message="{}">{}</failure>)",
                          name_of(finding.severity), markup(printable(finding.message)), details);

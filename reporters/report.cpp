@@ -71,6 +71,8 @@ void Report::merge(Report other) {
   api_calls += other.api_calls;
   past_budget += other.past_budget;
   on_host += other.on_host;
+  complete &= other.complete;
+  signal = std::max(signal, other.signal);
   runtimes.merge(other.runtimes);
   devices.merge(other.devices);
   if (other.saw_offloading() || !other.runtimes.empty()) note_level(other.level());
@@ -98,6 +100,11 @@ std::vector<const Finding*> Report::findings_that_are(Standing standing) const {
     if (finding.standing == standing) found.push_back(&finding);
   }
   return found;
+}
+
+bool Report::cut_short() const {
+  return !complete ||
+         (signal != 0 && std::ranges::count(findings, Severity::error, &Finding::severity) == 0);
 }
 
 std::size_t Report::count(Severity severity) const {

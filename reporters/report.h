@@ -62,6 +62,8 @@ class Report {
     return constructs + api_calls > 0 || !findings.empty() || !unchecked.empty();
   }
   [[nodiscard]] bool offloaded() const { return constructs > on_host; }
+  // Whether a run stopped early, for another reason than an error that the report holds.
+  [[nodiscard]] bool cut_short() const;
 
   std::uint64_t constructs = 0;
   std::uint64_t api_calls = 0;
@@ -79,6 +81,8 @@ class Report {
   std::optional<std::uint64_t> gone_from_baseline;
   // False until the run has ended.
   bool complete = false;
+  // The signal that ended the program, or one of the programs; 0 if none did.
+  int signal = 0;
 
  private:
   Added keep(Finding finding);

@@ -130,7 +130,7 @@ std::string format_sarif(const Report& report, const Options& options) {
     out["partialFingerprints"] = {{"mapsan/v1", fmt::format("{}:{}", print, ++seen[print])}};
     if (report.gone_from_baseline) out["baselineState"] = "new";
   }
-  const bool succeeded = report.complete && (report.offloaded() || !options.require_offload);
+  const bool succeeded = !report.cut_short() && (report.offloaded() || !options.require_offload);
   const json run = {
       {"tool", {{"driver", {{"name", "mapsan"}, {"version", MAPSAN_VERSION}, {"rules", rules}}}}},
       {"originalUriBaseIds",

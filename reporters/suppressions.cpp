@@ -124,11 +124,16 @@ bool suppresses(const Suppression& suppression, const Finding& finding) {
   if (!matches(fmt::format("^{}$", suppression.rule), finding.rule)) return false;
   const std::string pattern = lower(suppression.pattern);
   const auto is_named = [&](std::string_view name) { return matches(pattern, lower(name)); };
+  // An absolute path begins with the checkout's folders, whose names say nothing of the finding.
+  const bool has_folder = pattern.find('/') != kNowhere;
+  const auto is_file = [&](std::string_view path) {
+    return is_named(path.starts_with('/') && !has_folder ? path.substr(path.rfind('/') + 1) : path);
+  };
   const auto is_there = [&](const Location& place) {
     return is_named(plain_function(place.function)) ||
            is_named(place.function.substr(0, place.function.find('('))) ||
-           (!place.file.empty() && (is_named(place.file) || is_named(place.path()))) ||
-           is_named(place.module);
+           (!place.file.empty() && (is_file(place.file) || is_file(place.path()))) ||
+           is_file(place.module);
   };
   // The n of grid[0:n] is another variable.
   const bool has_subscripts = pattern.find_first_of("[(") != kNowhere;

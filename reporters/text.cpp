@@ -201,6 +201,8 @@ std::string format_totals(const Report& report, const Options& options) {
           ? "mapsan: the check fails, since nothing was offloaded (--require-offload)\n"
           : "";
   if (!report.complete) text += "mapsan: the run has not finished\n";
+  if (report.signal != 0 && report.cut_short())
+    text += fmt::format("mapsan: the program was ended by signal {}\n", report.signal);
   if (!report.saw_offloading())
     return text + "mapsan: nothing was checked: the program made no call to an offload runtime\n";
   text += format_filters(report);

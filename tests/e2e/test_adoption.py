@@ -97,6 +97,21 @@ class Memcheck(Case):
         self.assertNotRegex(done.stdout, "none .*Defects")
 
 
+class Package(Case):
+    def test_checked_tests_keep_their_reports_apart_and_count_once(self):
+        (self.folder / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.22)\nproject(p NONE)\ninclude(CTest)\n"
+            "find_package(mapsan REQUIRED)\n"
+            f"mapsan_add_test(NAME a/b COMMAND {self.program} warning)\n"
+            f"mapsan_add_test(NAME a:b COMMAND {self.program})\n")
+        self.execute("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={BUILD}",
+                     "-DMEMORYCHECK_TYPE=CudaSanitizer",
+                     f"-DMEMORYCHECK_COMMAND={MAPSAN}").check_returncode()
+        done = self.execute("ctest", "--test-dir", "build", "-T", "memcheck")
+        self.assertIn("Not-present - 1\n", done.stdout)
+        self.assertEqual(len(list((self.folder / "build/mapsan").iterdir())), 2)
+
+
 class Shell(Case):
     def test_manual_page_renders_without_warnings(self):
         done = self.execute("man", "--warnings", "-l", BUILD / "mapsan.1", LC_ALL="C")

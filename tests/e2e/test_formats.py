@@ -48,8 +48,8 @@ class Formats(Case):
         self.assertEqual(rule["id"], "map-extension")
         self.assertIn("Right:", rule["help"]["text"])
 
-    def test_junit_fails_what_the_gate_fails(self):
-        for options, failures in (((), 1), (("--fail-on=warning",), 2), (("--fail-on=never",), 0)):
+    def test_junit_fails_errors_and_whatever_else_the_gate_fails(self):
+        for options, failures in (((), 1), (("--fail-on=warning",), 2), (("--fail-on=never",), 1)):
             self.mapsan("--junit=r.xml", *options, self.program, "error", "warning")
             suite = ElementTree.parse(self.folder / "r.xml").find("testsuite")
             self.assertEqual((suite.get("tests"), suite.get("failures")), ("3", str(failures)))

@@ -101,6 +101,21 @@ class Gate(Case):
         self.mapsan("--json=r.json", "sh", "-c", "kill -9 $PPID")
         done = self.mapsan("report", "r.json")
         self.assertIn("unchecked: the end of the run in r.json", done.stderr)
+        self.assertEqual(done.returncode, 86)
+        self.assertEqual(self.mapsan("report", "--fail-on=never", "r.json").returncode, 0)
+
+    def test_the_report_of_a_crash_fails_unless_an_error_explains_it(self):
+        self.mapsan("--json=crash.json", self.program, "crash")
+        done = self.mapsan("report", "--junit=r.xml", "crash.json")
+        self.assertEqual(done.returncode, 86)
+        self.assertIn("ended by signal 11", done.stderr)
+        self.assertIn('failures="1"', (self.folder / "r.xml").read_text())
+        self.mapsan("--json=abort.json", self.program, "abort")
+        self.assertEqual(self.mapsan("report", "--baseline=abort.json", "abort.json").returncode, 0)
+
+    def test_a_folder_of_the_checkout_suppresses_only_with_a_slash(self):
+        self.assertEqual(self.suppressed(b"*:e2e").returncode, 86)
+        self.assertEqual(self.suppressed(b"*:e2e/").returncode, 0)
 
     def test_what_earlier_releases_saved_opens_whole(self):
         for path in SAVED.glob("*.json"):
