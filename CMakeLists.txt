@@ -62,6 +62,7 @@ add_library(mapsan_shadow STATIC
   shadow/mapping_table.cpp
   shadow/members.cpp
   shadow/model.cpp
+  shadow/plan.cpp
   shadow/shadow.cpp
   shadow/source.cpp
   shadow/traits.cpp
@@ -118,6 +119,7 @@ target_include_directories(mapsan_reporters SYSTEM PRIVATE ${PROJECT_BINARY_DIR}
 add_library(mapsan_decoders STATIC
   interpose/gomp/decode.cpp
   interpose/llvm/decode.cpp
+  interpose/llvm/signature.cpp
   interpose/llvm/strings.cpp)
 target_link_libraries(mapsan_decoders PUBLIC mapsan_shadow)
 
@@ -220,10 +222,12 @@ add_library(mapsan_preload SHARED
   interpose/process.cpp
   interpose/process_facts.cpp
   interpose/publisher.cpp
+  interpose/repeats.cpp
   interpose/session.cpp
   interpose/session_constructs.cpp
   interpose/session_devices.cpp
   interpose/session_events.cpp
+  interpose/session_repeats.cpp
   interpose/signals.cpp
   interpose/stacks.cpp
   interpose/timeline.cpp)

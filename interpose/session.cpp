@@ -58,6 +58,7 @@ void Session::report_accesses() {
 
 void Session::add_global(const Global& global) {
   const std::scoped_lock held(mutex_);
+  make_way(nullptr);
   model_.shadow.add_global(global);
   contents_.note_global(global.range);
 }
@@ -105,6 +106,7 @@ int Session::end() {
 void Session::before_fork() {
   naming_.mutex.lock();
   mutex_.lock();
+  make_way(nullptr);
   publisher_.lock();
   symbols_.lock();
   // Other fork handlers may free memory while these are held.

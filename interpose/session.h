@@ -11,6 +11,7 @@
 #include "interpose/naming.h"
 #include "interpose/process_facts.h"
 #include "interpose/publisher.h"
+#include "interpose/repeats.h"
 #include "interpose/runtime.h"
 #include "interpose/short_lock.h"
 #include "interpose/timeline.h"
@@ -24,6 +25,11 @@ struct Visit {
   Plan plan;
   ContentVisit contents;
   Visit* outer = nullptr;
+  // Set if the launch could be repeated, and for as long as it has found nothing.
+  Signature signature = 0;
+  std::uint64_t disturbances = 0;
+  // It runs on a lease, and the model may never hear of it.
+  bool repeated = false;
   bool arguments_due = false;
   bool kernel_over = false;
   // Reported when the construct began, and not again when its kernel ends.
@@ -46,6 +52,12 @@ class Session final : public DriverObserver {
   // then `finish` is not due. `bases` are the call's base addresses as the runtime left them.
   bool begin(Visit& visit);
   void finish(Visit& visit, std::span<void* const> bases);
+  // In place of `begin`, for what `Repeats::leased` has returned. False if `begin` is due after all.
+  bool repeat(Visit& visit);
+  [[nodiscard]] bool grants_leases() const {
+    return options_.level != Level::access && !options_.exhaustive && !options_.trace &&
+           !options_.timeline;
+  }
   std::optional<Launch> launch() override;
   void kernel_starts(const void* code) override;
   void kernel_ends() override;
@@ -69,6 +81,7 @@ class Session final : public DriverObserver {
   template <typename Change>
   void change_shadow(const Change& change) {
     const std::scoped_lock held(mutex_);
+    make_way(nullptr);
     change(model_.shadow);
   }
   void add_global(const Global& global);
@@ -96,7 +109,9 @@ class Session final : public DriverObserver {
  private:
   // Runs `work` under the lock and publishes what it found.
   template <typename Work>
-  void judge(const Work& work);
+  void judge(const Work& work, Visit* visit = nullptr);
+  void make_way(const Visit* visit);
+  void consider_lease(const Visit& visit, const Verdict& verdict);
   void meet_thread();
   void meet_device(int device);
   bool find_driver(int device);
@@ -131,6 +146,7 @@ class Session final : public DriverObserver {
   Lifetimes lifetimes_;
   ContentChecks contents_;
   Timeline timeline_;
+  Repeats repeats_;
   Inherited inherited_;
   int unfinished_tasks_ = 0;
   // Events that change the tables: how many have begun, and how many of those have finished.
@@ -139,14 +155,16 @@ class Session final : public DriverObserver {
 };
 
 template <typename Work>
-void Session::judge(const Work& work) {
+void Session::judge(const Work& work, Visit* visit) {
   Verdict verdict;
   {
     const std::scoped_lock held(mutex_);
     meet_thread();
     model_.host_device = host_device_.load(std::memory_order_relaxed);
+    make_way(visit);
     work(Context{model_, model_.shadow, facts_}, verdict);
   }
+  if (visit && !verdict.findings.empty()) visit->signature = 0;
   publisher_.publish(verdict);
 }
 

@@ -40,24 +40,27 @@ bool Session::begin(Visit& visit) {
   }
   meet_device(plan.construct.device);
   bool within_budget = true;
-  judge([&](const Context& context, Verdict& verdict) {
-    ++changes_begun_;
-    // While the mappings that they concern are still there.
-    contents_.report_accesses(verdict);
-    model_.shadow.apply(plan);
-    lifetimes_.follow(plan);
-    trace(plan);
-    check_plan(context, plan, verdict);
-    visit.storage_died = verdict.has("pending-transfer");
-    within_budget = contents_.begin(plan, visit.contents, verdict);
-    if (options_.timeline) timeline_.record(plan);
-    visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
-                          has_pointer_arguments(plan);
-    visit.runs_here = !facts_.devices.driver_of(plan.construct.device);
-    // The CPU device's plugin reads the kernel's code when it starts.
-    if (!facts_.devices.cpu() || !visit.runs_here) check_arguments(visit, context, verdict);
-    if (!visit.runs_here) visit.suspicions = verdict.findings;
-  });
+  judge(
+      [&](const Context& context, Verdict& verdict) {
+        ++changes_begun_;
+        visit.disturbances = repeats_.disturbances();
+        // While the mappings that they concern are still there.
+        contents_.report_accesses(verdict);
+        model_.shadow.apply(plan);
+        lifetimes_.follow(plan);
+        trace(plan);
+        check_plan(context, plan, verdict);
+        visit.storage_died = verdict.has("pending-transfer");
+        within_budget = contents_.begin(plan, visit.contents, verdict);
+        if (options_.timeline) timeline_.record(plan);
+        visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
+                              has_pointer_arguments(plan);
+        visit.runs_here = !facts_.devices.driver_of(plan.construct.device);
+        // The CPU device's plugin reads the kernel's code when it starts.
+        if (!facts_.devices.cpu() || !visit.runs_here) check_arguments(visit, context, verdict);
+        if (!visit.runs_here) visit.suspicions = verdict.findings;
+      },
+      &visit);
   if (!within_budget) count(Tally::Of::past_budget);
   visit.outer = std::exchange(current_visit, &visit);
   return true;
@@ -76,7 +79,7 @@ std::optional<KernelObserver::Launch> Session::launch() {
   const auto passed =
       std::ranges::count_if(construct.items, [](const Item& item) { return item.parameter; });
   return Launch{construct.leading_parameters + static_cast<std::size_t>(passed), construct.device,
-                visit->contents.due};
+                visit->contents.due, visit->repeated};
 }
 
 void Session::kernel_starts(const void* code) {
@@ -85,22 +88,26 @@ void Session::kernel_starts(const void* code) {
     const HookScope scope;
     Probes probes;
     if (visit.contents.due) {
-      judge([&](const Context& /*context*/, Verdict& /*verdict*/) {
-        probes = model_.shadow.probes(visit.plan);
-        if (options_.level == Level::access)
-          model_.shadow.probe_globals(visit.plan.construct.device, probes);
-      });
+      judge(
+          [&](const Context& /*context*/, Verdict& /*verdict*/) {
+            probes = model_.shadow.probes(visit.plan);
+            if (options_.level == Level::access)
+              model_.shadow.probe_globals(visit.plan.construct.device, probes);
+          },
+          &visit);
       ask_runtime(visit.plan.construct.device, probes);
     }
-    judge([&](const Context& context, Verdict& verdict) {
-      model_.shadow.locate(visit.plan, probes);
-      facts_.kernel = code;
-      check_arguments(visit, context, verdict);
-      facts_.kernel = nullptr;
-      contents_.kernel_starts(context, visit.plan, code, visit.contents, verdict);
-      if (!visit.runs_here)
-        std::ranges::copy(verdict.findings, std::back_inserter(visit.suspicions));
-    });
+    judge(
+        [&](const Context& context, Verdict& verdict) {
+          model_.shadow.locate(visit.plan, probes);
+          facts_.kernel = code;
+          check_arguments(visit, context, verdict);
+          facts_.kernel = nullptr;
+          contents_.kernel_starts(context, visit.plan, code, visit.contents, verdict);
+          if (!visit.runs_here)
+            std::ranges::copy(verdict.findings, std::back_inserter(visit.suspicions));
+        },
+        &visit);
   }
   // The kernel is the program's code, and may run the program's tasks while it waits for its own.
   inside_hook = !visit.runs_here;
@@ -108,10 +115,11 @@ void Session::kernel_starts(const void* code) {
 
 void Session::kernel_ends() {
   inside_hook = true;
+  if (current_visit->repeated) return;
   const HookScope scope;
-  judge([&](const Context& context, Verdict& verdict) {
-    leave_kernel(*current_visit, true, context, verdict);
-  });
+  judge([&](const Context& context,
+            Verdict& verdict) { leave_kernel(*current_visit, true, context, verdict); },
+        current_visit);
 }
 
 void Session::leave_kernel(Visit& visit, bool before_copies, const Context& context,
@@ -132,6 +140,7 @@ void Session::ask_runtime(int device, Probes& probes) {
 void Session::finish(Visit& visit, std::span<void* const> bases) {
   Plan& plan = visit.plan;
   current_visit = visit.outer;
+  if (visit.repeated && Repeats::finish(visit)) return;
   Probes probes;
   const auto settle = [&](const Context& context, Verdict& verdict) {
     if (context.unified()) {
@@ -152,19 +161,22 @@ void Session::finish(Visit& visit, std::span<void* const> bases) {
     }
     contents_.finish(plan, visit.contents, verdict);
     model_.retire_copies(plan);
+    if (plan.construct.kind == ConstructKind::kernel) consider_lease(visit, verdict);
     model_.shadow.settle(plan, probes);
     ++changes_finished_;
   };
-  judge([&](const Context& context, Verdict& verdict) {
-    check_arguments(visit, context, verdict);
-    if (plan.construct.kind == ConstructKind::kernel && !visit.kernel_over)
-      leave_kernel(visit, false, context, verdict);
-    probes = model_.shadow.probes(plan);
-    if (probes.empty()) settle(context, verdict);
-  });
+  judge(
+      [&](const Context& context, Verdict& verdict) {
+        check_arguments(visit, context, verdict);
+        if (plan.construct.kind == ConstructKind::kernel && !visit.kernel_over)
+          leave_kernel(visit, visit.repeated, context, verdict);
+        probes = model_.shadow.probes(plan);
+        if (probes.empty()) settle(context, verdict);
+      },
+      &visit);
   if (probes.empty()) return;
   ask_runtime(plan.construct.device, probes);
-  judge(settle);
+  judge(settle, &visit);
 }
 
 }  // namespace mapsan

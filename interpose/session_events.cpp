@@ -111,6 +111,8 @@ void Session::task_finished() {
 
 void Session::thread_exits() {
   const std::scoped_lock held(mutex_);
+  make_way(nullptr);
+  Repeats::thread_exits();
   const HostRange stack = facts_.stacks.remove_own();
   for (const auto& [mapping, device] : model_.mappings_of(stack)) {
     const std::optional<Frame> frame = mapping->lifetime ? mapping->lifetime->frame : std::nullopt;

@@ -10,12 +10,14 @@ namespace {
 
 [[gnu::tls_model("initial-exec")]] thread_local constinit HostRange own_stack;
 
+}  // namespace
+
+bool is_on_own_stack(HostAddress address) { return own_stack.contains(address); }
+
 bool holds_return_address(const Frame& frame) {
   return *static_cast<const volatile std::uintptr_t*>(frame.slot().pointer()) ==
          frame.return_address;
 }
-
-}  // namespace
 
 bool Stacks::add_own() {
   // With no limit on its size, the main thread's stack is said to reach down to the heap.

@@ -9,6 +9,10 @@
 
 namespace mapsan {
 
+bool is_on_own_stack(HostAddress address);
+// The frame's stack must still exist.
+bool holds_return_address(const Frame& frame);
+
 // The stacks of the threads that have called the runtime, and the frames on them. Not thread-safe.
 class Stacks {
  public:

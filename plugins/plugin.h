@@ -27,6 +27,8 @@ class KernelObserver {
     int ordinal;
     // Whether the device must be idle for the two calls below.
     bool reads_contents;
+    // This kernel has been launched on this device before.
+    bool known;
   };
   virtual std::optional<Launch> launch() = 0;
   // After the copies to the device, and before the copies back. `code` is null unless it is readable.

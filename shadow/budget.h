@@ -22,6 +22,14 @@ class Budget {
            visit <= std::clamp(kBytesPerSite / std::max<std::uint64_t>(bytes, 1), kFewest, kMost);
   }
 
+  // After a visit that was not admitted: counts ahead those that follow it and would not be either.
+  std::uint32_t pass_over(const Site* site, std::uint32_t most) {
+    std::uint64_t& visits = visits_[site];
+    const auto passed = std::min<std::uint64_t>(std::bit_ceil(visits + 1) - visits - 1, most);
+    visits += passed;
+    return static_cast<std::uint32_t>(passed);
+  }
+
  private:
   boost::unordered_flat_map<const Site*, std::uint64_t> visits_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
@@ -79,6 +80,15 @@ struct Plan {
     return construct.kind == ConstructKind::kernel || construct.holds;
   }
   [[nodiscard]] bool fatal() const { return !steps.empty() && steps.back().fatal; }
+
+  // These are valid until the plan is settled.
+
+  // How many of the steps refer to each mapping; any more users are other constructs.
+  [[nodiscard]] absl::btree_map<Mapping*, std::uint32_t> uses() const;
+  // Whether another unfinished construct uses one of its mappings.
+  [[nodiscard]] bool is_shared() const;
+  // Whether it has removed all that it created, and neither changed nor copied anything else.
+  [[nodiscard]] bool leaves_no_trace() const;
 };
 
 }  // namespace mapsan

@@ -137,7 +137,7 @@ void AccessTracker::add_resent(const Plan& plan, const Mapping& mapping,
 
 void AccessTracker::kernel_starts(const Plan& plan, const void* code, std::vector<Suspect> suspects,
                                   Trapping& trapping) {
-  auto uses = mappings_of(plan);
+  auto uses = plan.uses();
   for (Mapping* mapping : reachable(plan, uses)) {
     Armed& block = trapping.blocks.emplace_back(
         Armed{{mapping->on_device(mapping->storage().begin), mapping->storage().size}});
@@ -172,7 +172,7 @@ void AccessTracker::kernel_ends(const Plan& plan, Trapping& trapping, Verdict& v
   stale_globals_.clear();
   // The two events are this kernel's start and end.
   const bool alone = data_.kernel_events() == trapping.kernel_events + 2;
-  auto uses = mappings_of(plan);
+  auto uses = plan.uses();
   for (std::size_t index = 0; index < trapping.blocks.size(); ++index) {
     const Armed& block = trapping.blocks[index];
     const auto& [begin, was_stale] = trapping.armed_as[index];

@@ -59,7 +59,7 @@ std::vector<Suspect> ContentChecks::find_host_pointers(const Context& context, c
       suspect(pointer, context.memory_at(pointer.value()), std::move(finding));
   }
   std::size_t scanned = 0;
-  for (const auto& [mapping, uses] : mappings_of(plan)) {
+  for (const auto& [mapping, uses] : plan.uses()) {
     if (++scanned > kMostMappings) break;
     if (!mapping->device || !mapping->certain() || mapping->dead() || mapping->descriptor) continue;
     // What looks like a pointer in an array of numbers is what the allocator left there.

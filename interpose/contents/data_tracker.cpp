@@ -19,14 +19,6 @@ void clear_if_copied(std::optional<Skip>& skip, HostRange copied) {
 
 }  // namespace
 
-absl::btree_map<Mapping*, std::uint32_t> mappings_of(const Plan& plan) {
-  absl::btree_map<Mapping*, std::uint32_t> uses;
-  for (const Step& step : plan.steps) {
-    if (step.mapping) ++uses[step.mapping];
-  }
-  return uses;
-}
-
 std::size_t DataTracker::granule(std::size_t size) const {
   constexpr std::size_t kLargestFine = std::size_t{16} << 20;
   return fine_ && size <= kLargestFine ? C::kFine : C::kCoarse;
@@ -122,7 +114,7 @@ void DataTracker::judge_dropped(const Plan& plan, Mapping& mapping, HostRange ra
 void DataTracker::before(const Plan& plan, bool due, Verdict& verdict) {
   const auto has_contents = [](const Step& step) { return step.mapping && step.mapping->contents; };
   if (!due && std::ranges::none_of(plan.latest(), has_contents)) return;
-  const auto uses = mappings_of(plan);
+  const auto uses = plan.uses();
   for (const Step& step : plan.latest()) {
     Mapping* mapping = step.mapping;
     if (!mapping || step.action == Action::create || step.action == Action::overlap) continue;
@@ -169,7 +161,7 @@ void DataTracker::after(const Plan& plan, bool due) {
     // Where a global is on the device is known only after the first construct that names it.
     if (due && step.copy == Copy::skipped_already_present && mapping &&
         mapping->origin == Origin::global && !mapping->contents &&
-        follow(*mapping, mappings_of(plan)[mapping])) {
+        follow(*mapping, plan.uses()[mapping])) {
       note_skip(plan, step, due);
     }
     if (!mapping || mapping->removed || (!created && !step.copies())) continue;
@@ -178,7 +170,7 @@ void DataTracker::after(const Plan& plan, bool due) {
       if (mapping->contents) mapping->contents->forget(step.range);
       continue;
     }
-    if (uses.empty()) uses = mappings_of(plan);
+    if (uses.empty()) uses = plan.uses();
     const bool fresh =
         mapping->site == plan.construct.site && plan.construct.kind == ConstructKind::kernel;
     if ((fresh && !mapping->contents && (!created || !is_worth_following(plan, step))) ||
@@ -203,7 +195,7 @@ void DataTracker::after_kernel(const Plan& plan, Verdict& verdict) {
     return step.mapping && step.mapping->contents && step.mapping->contents->skipped_to;
   };
   if (std::ranges::none_of(plan.steps, waits)) return;
-  for (const auto& [mapping, uses] : mappings_of(plan)) {
+  for (const auto& [mapping, uses] : plan.uses()) {
     if (mapping->contents && follow(*mapping, uses))
       judge_skipped_to(*mapping, plan.construct.device, verdict);
   }

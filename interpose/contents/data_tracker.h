@@ -54,7 +54,4 @@ class DataTracker {
   absl::btree_map<HostAddress, std::unique_ptr<Contents>> initial_;
 };
 
-// How many of the plan's steps refer to each mapping; any more users are other constructs.
-absl::btree_map<Mapping*, std::uint32_t> mappings_of(const Plan& plan);
-
 }  // namespace mapsan

@@ -62,6 +62,13 @@ class Index {
     return {};
   }
 
+  // A quick test: true only if no block of this size begins here.
+  [[nodiscard]] bool lacks(const void* begin, std::size_t size) const {
+    if (size >> shift(1) != 0) return false;
+    const Slot* found = slot(reinterpret_cast<std::uintptr_t>(begin), 0);
+    return !found || found->extent.load(std::memory_order_relaxed) == 0;
+  }
+
   // Takes the range out of what mmap has made.
   void remove_pages(HostRange range);
   // The innermost block with the address in it, or an empty block that begins there.
@@ -94,6 +101,7 @@ class Index {
       (1 << 21) + (1 << 14) + (1 << 7) + 1};
 
   static constexpr std::size_t shift(std::size_t level) { return 5 + (7 * level); }
+
   static constexpr std::uint64_t offset_bits(std::uintptr_t address, std::size_t level) {
     return (address % (std::uintptr_t{1} << shift(level)) / kAlignment) << kSizeBits;
   }

@@ -2,6 +2,7 @@
 // allocators such as jemalloc whose operator new does not go through malloc.
 #include <cstdlib>
 #include <new>
+#include <tuple>
 
 #include "interpose/heap/tracking.h"
 #include "interpose/hook.h"
@@ -34,23 +35,46 @@ void* plain_block(size_t size, std::align_val_t alignment, const std::nothrow_t&
 // The standard library's operators only call malloc and free, which would record each block again.
 bool skips_library() { return mapsan::heap::new_is_malloc.load(std::memory_order_relaxed); }
 
-// `real` is null for a C++ library that came with RTLD_LOCAL.
-template <typename... More>
-void* allocate(void* real, const char* name, std::uintptr_t caller, size_t size, More... more) {
+// The library's operator is missing if it came with RTLD_LOCAL.
+template <mapsan::SymbolName kName, typename... More>
+[[gnu::noinline]] void* allocate(std::uintptr_t caller, size_t size, More... more) {
+  void* real = mapsan::hidden_address<kName>();
   void* block = nullptr;
   if (sizeof...(More) == 0 && skips_library()) block = MAPSAN_HIDDEN(malloc)(size);
   if (!block && !real) block = plain_block(size, more...);
-  if (!block && !real) real = library_definition(name);
+  if (!block && !real) real = library_definition(kName.text);
   if (!block && real) block = reinterpret_cast<void* (*)(size_t, More...)>(real)(size, more...);
   if (!block && !(std::is_reference_v<More> || ...)) throw std::bad_alloc();
   return mapsan::heap::allocated(tracks_new, block, size, caller);
 }
 
-template <typename... More>
-void release(void* real, std::uintptr_t caller, void* block, More... more) {
+template <mapsan::SymbolName kName, typename... More>
+[[gnu::noinline]] void release(std::uintptr_t caller, void* block, More... more) {
+  void* real = mapsan::hidden_address<kName>();
   mapsan::heap::releasing(tracks_new, block, "delete", caller);
   if (skips_library()) return MAPSAN_HIDDEN(free)(block);
   return real ? reinterpret_cast<void (*)(void*, More...)>(real)(block, more...) : std::free(block);
+}
+
+// LLVM's runtime makes and frees some sixty blocks for each construct, none of which is recorded.
+bool runtime_churns() { return mapsan::heap::runtime_at_work() && skips_library(); }
+
+template <mapsan::SymbolName kName, typename... More>
+[[gnu::always_inline]] inline void* hook_new(std::uintptr_t caller, size_t size, More... more) {
+  if (sizeof...(More) == 0 && runtime_churns()) {
+    if (void* block = MAPSAN_HIDDEN(malloc)(size)) return block;
+  }
+  return allocate<kName, More...>(caller, size, more...);
+}
+
+template <mapsan::SymbolName kName, typename... More>
+[[gnu::always_inline]] inline void hook_delete(std::uintptr_t caller, void* block, More... more) {
+  // The size is the runtime's; a program's may be wrong.
+  if constexpr (std::is_same_v<std::tuple<More...>, std::tuple<size_t>>) {
+    if (runtime_churns() && mapsan::heap::blocks.lacks(block, more...))
+      return MAPSAN_HIDDEN(free)(block);
+  }
+  release<kName, More...>(caller, block, more...);
 }
 
 using Alignment = std::align_val_t;
@@ -61,15 +85,13 @@ using NoThrow = const std::nothrow_t&;
 // The hooks are defined under their mangled names, so each can look up the one it hides.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define SPREAD(...) __VA_OPT__(, ) __VA_ARGS__
-#define BARE(...) __VA_ARGS__
-#define NEW_HOOK(name, types, parameters, arguments)                                   \
-  MAPSAN_HOOK void* name(size_t size SPREAD parameters) {                              \
-    return allocate<BARE types>(mapsan::hidden_address<#name>(), #name, MAPSAN_CALLER, \
-                                size SPREAD arguments);                                \
+#define NEW_HOOK(name, types, parameters, arguments)                           \
+  MAPSAN_HOOK void* name(size_t size SPREAD parameters) {                      \
+    return hook_new<#name SPREAD types>(MAPSAN_CALLER, size SPREAD arguments); \
   }
-#define DELETE_HOOK(name, types, parameters, arguments)                                          \
-  MAPSAN_HOOK void name(void* block SPREAD parameters) noexcept {                                \
-    release<BARE types>(mapsan::hidden_address<#name>(), MAPSAN_CALLER, block SPREAD arguments); \
+#define DELETE_HOOK(name, types, parameters, arguments)                     \
+  MAPSAN_HOOK void name(void* block SPREAD parameters) noexcept {           \
+    hook_delete<#name SPREAD types>(MAPSAN_CALLER, block SPREAD arguments); \
   }
 #define OPERATORS(New, Delete)                                                                     \
   NEW_HOOK(New##m, (), (), ())                                                                     \

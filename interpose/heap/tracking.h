@@ -33,9 +33,11 @@ bool is_ignored(std::uintptr_t pc);
 void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool survives = false);
 
 // What the runtime allocates for a construct is never the program's, and is left out.
+inline bool runtime_at_work() { return inside_hook && current_visit; }
+
 [[gnu::always_inline]] inline void* allocated(const std::atomic<bool>& tracked, void* block,
                                               std::size_t size, std::uintptr_t caller) {
-  if (block && !(inside_hook && current_visit) && tracked.load(std::memory_order_acquire))
+  if (block && !runtime_at_work() && tracked.load(std::memory_order_acquire))
     blocks.add(block, size, caller);
   return block;
 }

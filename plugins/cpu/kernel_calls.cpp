@@ -62,7 +62,7 @@ bool note_kernel(const void* code, int ordinal) {
 template <typename Call>
 void observe(const void* code, const std::optional<KernelObserver::Launch>& launch,
              const Call& call) {
-  const bool observed = launch && note_kernel(code, launch->ordinal);
+  const bool observed = launch && (launch->known || note_kernel(code, launch->ordinal));
   if (observed) state().observer->kernel_starts(code);
   call();
   if (observed) state().observer->kernel_ends();

@@ -54,6 +54,7 @@ def main():
     for name in ("resident", "fresh"):
         for threads in (1, 2):
             compare(name, 50_000, threads)
+        compare(f"{name}-varied", 50_000)
     applications = [compare(name, size)[1]
                     for name, size in (("stream", 600), ("stencil", 10_000), ("mesh", 8_000))]
     print("geometric mean: " + ", ".join(
@@ -69,7 +70,8 @@ def main():
     own = growth("map", "crowd", 10**3, 10**6) - growth(None, "crowd", 10**3, 10**6)
     print(f"memory: {own / (10**6 - 10**3):.0f} bytes a mapping")
     for name, large in (("resident", 10**7), ("finding", 10**6)):
-        print(f"memory: {name} grows by {growth('data', name, 1000, large) >> 10} KiB up to {large}")
+        grown = growth("data", name, 1000, large)
+        print(f"memory: {name} grows by {grown >> 10} KiB up to {large}")
     added = median(run("data", "resident", 1)[2] - run(None, "resident", 1)[2] for _ in range(41))
     print(f"start-up: {added * 1000:.1f} ms more than bare")
 

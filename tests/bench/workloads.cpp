@@ -22,8 +22,9 @@ class Timer {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// Each host thread launches empty kernels on three arrays of its own, of 4 KB each.
-double storm(bool resident, long rounds) {
+// Each host thread launches empty kernels on three arrays of its own, of 4 KB each. With a `spread`
+// over 1 the sections' lengths keep changing, so that no launch repeats an earlier one.
+double storm(bool resident, long spread, long rounds) {
   constexpr int kCount = 512;
   const Timer timer;
 #pragma omp parallel
@@ -34,30 +35,35 @@ double storm(bool resident, long rounds) {
     double* c = b + kCount;
 #pragma omp target data map(a[0 : kCount], b[0 : kCount], c[0 : kCount]) if (resident)
     for (long round = 0; round < rounds; ++round) {
-#pragma omp target map(a[0 : kCount], b[0 : kCount], c[0 : kCount])
+      const long in_a = kCount - (round % spread);
+      const long in_b = kCount - (round / spread % spread);
+      const long in_c = kCount - (round / spread / spread % spread);
+#pragma omp target map(a[0 : in_a], b[0 : in_b], c[0 : in_c])
       if (round < 0) a[0] = b[0] + c[0];
     }
   }
   return timer.per_round(rounds);
 }
 
-// Kernels on 1,000 mappings, spread among many that are live.
+// Kernels on 1,000 mappings, spread among many that are live. Their sections keep changing.
 double crowd(long live) {
   constexpr long kRounds = 400'000;
-  std::vector<double> storage(static_cast<std::size_t>(live) * 2);
-  double* all = storage.data();
+  constexpr long kBytes = 64;
+  std::vector<char> storage(static_cast<std::size_t>(live * kBytes));
+  char* all = storage.data();
   for (long each = 0; each < live; ++each) {
-#pragma omp target enter data map(to : all[2 * each : 1])
+#pragma omp target enter data map(to : all[kBytes * each : kBytes])
   }
   const Timer timer;
   for (long round = 0; round < kRounds; ++round) {
-    double* one = all + (2 * (round % 1000 * (live / 1000)));
-#pragma omp target map(one[0 : 1])
+    char* one = all + (kBytes * (round % 1000 * (live / 1000)));
+    const long length = 1 + (round / 1000 % kBytes);
+#pragma omp target map(one[0 : length])
     if (round < 0) *one = 0;
   }
   const double taken = timer.per_round(kRounds);
   for (long each = 0; each < live; ++each) {
-#pragma omp target exit data map(release : all[2 * each : 1])
+#pragma omp target exit data map(release : all[kBytes * each : kBytes])
   }
   return taken;
 }
@@ -150,8 +156,10 @@ double allocation(long rounds) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<double(long)>> workloads = {
-      {"resident", [](long rounds) { return storm(true, rounds); }},
-      {"fresh", [](long rounds) { return storm(false, rounds); }},
+      {"resident", [](long rounds) { return storm(true, 1, rounds); }},
+      {"fresh", [](long rounds) { return storm(false, 1, rounds); }},
+      {"resident-varied", [](long rounds) { return storm(true, 32, rounds); }},
+      {"fresh-varied", [](long rounds) { return storm(false, 32, rounds); }},
       {"crowd", crowd},
       {"finding", finding},
       {"stream", stream},
