@@ -205,6 +205,7 @@ add_library(mapsan_preload SHARED
   interpose/contents/markers.cpp
   interpose/contents/sides.cpp
   interpose/devices.cpp
+  interpose/directives.cpp
   interpose/gomp/calls.cpp
   interpose/gomp/devices.cpp
   interpose/gomp/hooks.cpp

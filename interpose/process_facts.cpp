@@ -3,14 +3,10 @@
 #include <algorithm>
 
 #include "interpose/heap/tracking.h"
+#include "reporters/locate.h"
 
 namespace mapsan {
 namespace {
-
-// The runtime writes the CPU device's image to a temporary file, and loads it from there.
-bool is_device_image(const LoadedModule& module) {
-  return module.file_name().starts_with("tmpfile_");
-}
 
 bool offloads(const LoadedModule& module) {
   return module.file_name().starts_with("libomptarget") ||
@@ -74,7 +70,7 @@ Memory ProcessFacts::heap_object(HostAddress address) {
   if (!maker) return memory;
   // The runtime's blocks are the CPU device's memory or its pool, which only the model can tell.
   if (is_runtime(*maker)) return {};
-  if (is_device_image(*maker)) {
+  if (is_device_image(maker->path)) {
     memory.kind = Memory::Kind::kernel_heap;
     memory.device = device_of_image(block->made_at);
   }
@@ -96,7 +92,7 @@ Memory ProcessFacts::object_at(HostAddress address) {
   const LoadedModule* module = block.known() ? nullptr : module_holding(address.value(), false);
   if (!module) return block.known() ? block : driven;
   Memory memory{.kind = Memory::Kind::global, .range = module->range()};
-  if (is_device_image(*module)) {
+  if (is_device_image(module->path)) {
     memory.kind = Memory::Kind::device_global;
     memory.device = device_of_image(address.value());
   }

@@ -7,7 +7,7 @@
 
 #include <filesystem>
 
-#include "reporters/text.h"
+#include "reporters/json.h"
 
 namespace mapsan {
 

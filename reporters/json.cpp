@@ -115,8 +115,6 @@ std::string_view reason(const json::exception& error) {
 }  // namespace
 
 std::string valid_utf8(std::string_view text) {
-  if (std::ranges::all_of(text, [](unsigned char each) { return each < 0x80; }))
-    return std::string(text);
   return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
 }
 

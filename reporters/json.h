@@ -8,6 +8,9 @@
 
 namespace mapsan {
 
+// As a saved report has it: bytes that are not UTF-8 become U+FFFD.
+std::string valid_utf8(std::string_view text);
+
 std::string format_json(const Report& report);
 // Both throw UsageError with the file and the line.
 Report parse_report(std::string_view text, const std::string& file);

@@ -28,13 +28,22 @@ bool in_system_header(const Location& location) {
          location.file.find("/include/c++/") != std::string::npos;
 }
 
+std::vector<Location> frames_at(Symbols& symbols, std::uintptr_t pc) {
+  std::vector<Location> frames = symbols.locate(pc);
+  for (Location& frame : frames) {
+    // Its file has another name in each run, which no baseline could match.
+    if (is_device_image(frame.module)) frame.module = "<device image>";
+  }
+  return frames;
+}
+
 Location first_in_program(Symbols& symbols, const std::vector<std::uintptr_t>& calls) {
   for (const std::uintptr_t pc : calls) {
-    for (const Location& candidate : symbols.locate(pc)) {
+    for (const Location& candidate : frames_at(symbols, pc)) {
       if (!in_system_library(candidate) && !in_system_header(candidate)) return candidate;
     }
   }
-  return symbols.locate(calls.front()).back();
+  return frames_at(symbols, calls.front()).back();
 }
 
 // Calls `take` with each line and its number, until that returns false.
@@ -97,7 +106,7 @@ std::vector<Location> current_stack(Symbols& symbols) {
   std::array<std::uintptr_t, 48> calls{};
   std::vector<Location> stack;
   for (const std::uintptr_t pc : std::span(calls).first(symbols.backtrace(calls))) {
-    for (Location& frame : symbols.locate(pc)) {
+    for (Location& frame : frames_at(symbols, pc)) {
       if (in_system_library(frame) || frame.function == "_start") continue;
       stack.push_back(std::move(frame));
       if (stack.back().function == "main" || stack.size() == kDeepest) return stack;

@@ -5,6 +5,11 @@
 
 namespace mapsan {
 
+// The runtime writes the CPU device's image to a temporary file, and loads it from there.
+inline bool is_device_image(std::string_view path) {
+  return path.substr(path.rfind('/') + 1).starts_with("tmpfile_");
+}
+
 // Completes a location from its return addresses, and adds its line of source.
 void locate(Symbols& symbols, Location& location);
 

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "checks/wording.h"
+#include "reporters/json.h"
 
 namespace mapsan {
 namespace {

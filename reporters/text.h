@@ -8,8 +8,6 @@
 
 namespace mapsan {
 
-// Bytes that are not UTF-8 become U+FFFD.
-std::string valid_utf8(std::string_view text);
 // Control characters become escapes too, so that no name can steer a terminal or forge a line.
 std::string printable(std::string_view text);
 // Printable text, and line breaks, for XML and HTML.

@@ -4,14 +4,16 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
 namespace mapsan {
 namespace {
 
 using Flags = Contents::Flags;
 
-std::uint32_t fingerprint(std::span<const std::byte> bytes) {
+[[gnu::always_inline]] inline std::uint32_t fingerprint(std::span<const std::byte> bytes) {
   std::uint32_t word = 0;
   if (bytes.size() != sizeof word)
     return static_cast<std::uint32_t>(XXH3_64bits(bytes.data(), bytes.size()));
@@ -19,7 +21,7 @@ std::uint32_t fingerprint(std::span<const std::byte> bytes) {
   return word;
 }
 
-Flags after_changes(Flags flags, bool host, bool device, Contents::Since since) {
+constexpr Flags after_changes(Flags flags, bool host, bool device, Contents::Since since) {
   using C = Contents;
   if (since == C::Since::transfer) {
     // A part was copied. The rest keeps its changes, unless it differs only for never being set,
@@ -36,6 +38,27 @@ Flags after_changes(Flags flags, bool host, bool device, Contents::Since since) 
   }
   return flags;
 }
+
+constexpr std::size_t transition(Flags flags, bool on_host, bool on_device, bool equal) {
+  return flags | (on_host ? 0x100U : 0) | (on_device ? 0x200U : 0) | (equal ? 0x400U : 0);
+}
+
+// A granule's next flags, by Since and transition. Level access needs them for every word.
+constexpr auto kNext = [] {
+  using C = Contents;
+  std::array<std::array<std::uint8_t, 0x800>, 4> next{};
+  for (std::size_t since = 0; since < next.size(); ++since) {
+    for (std::size_t index = 0; index < next[since].size(); ++index) {
+      Flags flags = index & 0xff;
+      if ((flags & C::kKnown) != 0)
+        flags = after_changes(flags, (index & 0x100) != 0, (index & 0x200) != 0,
+                              static_cast<C::Since>(since));
+      if ((index & 0x400) != 0) flags = C::kOnceEqual | (flags & C::kKernelsWrite);
+      next[since][index] = C::kKnown | flags;
+    }
+  }
+  return next;
+}();
 
 }  // namespace
 
@@ -54,26 +77,32 @@ HostRange Contents::widen(HostRange range) const {
   return HostRange{storage_.begin + first, last - first}.intersection(storage_);
 }
 
-bool Contents::observe(HostAddress begin, std::span<const std::byte> host,
-                       std::span<const std::byte> device, Since since) {
+template <std::size_t kGranule>
+bool Contents::observe_granules(std::size_t index, std::span<const std::byte> host,
+                                std::span<const std::byte> device, Since since) {
+  const auto& next = kNext.at(static_cast<std::size_t>(since));
   bool device_changed = false;
-  std::size_t index = (begin - storage_.begin) / granule_;
-  for (std::size_t offset = 0; offset < host.size(); offset += granule_, ++index) {
-    const std::size_t size = std::min(granule_, host.size() - offset);
+  const auto take = [&](std::size_t offset, std::size_t size) {
     const std::uint32_t host_now = fingerprint(host.subspan(offset, size));
     const std::uint32_t device_now =
         device.data() == host.data() ? host_now : fingerprint(device.subspan(offset, size));
-    Flags flags = flags_[index];
-    if ((flags & kKnown) != 0) {
-      device_changed |= device_now != device_[index];
-      flags = after_changes(flags, host_now != host_[index], device_now != device_[index], since);
-    }
-    flags_[index] =
-        kKnown | (host_now == device_now ? kOnceEqual | (flags & kKernelsWrite) : flags);
-    host_[index] = host_now;
-    device_[index] = device_now;
-  }
+    const bool on_host = std::exchange(host_[index], host_now) != host_now;
+    const bool on_device = std::exchange(device_[index], device_now) != device_now;
+    Flags& flags = flags_[index++];
+    device_changed |= on_device && (flags & kKnown) != 0;
+    flags = next[transition(flags, on_host, on_device, host_now == device_now)];
+  };
+  const std::size_t whole = host.size() / kGranule * kGranule;
+  for (std::size_t offset = 0; offset < whole; offset += kGranule) take(offset, kGranule);
+  if (whole < host.size()) take(whole, host.size() - whole);
   return device_changed && since != Since::transfer;
+}
+
+bool Contents::observe(HostAddress begin, std::span<const std::byte> host,
+                       std::span<const std::byte> device, Since since) {
+  const std::size_t index = (begin - storage_.begin) / granule_;
+  return granule_ == kFine ? observe_granules<kFine>(index, host, device, since)
+                           : observe_granules<kCoarse>(index, host, device, since);
 }
 
 std::span<Flags> Contents::flags_of(HostRange range) {

@@ -44,6 +44,7 @@ class Contents {
   // What has happened since the last look, besides the program's own writes on the host.
   enum class Since : std::uint8_t { nothing, watched_kernel, kernels, transfer };
 
+  // The granule is one of the two above.
   Contents(HostRange storage, std::size_t granule);
 
   [[nodiscard]] std::size_t granule() const { return granule_; }
@@ -70,6 +71,9 @@ class Contents {
   bool host_rewrites = false;
 
  private:
+  template <std::size_t kGranule>
+  bool observe_granules(std::size_t index, std::span<const std::byte> host,
+                        std::span<const std::byte> device, Since since);
   [[nodiscard]] std::span<Flags> flags_of(HostRange range);
 
   HostRange storage_;

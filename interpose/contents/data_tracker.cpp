@@ -95,12 +95,7 @@ void DataTracker::judge_dropped(const Plan& plan, Mapping& mapping, HostRange ra
     if (step.mapping == &mapping && step.copy == Copy::to_host) returning.push_back(step.range);
   }
   const auto dropped_in = [&](HostRange part) {
-    HostRange hull;
-    for (const HostRange& rest : without(part, returning)) {
-      const HostRange found = sides_.differing(mapping, rest, kDeviceAlone);
-      if (!found.empty()) hull = hull.empty() ? found : hull.hull(found);
-    }
-    return hull;
+    return sides_.differing(mapping, part, kDeviceAlone, returning);
   };
   if (const HostRange lost = skip ? dropped_in(range.intersection(skip->range)) : HostRange{};
       skip && !lost.empty()) {

@@ -28,18 +28,13 @@ void HostWatches::choose(Sides& sides, Program& program, const Mapping& mapping,
                                    fine ? Contents::Flags{0} : Contents::kHostChanged,
                                    contents.granule()};
   std::vector<HostAddress> bytes;
-  HostRange hull;
-  const std::vector<HostRange> parts = without(mapping.storage(), returning);
-  for (const HostRange& part : parts) {
-    const HostRange found = sides.differing(mapping, part, selection);
-    if (!found.empty()) hull = hull.empty() ? found : hull.hull(found);
-  }
+  const HostRange hull = sides.differing(mapping, mapping.storage(), selection, returning);
   std::erase_if(stale_, [&](const Stale& old) { return is_of(old, mapping); });
   if (hull.empty()) return;
   drop(hull);
   bytes.push_back(hull.begin);
   if (hull.size > sizeof(double)) bytes.push_back(hull.end() - 1);
-  for (const HostRange& part : parts) {
+  for (const HostRange& part : without(mapping.storage(), returning)) {
     if (bytes.size() != 2) break;
     sides.differences(mapping, part.intersection({hull.begin + (hull.size / 2), hull.size / 4}),
                       selection, [&](HostRange run) {

@@ -67,42 +67,57 @@ bool Sides::observe(Mapping& mapping, HostRange range, Contents::Since since, bo
   return device_changed;
 }
 
-void Sides::differences(const Mapping& mapping, HostRange range, const Selection& selection,
-                        const std::function<bool(HostRange)>& found) {
-  const Contents& contents = *mapping.contents;
-  const std::size_t unit = selection.unit;
-  range = range.intersection(mapping.storage());
-  if (range.empty()) return;
-  for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece) {
-    const HostRange piece = range.intersection({at, kPiece});
-    if (!is_sample(mapping, at) || (contents.flags(piece) & selection.wanted) != selection.wanted ||
-        !read(mapping, piece))
-      continue;
-    for (HostAddress first = at + ((piece.begin - at) / unit * unit); first < piece.end();
-         first = first + unit) {
-      const Contents::Flags flags = contents.flags({first, unit});
-      if ((flags & selection.wanted) != selection.wanted || (flags & selection.unwanted) != 0)
-        continue;
-      const HostRange part = piece.intersection({first, unit});
-      const std::span host = std::span(host_).subspan(part.begin - piece.begin, part.size);
-      const std::span device = std::span(device_).subspan(part.begin - piece.begin, part.size);
-      const auto from = std::ranges::mismatch(host, device).in1 - host.begin();
-      if (from == std::ssize(host)) continue;
-      const auto to =
-          host.rend() - std::mismatch(host.rbegin(), host.rend(), device.rbegin()).first;
-      if (!found(
-              {part.begin + static_cast<std::size_t>(from), static_cast<std::size_t>(to - from)}))
-        return;
-    }
-  }
+HostRange Sides::difference(HostRange piece, HostRange part) const {
+  const std::span host = std::span(host_).subspan(part.begin - piece.begin, part.size);
+  const std::span device = std::span(device_).subspan(part.begin - piece.begin, part.size);
+  const auto from = std::ranges::mismatch(host, device).in1 - host.begin();
+  if (from == std::ssize(host)) return {};
+  const auto to = host.rend() - std::mismatch(host.rbegin(), host.rend(), device.rbegin()).first;
+  return {part.begin + static_cast<std::size_t>(from), static_cast<std::size_t>(to - from)};
 }
 
-HostRange Sides::differing(const Mapping& mapping, HostRange range, const Selection& selection) {
-  HostRange hull;
-  differences(mapping, range, selection, [&](HostRange run) {
-    hull = hull.empty() ? run : hull.hull(run);
+void Sides::differences(const Mapping& mapping, HostRange range, const Selection& selection,
+                        const std::function<bool(HostRange)>& found, bool backwards) {
+  const Contents& contents = *mapping.contents;
+  // Goes through the parts of `whole` that lie in one `size` of the storage, until `visit` is false.
+  const auto each_part = [&](HostRange whole, std::size_t size, const auto& visit) {
+    const HostAddress origin = mapping.storage().begin;
+    const std::size_t first = (whole.begin - origin) / size;
+    const std::size_t last = (whole.end() - 1 - origin) / size;
+    for (std::size_t done = 0; done <= last - first; ++done) {
+      const std::size_t index = backwards ? last - done : first + done;
+      if (!visit(whole.intersection({origin + (index * size), size}))) return false;
+    }
     return true;
+  };
+  range = range.intersection(mapping.storage());
+  if (range.empty()) return;
+  each_part(range, kPiece, [&](HostRange piece) {
+    if (!is_sample(mapping, piece.begin) ||
+        (contents.flags(piece) & selection.wanted) != selection.wanted || !read(mapping, piece))
+      return true;
+    return each_part(piece, selection.unit, [&](HostRange part) {
+      const std::size_t offset = (part.begin - mapping.storage().begin) % selection.unit;
+      const Contents::Flags flags = contents.flags({part.begin - offset, selection.unit});
+      if ((flags & selection.wanted) != selection.wanted || (flags & selection.unwanted) != 0)
+        return true;
+      const HostRange run = difference(piece, part);
+      return run.empty() || found(run);
+    });
   });
+}
+
+HostRange Sides::differing(const Mapping& mapping, HostRange range, const Selection& selection,
+                           const std::vector<HostRange>& holes) {
+  HostRange hull;
+  const auto take_one = [&](HostRange run) {
+    hull = hull.empty() ? run : hull.hull(run);
+    return false;
+  };
+  for (const HostRange& part : without(range, holes)) {
+    differences(mapping, part, selection, take_one);
+    if (hull.overlaps(part)) differences(mapping, part, selection, take_one, true);
+  }
   return hull;
 }
 

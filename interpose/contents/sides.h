@@ -24,9 +24,10 @@ class Sides {
     std::size_t unit = Contents::kCoarse;
   };
   void differences(const Mapping& mapping, HostRange range, const Selection& selection,
-                   const std::function<bool(HostRange)>& found);
-  // From the first such byte to the last.
-  HostRange differing(const Mapping& mapping, HostRange range, const Selection& selection);
+                   const std::function<bool(HostRange)>& found, bool backwards = false);
+  // From the first such byte outside the holes to the last.
+  HostRange differing(const Mapping& mapping, HostRange range, const Selection& selection,
+                      const std::vector<HostRange>& holes = {});
 
   // The first words that the device has of the mapping, with their host addresses, but not the
   // attached ones.
@@ -44,6 +45,8 @@ class Sides {
  private:
   bool is_sample(const Mapping& mapping, HostAddress piece);
   bool read(const Mapping& mapping, HostRange piece);
+  // Within `part` of the `piece` that was read last, from the first byte that differs to the last.
+  [[nodiscard]] HostRange difference(HostRange piece, HostRange part) const;
 
   std::vector<std::byte> host_;
   std::vector<std::byte> device_;

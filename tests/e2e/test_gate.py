@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from harness import LIBRARY, MAPSAN, SOURCE, Case
+from harness import LIBRARY, MAPSAN, SOURCE, Case, compile_offload
 
 SAVED = SOURCE / "tests/e2e/saved"
 
@@ -62,6 +62,17 @@ class Gate(Case):
         self.assertEqual((done.returncode, self.rules()), (0, ["not-present"]))
         done = self.mapsan("--baseline=old.json", "--json=./old.json", self.program)
         self.assertEqual((done.returncode, self.rules("old.json")), (2, ["map-extension"]))
+
+    def test_a_baseline_holds_for_a_kernels_instruction_without_debug_information(self):
+        (self.folder / "k.c").write_text(
+            "int main(void) {\n  int a[8] = {0}, *p = a;\n"
+            "#pragma omp target map(p[0:4])\n  p[4] = 1;\n}\n")
+        compile_offload(self.folder / "k.c", self.folder / "k", "-g0")
+        self.mapsan("--level=access", "--json=old.json", "./k")
+        self.assertEqual(self.rules("old.json"), ["device-out-of-bounds"])
+        done = self.mapsan("--level=access", "--baseline=old.json", "--json=r.json", "./k")
+        self.assertEqual((done.returncode, self.rules()), (0, []))
+        self.assertNotIn("tmpfile_", (self.folder / "r.json").read_text())
 
     def test_the_gate_can_demand_offloading(self):
         self.assertEqual(self.mapsan("--require-offload", self.program).returncode, 0)

@@ -38,6 +38,16 @@ TEST_F(HeapIndex, FindsBlocksOfEverySizeByAnyAddressInThem) {
   }
 }
 
+TEST_F(HeapIndex, NeverLacksABlockThatItHolds) {
+  const HostAddress base(0x2000'0000);
+  EXPECT_TRUE(index.lacks(base.pointer(), 24));
+  for (const std::size_t size : {0, 24, 4095, 4096, 1 << 20}) {
+    index.add(base.pointer(), size, 0);
+    EXPECT_FALSE(index.lacks(base.pointer(), size)) << size;
+    index.remove(base.pointer());
+  }
+}
+
 TEST_F(HeapIndex, PrefersTheInnermostBlockAndKeepsTheRestOfPagesUnmappedInPart) {
   const HostAddress base(0x1000'0000);
   index.add(base.pointer(), 1 << 20, 0, true);
