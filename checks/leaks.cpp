@@ -44,7 +44,8 @@ Finding leak(const Group& group) {
 
 bool leaked(const Mapping& mapping) {
   // freed-while-mapped has spoken of these.
-  if (mapping.dead() && !mapping.lifetime->death->how.empty()) return false;
+  const Lifetime* lifetime = mapping.lifetime.get();
+  if (lifetime && lifetime->death && !lifetime->death->how.empty()) return false;
   return !mapping.counts.infinite() && !mapping.leftover() && mapping.certain() &&
          mapping.users == 0 && !mapping.descriptor && mapping.members.kind != MemberKind::pointer;
 }

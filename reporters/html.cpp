@@ -28,7 +28,9 @@ std::string short_place(Location location) {
 }
 
 std::string format_findings(std::vector<const Finding*> findings, bool unfolded) {
-  std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
+  std::ranges::sort(findings, {}, [](const Finding* each) {
+    return std::pair(-static_cast<int>(each->severity), each);
+  });
   std::string html;
   for (std::size_t index = 0; index < findings.size(); ++index) {
     const Finding& finding = *findings[index];

@@ -43,7 +43,7 @@ std::optional<fs::path> repository_of(fs::path path) {
 
 fs::path source_root(const Report& report, const Options& options) {
   if (!options.source_root.empty()) return resolved(expand_path(options.source_root));
-  const fs::path here = resolved(expand_path("."));
+  fs::path here = resolved(expand_path("."));
   if (const auto root = repository_of(here)) return *root;
   for (const Finding& finding : report.findings) {
     if (const auto root = repository_of(resolved(finding.location.path()))) return *root;
@@ -119,8 +119,8 @@ std::string format_sarif(const Report& report, const Options& options) {
          {"message", text(fmt::format("unchecked: {}: {}", gap.what, gap.why))}});
   // Equal lines in one function are numbered from the top, whichever ran first.
   std::vector<const Finding*> open = report.findings_that_are(Standing::open);
-  std::ranges::stable_sort(open, {}, [](const Finding* each) {
-    return std::tie(each->location.file, each->location.line);
+  std::ranges::sort(open, {}, [](const Finding* each) {
+    return std::tuple(std::string_view(each->location.file), each->location.line, each);
   });
   std::map<std::string, int> seen;
   json results = json::array();

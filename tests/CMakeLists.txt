@@ -37,6 +37,7 @@ set_tests_properties(differential-gcc PROPERTIES
 # Scripts build these with clang; the target is for clang-tidy.
 add_library(linted OBJECT EXCLUDE_FROM_ALL bench/workloads.cpp fuzz/parsers.cpp)
 target_link_libraries(linted PRIVATE mapsan_common)
+target_compile_options(linted PRIVATE -fopenmp)
 
 # Containers and virtual machines may forbid them; the tests that need them are then left out.
 try_run(watchpoints_refused compiled ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/watchpoints.c)

@@ -71,8 +71,10 @@ struct Traced {
 };
 
 #define ID(function) CUPTI_DRIVER_TRACE_CBID_##function
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define READ(how, function) \
   Traced { ID(function), how<function##_params> }
+// NOLINTEND(bugprone-macro-parentheses)
 constexpr std::array kTraced = {READ(allocated, cuMemAlloc_v2),
                                 READ(allocated, cuMemAllocManaged),
                                 READ(allocated, cuMemAllocAsync),
