@@ -45,7 +45,8 @@ class NoWriteSignals {
 };
 
 // If it was closed from the start, its number will go to some file of the program's.
-const bool kLacksStandardError = []() noexcept { return fcntl(STDERR_FILENO, F_GETFD) < 0; }();
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+const bool kLacksStandardError = fcntl(STDERR_FILENO, F_GETFD) < 0;
 
 bool write_all(int descriptor, std::string_view text) {
   errno = 0;

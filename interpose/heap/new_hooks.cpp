@@ -116,7 +116,8 @@ OPERATORS(_Zna, _Zda)
 // modules that it hands objects to.
 extern "C" {
 void* __wrap__Znwm(size_t size) {
-  if (void* block = std::malloc(size)) return block;
+  // Recording them would fault in the index for all of the heap that lies between them.
+  if (void* block = tracks_new ? MAPSAN_HIDDEN(malloc)(size) : std::malloc(size)) return block;
   throw std::bad_alloc();
 }
 void* __wrap__Znam(size_t size) { return __wrap__Znwm(size); }
