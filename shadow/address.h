@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 namespace mapsan {
@@ -12,6 +13,9 @@ namespace mapsan {
 template <typename Side>
 class Address {
  public:
+  // As for integers: in a large table, scanning a node misses the cache less than bisecting it.
+  using absl_btree_prefer_linear_node_search = std::true_type;
+
   constexpr Address() = default;
   constexpr explicit Address(std::uintptr_t value) : value_(value) {}
   explicit Address(const void* pointer) : value_(reinterpret_cast<std::uintptr_t>(pointer)) {}

@@ -1,4 +1,4 @@
-"""Runs the workloads bare and under mapsan, interleaved, and prints the medians.
+"""Runs the workloads bare and under mapsan, interleaved, and compares the fastest runs.
 
 usage: measure.py BUILD_DIR REPEATS
 """
@@ -42,8 +42,9 @@ def compare(name, size, threads=1, levels=LEVELS):
                 summary = json.loads(REPORT.read_text())["summary"]
                 all_of = summary["constructs"]
                 coverage = f"; contents at {all_of - summary['constructs_past_budget']} of {all_of}"
-    bare = median(times.pop(None))
-    ratios = {level: median(taken) / bare for level, taken in times.items()}
+    # Other work on the machine only ever adds time.
+    bare = min(times.pop(None))
+    ratios = {level: min(taken) / bare for level, taken in times.items()}
     print(f"{name} {size}, threads {threads}: bare {bare / 1000:.3f} us; "
           + ", ".join(f"{level} {ratio:.2f}x" for level, ratio in ratios.items()) + coverage,
           flush=True)
