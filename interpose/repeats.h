@@ -3,15 +3,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "shadow/plan.h"
+#include "interpose/visit.h"
 
 namespace mapsan {
 
-struct Visit;
 struct Lane;
-
-// A hash of all that a launch's plan depends on, other than the model. 0 stands for none.
-using Signature = std::uint64_t;
 
 // Spares the model the launches whose outcome it knows. A kernel that found nothing and left the
 // tables as they were will do so again with the same arguments, until something else happens. Its
@@ -21,16 +17,14 @@ using Signature = std::uint64_t;
 // applied to the model. So no check sees a table that lacks a running kernel.
 class Repeats {
  public:
-  static constexpr std::uint32_t kLongestLease = 256;
-
   // These three are for the thread that holds the lease, without the lock.
 
-  // Null unless there is a lease. A visit of the result may `begin`.
-  static const Construct* leased(Signature signature);
-  // False if the lease has just been ended.
-  static bool begin(Visit& visit);
+  // Null unless there is a lease.
+  static Visit* begin(Signature signature);
   // False if the visit has been handed to the model, and must finish there.
-  static bool finish(Visit& visit);
+  static bool finish();
+  // How many repeats the site has had since the last call. Its leases wait for the next `lease`.
+  static std::uint64_t take_count(const Site* site);
 
   // The rest is used under the session's lock.
 
@@ -43,9 +37,9 @@ class Repeats {
   // Rises with each event that may change the outcome of a kernel.
   [[nodiscard]] std::uint64_t disturbances() const { return disturbances_; }
 
-  // For a kernel of this thread that has just left no trace. If it may be repeated, the result is
-  // to be set to the number of times.
-  std::uint32_t* lease(Signature signature, const Plan& plan);
+  // For a kernel of this thread that has just left no trace. All the leases of its site together
+  // may then be used `allowed` times.
+  void lease(Signature signature, const Plan& plan, std::uint64_t allowed);
   // After `make_way`.
   static void thread_exits();
 

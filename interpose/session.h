@@ -15,31 +15,9 @@
 #include "interpose/runtime.h"
 #include "interpose/short_lock.h"
 #include "interpose/timeline.h"
+#include "interpose/visit.h"
 
 namespace mapsan {
-
-// A construct between its hook's entry and return.
-struct Visit {
-  explicit Visit(const Construct& construct) : plan(construct) {}
-
-  Plan plan;
-  ContentVisit contents;
-  Visit* outer = nullptr;
-  // Set if the launch could be repeated, and for as long as it has found nothing.
-  Signature signature = 0;
-  std::uint64_t disturbances = 0;
-  // It runs on a lease, and the model may never hear of it.
-  bool repeated = false;
-  bool arguments_due = false;
-  bool kernel_over = false;
-  // Reported when the construct began, and not again when its kernel ends.
-  bool storage_died = false;
-  // Whether its kernel is code that runs in this process.
-  bool runs_here = true;
-  std::vector<DriverEvent> driver_events;
-  // What was found of a GPU kernel before it ran, in case it dies.
-  std::vector<Finding> suspicions;
-};
 
 // The one way through: each event is applied to the model under one lock, the checks read the
 // result, and their findings are published after the lock is released. No lock is ever held across
@@ -52,8 +30,8 @@ class Session final : public DriverObserver {
   // then `finish` is not due. `bases` are the call's base addresses as the runtime left them.
   bool begin(Visit& visit);
   void finish(Visit& visit, std::span<void* const> bases);
-  // In place of `begin`, for what `Repeats::leased` has returned. False if `begin` is due after all.
-  bool repeat(Visit& visit);
+  // In place of `begin`, and of decoding. Null if this thread has no lease on the launch.
+  Visit* repeat(Signature signature);
   [[nodiscard]] bool grants_leases() const {
     return options_.level != Level::access && !options_.exhaustive && !options_.trace &&
            !options_.timeline;

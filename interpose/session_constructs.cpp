@@ -51,6 +51,8 @@ bool Session::begin(Visit& visit) {
         trace(plan);
         check_plan(context, plan, verdict);
         visit.storage_died = verdict.has("pending-transfer");
+        if (const std::uint64_t repeats = Repeats::take_count(plan.construct.site))
+          contents_.budget().pass_over(plan.construct.site, repeats);
         within_budget = contents_.begin(plan, visit.contents, verdict);
         if (options_.timeline) timeline_.record(plan);
         visit.arguments_due = plan.construct.kind == ConstructKind::kernel && !plan.fatal() &&
@@ -140,7 +142,7 @@ void Session::ask_runtime(int device, Probes& probes) {
 void Session::finish(Visit& visit, std::span<void* const> bases) {
   Plan& plan = visit.plan;
   current_visit = visit.outer;
-  if (visit.repeated && Repeats::finish(visit)) return;
+  if (visit.repeated && Repeats::finish()) return;
   Probes probes;
   const auto settle = [&](const Context& context, Verdict& verdict) {
     if (context.unified()) {

@@ -4,13 +4,12 @@
 
 namespace mapsan {
 
-bool Session::repeat(Visit& visit) {
-  visit.repeated = true;
-  if (!Repeats::begin(visit)) return false;
+Visit* Session::repeat(Signature signature) {
+  Visit* visit = signature != 0 ? Repeats::begin(signature) : nullptr;
+  if (!visit) return nullptr;
   count(Tally::Of::constructs);
   if (options_.level != Level::map) count(Tally::Of::past_budget);
-  current_visit = &visit;
-  return true;
+  return current_visit = visit;
 }
 
 void Session::make_way(const Visit* visit) {
@@ -28,11 +27,12 @@ void Session::make_way(const Visit* visit) {
 void Session::consider_lease(const Visit& visit, const Verdict& verdict) {
   const Plan& plan = visit.plan;
   if (!plan.leaves_no_trace()) return make_way(nullptr);
-  if (visit.signature == 0 || !verdict.findings.empty() || visit.contents.due ||
+  if (visit.signature == 0 || !verdict.findings.empty() ||
       visit.disturbances != repeats_.disturbances() || !visit.runs_here || !facts_.devices.cpu())
     return;
-  if (std::uint32_t* left = repeats_.lease(visit.signature, plan))
-    *left = contents_.pass_over(plan.construct.site, Repeats::kLongestLease);
+  repeats_.lease(
+      visit.signature, plan,
+      contents_.active() ? contents_.budget().until_due(plan.construct.site) : UINT64_MAX);
 }
 
 }  // namespace mapsan

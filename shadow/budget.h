@@ -17,21 +17,30 @@ class Budget {
     constexpr std::uint64_t kBytesPerSite = std::uint64_t{64} << 20;
     constexpr std::uint64_t kFewest = 2;
     constexpr std::uint64_t kMost = 64;
-    const std::uint64_t visit = ++visits_[site];
-    return std::has_single_bit(visit) ||
-           visit <= std::clamp(kBytesPerSite / std::max<std::uint64_t>(bytes, 1), kFewest, kMost);
+    Visits& visits = visits_[site];
+    visits.always = std::clamp(kBytesPerSite / std::max<std::uint64_t>(bytes, 1), kFewest, kMost);
+    if (++visits.count < visits.next_due) return visits.count <= visits.always;
+    visits.next_due = std::bit_ceil(visits.count + 1);
+    return true;
   }
 
-  // After a visit that was not admitted: counts ahead those that follow it and would not be either.
-  std::uint32_t pass_over(const Site* site, std::uint32_t most) {
-    std::uint64_t& visits = visits_[site];
-    const auto passed = std::min<std::uint64_t>(std::bit_ceil(visits + 1) - visits - 1, most);
-    visits += passed;
-    return static_cast<std::uint32_t>(passed);
+  // How many visits are to come before the next that is admitted.
+  std::uint64_t until_due(const Site* site) {
+    const Visits& visits = visits_[site];
+    const bool now = visits.count < visits.always || visits.count >= visits.next_due;
+    return now ? 0 : visits.next_due - visits.count - 1;
   }
+  // Counts visits that have not asked. If one of them was due, the next is.
+  void pass_over(const Site* site, std::uint64_t count) { visits_[site].count += count; }
 
  private:
-  boost::unordered_flat_map<const Site*, std::uint64_t> visits_;
+  struct Visits {
+    std::uint64_t count = 0;
+    std::uint64_t always = 0;
+    std::uint64_t next_due = 1;
+  };
+
+  boost::unordered_flat_map<const Site*, Visits> visits_;
 };
 
 }  // namespace mapsan

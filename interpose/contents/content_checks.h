@@ -46,10 +46,8 @@ class ContentChecks {
   void kernel_left(const Plan& plan, ContentVisit& visit, bool before_copies, Verdict& verdict);
   void finish(const Plan& plan, const ContentVisit& visit, Verdict& verdict);
 
-  // How often the site may now be visited without these calls, up to `most`.
-  std::uint32_t pass_over(const Site* site, std::uint32_t most) {
-    return active() ? budget_.pass_over(site, most) : most;
-  }
+  // For the launches that are repeated without these calls.
+  Budget& budget() { return budget_; }
   void kernels_ran() { data_.kernel_event(); }
 
   // Before a routine of the API is forwarded.

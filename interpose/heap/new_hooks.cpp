@@ -117,7 +117,9 @@ OPERATORS(_Zna, _Zda)
 extern "C" {
 void* __wrap__Znwm(size_t size) {
   // Recording them would fault in the index for all of the heap that lies between them.
-  if (void* block = tracks_new ? MAPSAN_HIDDEN(malloc)(size) : std::malloc(size)) return block;
+  if (void* block =
+          mapsan::heap::hooks_come_first ? MAPSAN_HIDDEN(malloc)(size) : std::malloc(size))
+    return block;
   throw std::bad_alloc();
 }
 void* __wrap__Znam(size_t size) { return __wrap__Znwm(size); }

@@ -49,8 +49,10 @@ bool start_tracking() {
       std::ranges::all_of(std::array{"_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm",
                                      "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t"},
                           is_hooked);
+  hooks_come_first = is_hooked("malloc") && is_hooked("free");
   Dl_info provider{};
-  new_is_malloc = tracks_new && dladdr(hidden_address<"_Znwm">(), &provider) != 0 &&
+  new_is_malloc = tracks_new && hooks_come_first &&
+                  dladdr(hidden_address<"_Znwm">(), &provider) != 0 &&
                   std::string_view(provider.dli_fname).find("libstdc++") != std::string_view::npos;
   return tracks_malloc;
 }

@@ -15,6 +15,8 @@ namespace mapsan::heap {
 inline constinit Index blocks;
 inline constinit std::atomic<bool> tracks_malloc = false;
 inline constinit std::atomic<bool> tracks_new = false;
+// The program has no malloc of its own before the hooks, not even one that forwards to them.
+inline constinit std::atomic<bool> hooks_come_first = false;
 inline constinit std::atomic<bool> new_is_malloc = false;
 // While a nowait construct is unfinished any deallocation may concern it, so this many more are
 // announced. Each new task renews the number.

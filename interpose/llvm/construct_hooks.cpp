@@ -49,10 +49,7 @@ int check(const Call& call, const Forward& forward) {
   };
   const int device = runtime->resolve_device(call.device);
   const Signature signature = session.grants_leases() ? sign(call, arguments, device) : 0;
-  if (const Construct* known = signature != 0 ? Repeats::leased(signature) : nullptr) {
-    Visit visit(*known);
-    if (session.repeat(visit)) return carry_out(visit);
-  }
+  if (Visit* repeat = session.repeat(signature)) return carry_out(*repeat);
   Construct construct{.kind = call.kind,
                       .device = device,
                       .task = std::exchange(running_task, nullptr),

@@ -8,21 +8,28 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { kThreads = 64, kRounds = 20, kCount = 16 };
+enum { kThreads = 64, kRounds = 20, kCount = 16, kLaunches = 100 };
 
 static int absent[4];
 static atomic_int stop;
 
 int mistake(void) {
+  int sum = 0;
 #pragma omp target update to(absent)
-  return 7;
+  for (int round = 0; round < kLaunches; round++) {
+#pragma omp target map(sum)
+    sum++;
+  }
+  return sum;
 }
 
 static void* churn(void* unused) {
   while (!stop) {
     int* block = calloc(kCount, sizeof *block);
+    for (int round = 0; round < kLaunches; round++) {
 #pragma omp target map(block[0 : kCount])
-    block[0]++;
+      block[0]++;
+    }
     free(block);
   }
   return unused;
@@ -79,9 +86,13 @@ int main(int argc, char** argv) {
   if (strcmp(how, "exec") == 0) execl(argv[0], argv[0], "_exit", NULL);
   if (strcmp(how, "_exit") == 0) _exit(0);
   if (strcmp(how, "thread") == 0) {
+    int local[4] = {0};
     pthread_t thread;
-    pthread_create(&thread, NULL, leave, NULL);
-    pause();
+#pragma omp target data map(local)
+    {
+      pthread_create(&thread, NULL, leave, NULL);
+      pause();
+    }
   }
   return 0;
 }

@@ -11,12 +11,18 @@ class Allocators(Case):
                         f"-I{SOURCE}/tests/lit")
         self.execute("clang", *flags, library, "-o", "app").check_returncode()
         variables["ASAN_OPTIONS"] = "detect_leaks=0"
-        self.assertEqual(self.mapsan("./app", "mapped_by_callee", **variables).returncode, 0)
+        for level in ("data", "access"):
+            done = self.mapsan(f"--level={level}", "./app", "mapped_by_callee", **variables)
+            self.assertEqual(done.returncode, 0, done.stderr)
         done = self.mapsan("--level=map", "--json=r.json", "./app", "freed", "faulty", **variables)
         self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_jemalloc(self):
         self.check(LD_PRELOAD="libjemalloc.so.2")
+        self.assertEqual(self.rules(), ["freed-while-mapped"])
+
+    def test_a_malloc_of_the_programs_own_that_forwards(self):
+        self.check("-fno-builtin", SOURCE / "tests/e2e/own_malloc.c")
         self.assertEqual(self.rules(), ["freed-while-mapped"])
 
     def test_a_sanitizer_in_the_executable_hides_the_heap(self):

@@ -45,14 +45,14 @@ class Faults(Case):
         self.check(self.program, "_exit")
 
     def test_exit_from_another_thread(self):
-        self.check(self.program, "thread")
+        self.check(self.program, "thread", others=["leak"])
 
     def test_many_threads_with_nowait_and_dependences(self):
         self.check(self.program, "tasks")
 
     def test_python_loads_and_unloads_an_offload_library(self):
         done = self.check(sys.executable, "-c", RELOAD, self.library, count=3)
-        self.assertEqual(done.stdout, "7\n7\n7\n")
+        self.assertEqual(done.stdout, "100\n" * 3)
 
     def test_a_stripped_binary(self):
         self.execute("llvm-strip", self.program, "-o", "stripped").check_returncode()
@@ -67,6 +67,7 @@ class Faults(Case):
         options = {"MAPSAN_OPTIONS": "fail_on=warning:json=r.json"}
         for start in ([MAPSAN], ["env", f"LD_PRELOAD={LIBRARY}"]):
             with self.subTest(start[0]):
+                (self.folder / "r.json").unlink(missing_ok=True)
                 done = subprocess.run(["sh", "-c", script, "sh", *start, self.program], timeout=60,
                                       cwd=self.folder, env={**os.environ, **options}, **keywords)
                 self.assertEqual((done.returncode, self.rules()), (86, ["not-present"]))

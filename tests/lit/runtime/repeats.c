@@ -8,12 +8,16 @@
 // RUN: %faulty returned | %check=RETURNED
 // RUN: %faulty during_kernel | %check=DURING
 // RUN: %faulty skipped --level=data | %check=SKIPPED
+// RUN: %faulty changing --level=data | %check=CHANGING
+// RUN: %if llvm22 %{ mapsan %t cancelled && mapsan %t jumped_out %}
 // RUN: mapsan --json=%t.json %t arguments && FileCheck %s --check-prefix=COUNTS < %t.json
 // COUNTS: "constructs": 1000,
 // COUNTS-NEXT: "constructs_on_host": 0,
 // COUNTS-NEXT: "constructs_past_budget": 933,
 #include <pthread.h>
 #include <sched.h>
+#include <setjmp.h>
+#include <unistd.h>
 
 #include "scenario.h"
 
@@ -144,5 +148,51 @@ SCENARIO(skipped) {
     }
   }
 #pragma omp target exit data map(release : values[0 : 16])
+  return 0;
+}
+
+// Leases that are never used take nothing from the budget.
+SCENARIO(changing) {
+  int* values = ints(16);
+#pragma omp target data map(to : values[0 : 16])
+  for (long round = 0; round < 1100; round++) {
+    if (round >= 1000) values[1] = round;
+#pragma omp target map(to : values[0 : 16]) firstprivate(round)
+    // CHANGING: :[[@LINE-1]]:1: warning: {{.*}}[skipped-copy-to]
+    {
+      volatile long product = values[1] * round;
+    }
+  }
+  return 0;
+}
+
+// OpenMP allows neither of these ways out of a kernel, but the CPU device survives both.
+static void* launch_and_call(void* callback) {
+  int* values = ints(16);
+  const uintptr_t address = (uintptr_t)callback;
+  for (;;) {
+#pragma omp target map(tofrom : values[0 : 16])
+    if (values[0]++ == kMany) ((void (*)(void))address)();
+  }
+}
+
+static void wait_for_ever(void) {
+  stage = 1;
+  pause();
+}
+
+SCENARIO(cancelled) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, launch_and_call, wait_for_ever);
+  while (stage != 1) sched_yield();
+  return pthread_cancel(thread) || pthread_join(thread, NULL);
+}
+
+static jmp_buf way_out;
+
+static void jump(void) { longjmp(way_out, 1); }
+
+SCENARIO(jumped_out) {
+  if (!setjmp(way_out)) launch_and_call(jump);
   return 0;
 }

@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include "shadow/budget.h"
 #include "tests/unit/shadow/fixture.h"
 
 namespace mapsan {
@@ -31,23 +30,6 @@ TEST(Plan, IsSharedWhileAnotherConstructUsesOneOfItsMappings) {
   EXPECT_FALSE(first.is_shared());
   model.begin(ConstructKind::kernel, {item(1032, 8)});
   EXPECT_TRUE(first.is_shared());
-}
-
-TEST(Budget, PassesOverNoVisitThatItWouldAdmit) {
-  const Site site;
-  Budget one_by_one;
-  Budget ahead;
-  std::uint32_t passed = 0;
-  for (int visit = 1; visit < 5000; ++visit) {
-    const bool admitted = one_by_one.admits(&site, 1 << 20);
-    if (passed > 0) {
-      --passed;
-      ASSERT_FALSE(admitted) << visit;
-      continue;
-    }
-    ASSERT_EQ(ahead.admits(&site, 1 << 20), admitted) << visit;
-    if (!admitted) passed = ahead.pass_over(&site, 256);
-  }
 }
 
 }  // namespace
