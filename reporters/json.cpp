@@ -76,8 +76,10 @@ std::size_t line_of_key(std::string_view text, std::string_view key) {
 
 json parse_shallow(std::string_view text) {
   constexpr int kDeepest = 16;
-  return json::parse(text, [](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
+  return json::parse(text, [](int depth, json::parse_event_t /*event*/, json& value) {
     if (depth > kDeepest) throw UsageError("it is nested too deeply");
+    // All of a report's numbers are integers, and casting a fraction or a huge one may be undefined.
+    if (value.is_number_float()) value = nullptr;
     return true;
   });
 }

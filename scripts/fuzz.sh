@@ -8,7 +8,7 @@ compiler=clang++-$1 seconds=$2 build=build/fuzz
 flags=(-O1 -g1 "-fsanitize=address,undefined" -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
 cmake -S . -B $build -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER="$compiler" \
   -DCMAKE_CXX_FLAGS="${flags[*]} -fsanitize=fuzzer-no-link" >/dev/null
-cmake --build $build --target mapsan_reporters mapsan_decoders >/dev/null
+cmake --build $build --target mapsan_reporters mapsan_decoders
 "$compiler" -std=c++20 -DNDEBUG -I. "${flags[@]}" -fsanitize=fuzzer tests/fuzz/parsers.cpp \
   $build/libmapsan_{reporters,decoders,checks,shadow}.a -o $build/parsers
 

@@ -8,6 +8,6 @@ for sanitizers in address,undefined thread; do
   build=build/${sanitizers%,*}
   cmake -S . -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=None -DMAPSAN_BUILD_TESTS=ON -DMAPSAN_LLVM_VERSIONS="$1" \
     -DCMAKE_CXX_COMPILER="clang++-$1" -DCMAKE_CXX_FLAGS="-fsanitize=$sanitizers -fno-sanitize-recover=all" >/dev/null
-  cmake --build "$build" --target unit >/dev/null
+  cmake --build "$build" --target unit
   "$build/tests/bin/unit" --gtest_brief=1
 done

@@ -11,6 +11,8 @@ find_package(GTest REQUIRED)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit ${unit_sources})
 target_link_libraries(unit PRIVATE mapsan_heap_index mapsan_reporters mapsan_decoders GTest::gtest_main)
+# Under ASan, Abseil checks its iterators and needs to log.
+target_link_libraries(unit PRIVATE absl::raw_logging_internal)
 target_compile_options(unit PRIVATE -O0)
 add_test(NAME unit COMMAND unit)
 

@@ -100,6 +100,8 @@ class Gate(Case):
                               ("\n\nhello", ":3: this is not valid JSON"),
                               ('{"runs": []}', ":1: this is not a mapsan report"),
                               ("[" * 10**6, ":1: this is not a mapsan report"),
+                              (good.replace('"count": 1', '"count": 2e28'),
+                               ":2: this is not a mapsan report: in 'findings'"),
                               (good.replace('"schema": 1', '"schema": 2'),
                                f":{schema_line}: a newer mapsan has written this")):
             (self.folder / "bad.json").write_text(text)
