@@ -64,8 +64,7 @@ MAPSAN_HOOK void* realloc(void* block, size_t size) noexcept {
   const bool in_place = HostAddress(result) == old->range.begin;
   if (failed) blocks.add(old->range.begin.pointer(), old->range.size, old->made_at);
   if ((failed || in_place) && old->watched) blocks.watch(old->range.begin);
-  if (!failed && is_of_interest(*old))
-    mapsan::heap::announce(old->range, "realloc", MAPSAN_CALLER, in_place);
+  if (!failed) mapsan::heap::announce(*old, "realloc", MAPSAN_CALLER, in_place);
   return result;
 }
 

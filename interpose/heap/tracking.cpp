@@ -1,5 +1,8 @@
 #include "interpose/heap/tracking.h"
 
+#include <gnu/libc-version.h>
+#include <link.h>
+
 #include <cstdlib>
 
 #include "interpose/hook.h"
@@ -11,6 +14,12 @@ namespace {
 
 constinit std::array<HostRange, 16> ignored_code;
 constinit std::atomic<std::size_t> ignored_count = 0;
+// The C library and the dynamic loader.
+constinit std::array<HostRange, 2> system_code;
+
+HostRange code_around(const void* address) {
+  return module_holding(address).value_or(LoadedModule()).range();
+}
 
 // The C library frees on the program's behalf, as in reallocarray.
 bool is_allocator(std::uintptr_t pc) { return ignored_code.front().contains(HostAddress(pc)); }
@@ -33,8 +42,9 @@ bool start_tracking() {
   static constinit std::atomic<bool> started = false;
   if (started.exchange(true)) return tracks_malloc;
   if (!blocks.reserve()) return false;
-  if (const std::optional<LoadedModule> allocator = module_holding(hidden_address<"malloc">()))
-    ignore_calls_from(allocator->range());
+  ignore_calls_from(code_around(hidden_address<"malloc">()));
+  system_code = {code_around(gnu_get_libc_version()),
+                 code_around(reinterpret_cast<void*>(_r_debug.r_ldbase))};
   tracks_malloc = true;
   tracks_malloc = passes_through_hooks("malloc", "free");
   // A program's own operator new is seen through malloc, or not at all.
@@ -74,6 +84,13 @@ void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool
   if (!session || (is_ignored(caller) && !is_allocator(caller))) return;
   const HookScope scope;
   session->storage_released({range, how, {caller}}, survives);
+}
+
+void announce(const Block& block, std::string_view how, std::uintptr_t caller, bool survives) {
+  // These free blocks of their own while they hold locks that the session's holder may want.
+  const auto frees = [&](HostRange code) { return code.contains(HostAddress(caller)); };
+  if (block.watched || (announcements_left > 0 && std::ranges::none_of(system_code, frees)))
+    announce(block.range, how, caller, survives);
 }
 
 }  // namespace mapsan::heap

@@ -33,6 +33,9 @@ bool is_ignored(std::uintptr_t pc);
 
 // Tells the session, unless the caller is mapsan or the runtime.
 void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool survives = false);
+// The same for a block that has left the index, if it can matter.
+void announce(const Block& block, std::string_view how, std::uintptr_t caller,
+              bool survives = false);
 
 // What the runtime allocates for a construct is never the program's, and is left out.
 inline bool runtime_at_work() { return inside_hook && current_visit; }
@@ -44,17 +47,13 @@ inline bool runtime_at_work() { return inside_hook && current_visit; }
   return block;
 }
 
-inline bool is_of_interest(const Block& block) {
-  return block.watched || announcements_left.load(std::memory_order_relaxed) > 0;
-}
-
 // Before the allocator has it back, since another thread may then be given the same address.
 [[gnu::always_inline]] inline void releasing(const std::atomic<bool>& tracked, const void* begin,
                                              std::string_view how, std::uintptr_t caller) {
   if (!begin || !tracked.load(std::memory_order_acquire)) return;
   const bool only_watched = announcements_left.load(std::memory_order_relaxed) <= 0;
   if (const std::optional<Block> block = blocks.remove(begin, only_watched)) [[unlikely]]
-    announce(block->range, how, caller);
+    announce(*block, how, caller);
 }
 
 }  // namespace mapsan::heap

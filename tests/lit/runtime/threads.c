@@ -1,9 +1,13 @@
 // The shadow stays true, and quiet, while threads and tasks map the same data at once.
 // RUN: %build
-// RUN: %correct resident tasks
+// RUN: %correct resident tasks library_frees
 // Before 16 the runtime does not cope with one thread removing what another is mapping.
 // RUN: %if since16 %{ %correct same_data %}
 // RUN: %if since16 %{ %faulty same_data | %check=AFTER %}
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+
 #include "scenario.h"
 
 SCENARIO(same_data) {
@@ -47,4 +51,25 @@ SCENARIO(tasks) {
 #pragma omp taskwait
   for (int k = 0; k < 64; k++) total += out[k];
   return total != 64;
+}
+
+// The C library frees memory in here while it holds the thread's lock.
+static void* ask_for_attributes(void* unused) {
+  pthread_attr_t attributes;
+  pthread_getattr_np(pthread_self(), &attributes);
+  pthread_attr_destroy(&attributes);
+  return unused;
+}
+
+SCENARIO(library_frees) {
+  volatile int asked = 0;
+  const uintptr_t address = (uintptr_t)&asked;
+#pragma omp target nowait
+  while (!*(volatile int*)address) sched_yield();
+  pthread_t thread;
+  pthread_create(&thread, NULL, ask_for_attributes, NULL);
+  pthread_join(thread, NULL);
+  asked = 1;
+#pragma omp taskwait
+  return 0;
 }
