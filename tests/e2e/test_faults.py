@@ -59,7 +59,8 @@ class Faults(Case):
         self.check("./stripped")
 
     def test_under_gdb(self):
-        done = self.check("gdb", "-q", "-batch", "-ex", "run", "--args", self.program)
+        done = self.check("gdb", "-q", "-batch", "-ex", "handle SIGSEGV nostop noprint pass",
+                          "-ex", "run", "--args", self.program)
         self.assertIn("exited normally", done.stdout)
 
     def both_ways(self, script, **keywords):
