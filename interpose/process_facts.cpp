@@ -28,7 +28,8 @@ std::optional<bool> ProcessFacts::member_is_pointer(const Site& site, const Name
 }
 
 std::optional<Shape> ProcessFacts::shape_of(const Site& site, const Name& variable) {
-  return symbols_.shape_of(site.pc, root_variable(variable.expression), variable.line);
+  return symbols_.shape_of(site.pc, without_trailing_subscripts(variable.expression),
+                           variable.line);
 }
 
 const LoadedModule* ProcessFacts::module_holding(std::uintptr_t address, bool may_be_stale) {

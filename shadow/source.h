@@ -39,6 +39,8 @@ struct Shape {
   bool indexed = false;
   bool is_array = false;
   std::size_t element_size = 0;
+  // Its elements are of a type in which no program keeps addresses, as it might in bytes or longs.
+  bool holds_numbers = false;
 };
 
 bool in_identifier(char c);

@@ -128,8 +128,10 @@ class ElfSymbols final : public Symbols {
     const std::scoped_lock held(mutex_);
     const auto [known, is_new] = shapes_.try_emplace({pc, std::string(variable), line});
     if (!is_new) return known->second;
-    if (const std::optional<Dwarf_Die> type = type_at(pc, variable, line))
-      known->second = shape_of_type(*type);
+    const std::string_view root = variable.substr(0, variable.find_first_of(".-"));
+    std::optional<Dwarf_Die> type = type_at(pc, root, line);
+    if (type) type = type_along(*type, variable.substr(root.size()));
+    if (type) known->second = shape_of_type(*type);
     return known->second;
   }
 

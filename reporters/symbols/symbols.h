@@ -38,7 +38,7 @@ class Symbols {
   virtual std::optional<bool> member_is_pointer(std::uintptr_t pc, std::string_view member,
                                                 int line) = 0;
 
-  // Likewise for a variable of C or C++.
+  // Likewise for a variable of C or C++, or a member of one, as in "mesh.nodes".
   virtual std::optional<Shape> shape_of(std::uintptr_t pc, std::string_view variable, int line) = 0;
 
   struct Wanted {

@@ -40,7 +40,31 @@ std::optional<Shape> shape_of_type(Dwarf_Die type) {
       one_dimension || tag == DW_TAG_pointer_type ? type_of(&type) : std::nullopt;
   Dwarf_Word size = 0;
   if (!element || dwarf_aggregate_size(&*element, &size) != 0 || size == 0) return {};
-  return Shape{true, one_dimension, size};
+  Dwarf_Attribute attribute;
+  Dwarf_Word encoding = 0;
+  const bool numbers =
+      dwarf_formudata(dwarf_attr(&*element, DW_AT_encoding, &attribute), &encoding) == 0 &&
+      (encoding == DW_ATE_float || encoding == DW_ATE_complex_float ||
+       (size > 1 && size < sizeof(void*)));
+  return Shape{true, one_dimension, size, numbers};
+}
+
+std::optional<Dwarf_Die> type_along(Dwarf_Die type, std::string_view path) {
+  if (path.empty()) return type;
+  const bool arrow = path.starts_with("->");
+  if (!arrow && !path.starts_with('.')) return {};
+  std::optional<Dwarf_Die> whole = arrow ? type_of(&type) : type;
+  if (!whole) return {};
+  path.remove_prefix(arrow ? 2 : 1);
+  const std::string_view name = path.substr(0, path.find_first_of(".-"));
+  Dwarf_Die child;
+  for (int end = dwarf_child(&*whole, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    const char* own_name = dwarf_tag(&child) == DW_TAG_member ? dwarf_diename(&child) : nullptr;
+    const std::optional<Dwarf_Die> member =
+        own_name && own_name == name ? type_of(&child) : std::nullopt;
+    if (member) return type_along(*member, path.substr(name.size()));
+  }
+  return {};
 }
 
 std::optional<Dwarf_Die> declared_type(Dwarf_Die unit, std::string_view name, int line) {

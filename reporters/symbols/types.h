@@ -18,4 +18,7 @@ std::optional<Dwarf_Die> declared_type(Dwarf_Die unit, std::string_view name, in
 // Nothing for what has neither one value nor one index that counts from 0.
 std::optional<Shape> shape_of_type(Dwarf_Die type);
 
+// The type that a path of members leads to, such as ".mesh->nodes".
+std::optional<Dwarf_Die> type_along(Dwarf_Die type, std::string_view path);
+
 }  // namespace mapsan

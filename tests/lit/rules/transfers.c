@@ -11,6 +11,7 @@
 // RUN: %faulty late --level=data --exhaustive | %check=EXHAUSTIVE
 // RUN: %correct skipped_to skipped_back never_back overwritten lost global unattached late
 // RUN: %correct allocator update_follows in_parts same_result_again
+// RUN: %faulty leftover --level=data | %check=LEFTOVER
 #include "scenario.h"
 
 SCENARIO(skipped_to) {
@@ -91,6 +92,19 @@ SCENARIO(unattached) {
   // UNATTACHED: :[[@LINE-1]]:1: note: the pointer at byte 8 of track reaches device 0 as a host address{{.*}} [unmapped-pointer]
   track.samples[1] = 3;
   return track.samples[1] != 3;
+}
+
+// What the allocator has left in the unused part of an array of numbers is no pointer.
+SCENARIO(leftover) {
+  struct {
+    double* weights;
+  } model = {malloc(8 * sizeof(double))};
+  int* earlier = ints(4);
+  memcpy(&model.weights[4], &earlier, sizeof earlier);
+#pragma omp target map(tofrom : model.weights[0 : 8])
+  model.weights[0] = 1;
+  // LEFTOVER: mapsan: 0 errors, 0 warnings, 0 notes
+  return model.weights[0] != 1;
 }
 
 SCENARIO(late) {
