@@ -96,7 +96,7 @@ if [[ -n ${MAPSAN_PREFIX:-} ]]; then
 else
   cmake --install "$build" --prefix "$stage/mapsan" >/dev/null
 fi
-find "$stage/mapsan" -type f \( -name '*.so' -o -name mapsan \) -exec ldd {} + |
+find "$stage/mapsan" -type f \( -name '*.so' -o -path '*/bin/mapsan' \) -exec ldd {} + |
   copy_libraries "$stage/lib"
 cp "$root/tests/gpu/cases.txt" "$stage"
 
