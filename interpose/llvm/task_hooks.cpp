@@ -3,7 +3,10 @@
 #include <pthread.h>
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <chrono>
 #include <mutex>
+#include <thread>
 
 #include "interpose/llvm/runtime.h"
 #include "interpose/llvm/task_hooks.h"
@@ -28,6 +31,7 @@ struct Waiting {
 struct WaitingTasks {
   std::mutex mutex;
   boost::unordered_flat_map<const KmpTask*, Waiting> by_address;
+  boost::unordered_flat_set<TaskEntry> have_run;
 };
 
 WaitingTasks& waiting() {
@@ -43,10 +47,17 @@ std::int32_t run_task(std::int32_t thread, KmpTask* kmp_task) {
   Waiting mine;
   {
     const HookScope scope;
-    const std::scoped_lock held(waiting().mutex);
+    std::unique_lock held(waiting().mutex);
     const auto found = waiting().by_address.find(kmp_task);
     mine = std::move(found->second);
     waiting().by_address.erase(found);
+    constexpr std::size_t kMostDelayed = 32;
+    const bool first =
+        waiting().have_run.size() < kMostDelayed && waiting().have_run.insert(mine.entry).second;
+    held.unlock();
+    // The helper that was woken may have displaced the task's creator. If it then finished the task
+    // before the creator went on, storage that is freed without waiting would go unnoticed.
+    if (first) std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   kmp_task->entry = mine.entry;
   running_task = &mine.task;
