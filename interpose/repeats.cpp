@@ -153,9 +153,6 @@ void Repeats::lease(Signature signature, const Plan& plan, std::uint64_t allowed
       std::make_unique<Lease>(Lease{plan.construct, std::move(frames), &allowance});
 }
 
-void Repeats::thread_exits() {
-  current_visit = nullptr;
-  delete std::exchange(own, nullptr);
-}
+void Repeats::thread_exits() { delete std::exchange(own, nullptr); }
 
 }  // namespace mapsan

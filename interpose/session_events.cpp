@@ -112,6 +112,8 @@ void Session::task_finished() {
 void Session::thread_exits() {
   const std::scoped_lock held(mutex_);
   make_way(nullptr);
+  // A thread that is cancelled in a kernel has left its visit behind.
+  current_visit = nullptr;
   Repeats::thread_exits();
   const HostRange stack = facts_.stacks.remove_own();
   for (const auto& [mapping, device] : model_.mappings_of(stack)) {

@@ -4,16 +4,6 @@
 #include <utility>
 
 namespace mapsan {
-namespace {
-
-// What looks like a pointer in an array of numbers is what the allocator left there.
-bool holds_numbers(Program& program, const Mapping& mapping) {
-  if (!mapping.name || !mapping.site) return false;
-  if (mapping.name->layout) return mapping.name->layout->holds_numbers;
-  return program.shape_of(*mapping.site, *mapping.name).value_or(Shape()).holds_numbers;
-}
-
-}  // namespace
 
 void ContentChecks::use(Sides::DeviceReader reader, Traps* traps) {
   sides_.read_device = std::move(reader);
@@ -72,13 +62,18 @@ std::vector<Suspect> ContentChecks::find_host_pointers(const Context& context, c
   for (const auto& [mapping, uses] : plan.uses()) {
     if (++scanned > kMostMappings) break;
     if (!mapping->device || !mapping->certain() || mapping->dead() || mapping->descriptor) continue;
-
+    // What looks like a pointer in an array of numbers is what the allocator left there.
+    const Name* name = mapping->name;
+    if (name && name->layout && name->layout->holds_numbers) continue;
     for (const auto& [place, value] : sides_.leading_words(*mapping)) {
       const Memory pointee =
           value >= kLowest && value < kHighest ? context.memory_at(value) : Memory{};
       if (!pointee.on_host() || context.reaches(plan.construct.device, HostAddress(value), pointee))
         continue;
-      if (holds_numbers(program_, *mapping)) break;
+      // Without a layout that takes the debug information, which is not read before it is needed.
+      if (name && !name->layout && mapping->site &&
+          program_.shape_of(*mapping->site, *name).value_or(Shape()).holds_numbers)
+        break;
       Finding finding = unattached_pointer({*mapping, plan.construct.device}, plan.construct.site,
                                            place, pointee);
       // Stale pointers to the stack or to code are what unset members hold; they must be proven.
