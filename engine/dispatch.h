@@ -58,12 +58,12 @@ class Dispatch {
     if (bytes.has_wishes()) unlocked([&] { bytes.fetch(); });
   }
 
+  // The lock is held again afterwards, even if the call throws.
   template <typename Call>
   void unlocked(const Call& call) {
-    lock_named(LockName::model).unlock();
+    const ReleasedLock released;
     assert(holds_no_lock());
     call();
-    lock_named(LockName::model).lock();
   }
 
   // Whether no other thread has used the runtime and is still alive.
@@ -84,6 +84,13 @@ class Dispatch {
   Results results;
 
  private:
+  struct ReleasedLock {
+    ReleasedLock() { lock_named(LockName::model).unlock(); }
+    ~ReleasedLock() { lock_named(LockName::model).lock(); }
+    ReleasedLock(const ReleasedLock&) = delete;
+    ReleasedLock& operator=(const ReleasedLock&) = delete;
+  };
+
   explicit Dispatch(EngineState& of_engine)
       : state(of_engine),
         model(state.model),
