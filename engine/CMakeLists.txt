@@ -15,8 +15,9 @@ mapsan_folder(USES plugins reporters SOURCES
   program_facts.cpp
   races.cpp
   routines.cpp
+  sources.cpp
   stale_host.cpp
-  scalars.cpp
+  tallies.cpp
   tasks.cpp
   trapping.cpp
   watches.cpp)

@@ -1,7 +1,7 @@
 #include "engine/audit.h"
 
 #include <algorithm>
-#include <utility>
+#include "engine/dispatch.h"
 
 namespace mapsan::audit {
 namespace {
@@ -21,26 +21,26 @@ PresenceQuestions ask_runtime(Dispatch& dispatch, const Plan& plan) {
   EngineState& state = dispatch.state;
   PresenceQuestions questions = presence_questions(dispatch.model.shadow, plan);
   if (questions.empty()) return {};
-  const std::pair changes(state.changes_begun, state.changes_finished);
+  const AuditState::TableChanges changes = state.audit.changes();
   dispatch.unlocked([&] {
     for (PresenceQuestion& each : questions) {
       each.runtime_has_it =
           static_cast<bool>(state.runtime.device_address(plan.construct.device, each.address));
     }
   });
-  if (changes != std::pair(state.changes_begun, state.changes_finished)) return {};
+  if (changes != state.audit.changes()) return {};
   const auto confirms_clause = [&](const PresenceQuestion& each) {
     const Mapping* mapping = dispatch.model.shadow.holder(plan.construct.device, each.address);
     return each.runtime_has_it && mapping && !mapping->counts.infinite() && !mapping->close;
   };
-  if (std::ranges::any_of(questions, confirms_clause)) state.runtime_keeps_mappings = true;
+  if (std::ranges::any_of(questions, confirms_clause)) state.audit.note_confirmed_mapping();
   return questions;
 }
 
 void compare(Dispatch& dispatch, const Plan& plan, const PresenceQuestions& answered) {
   distrust(dispatch, plan,
            disputed_storage(dispatch.model.shadow, plan, answered,
-                            dispatch.state.unfinished_tasks > 0, dispatch.results));
+                            dispatch.state.tasks.has_unfinished_nowait(), dispatch.results));
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ void after_construct(Dispatch& dispatch, const Plan& plan) {
   if (!is_needed(dispatch.model.shadow)) return;
   PresenceQuestions answered = ask_runtime(dispatch, plan);
   // A runtime that has never kept a mapping may have chosen zero-copy, which has its own check.
-  if (!dispatch.state.runtime_keeps_mappings)
+  if (!dispatch.state.audit.runtime_keeps_mappings())
     std::erase_if(answered, [](const PresenceQuestion& each) { return !each.runtime_has_it; });
   compare(dispatch, plan, answered);
 }

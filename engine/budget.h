@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <boost/unordered/unordered_flat_set.hpp>
 #include <cstdint>
 
 #include "shadow/source.h"
@@ -37,26 +36,6 @@ class Budget {
  private:
   boost::unordered_flat_map<const Site*, std::uint64_t> runs_;
   std::uint64_t allowance_ = std::uint64_t{12} << 20;
-};
-
-// Decides for which runs of a directive mapsan finds out what they change, and has them take turns with
-// the constructs that they could race with.
-class Examinations {
- public:
-  bool admits(const Site* site) {
-    constexpr int kFirst = 8;
-    int& runs = runs_[site];
-    if (runs >= kFirst) return false;
-    ++runs;
-    return true;
-  }
-  // Waiting has taken too long, so the directive is not held up again.
-  void give_up(const Site* site) { given_up_.insert(site); }
-  [[nodiscard]] bool may_wait(const Site* site) const { return !given_up_.contains(site); }
-
- private:
-  boost::unordered_flat_map<const Site*, int> runs_;
-  boost::unordered_flat_set<const Site*> given_up_;
 };
 
 }  // namespace mapsan

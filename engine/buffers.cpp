@@ -1,4 +1,6 @@
 // Buffers that the program hands to MPI or to the operating system.
+#include "engine/buffers.h"
+
 #include <bit>
 
 #include "engine/handlers.h"
@@ -10,7 +12,7 @@ namespace {
 // The first calls from each place are checked, and after those the powers of two.
 bool within_budget(EngineState& state, const Buffer& buffer) {
   constexpr std::uint64_t kFirst = 256;
-  const std::uint64_t call = ++state.buffer_calls[buffer.pc];
+  const std::uint64_t call = state.buffers.count_call(buffer.pc);
   return state.options.exhaustive || call <= kFirst || std::has_single_bit(call);
 }
 
@@ -98,7 +100,7 @@ void handle(EngineState& state, const event::BufferLent& event) {
   HostRange hull = buffer.ranges.front();
   for (const HostRange range : buffer.ranges) hull = hull.hull(range);
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    if (!state.compares_contents) return;
+    if (!state.contents.are_compared()) return;
     state.trapping.report_accesses(dispatch);
     if (buffer.use != Buffer::Use::received) stale_host::note_read(dispatch, hull);
     if (buffer.use == Buffer::Use::received) {
@@ -109,7 +111,7 @@ void handle(EngineState& state, const event::BufferLent& event) {
     }
     HostTraps* traps = state.trapping.host();
     if (!traps) return;
-    traps->lend(event.loan = ++state.last_loan, buffer.ranges);
+    traps->lend(event.loan = state.buffers.next_number(), buffer.ranges);
     state.trapping.place_watches(state.model);
   });
 }

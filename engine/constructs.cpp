@@ -8,7 +8,7 @@
 #include "engine/handlers.h"
 #include "engine/lifetimes.h"
 #include "engine/races.h"
-#include "engine/scalars.h"
+#include "engine/sources.h"
 
 namespace mapsan {
 namespace {
@@ -38,7 +38,7 @@ void ask_runtime(Dispatch& dispatch, int device, Probes& probes) {
 // Asked before the first construct is judged. A kernel's own mappings are gone when it returns, so
 // those could not show it afterwards.
 void ask_about_zero_copy(EngineState& state, int device) {
-  if (state.asked_about_zero_copy.load(std::memory_order_acquire)) return;
+  if (state.drivers.has_asked_about_zero_copy()) return;
   Dispatch::run(state, [&](Dispatch& dispatch) {
     bool in_place = false;
     if (!dispatch.context.unified())
@@ -49,7 +49,7 @@ void ask_about_zero_copy(EngineState& state, int device) {
     state.model.shadow.require_unified_shared_memory();
     state.model.mapped_in_place.emplace();
   });
-  state.asked_about_zero_copy = true;
+  state.drivers.note_asked_about_zero_copy();
 }
 
 // What the program does with a host address that it takes for a device address is not its mistake.
@@ -59,7 +59,8 @@ void follow_untranslated_arrays(Dispatch& dispatch, const Plan& plan) {
     if (plan.construct.kind == ConstructKind::enter_data) {
       ++array->untranslated_regions;
       array->doubt.add(Doubt::Reason::faulty_construct);
-      if (dispatch.state.compares_contents) contents::program_writes(dispatch, array->storage());
+      if (dispatch.state.contents.are_compared())
+        contents::program_writes(dispatch, array->storage());
     } else if (array->untranslated_regions > 0) {
       --array->untranslated_regions;
     }
@@ -67,27 +68,27 @@ void follow_untranslated_arrays(Dispatch& dispatch, const Plan& plan) {
 }
 
 void begin_on_host(EngineState& state, const Construct& construct) {
-  count(state, Tally::Of::on_host);
+  state.tallies.count(Tally::Of::on_host);
   const bool offloads = state.runtime.offloads() && !construct.lacks_code;
   Dispatch::run(state, [&](Dispatch& dispatch) {
     // The runtime has shut down, and the missing wait has been reported.
-    if (construct.is_nowait && state.waits_are_over) return;
+    if (construct.is_nowait && state.tasks.waits_are_over()) return;
     return offloads ? check_device_number(dispatch.context, construct, dispatch.results)
                     : check_fallback(construct, dispatch.results);
   });
 }
 
 void begin_without_device(EngineState& state, const Construct& construct) {
-  count(state, Tally::Of::on_host);
+  state.tallies.count(Tally::Of::on_host);
   Dispatch::run(state, [&](Dispatch& dispatch) {
     state.model.shadow.simulate();
-    state.compares_contents = false;
+    state.contents.stop_comparing();
     check_fallback(construct, dispatch.results);
   });
 }
 
 void leave_kernel(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
-  const bool compares = dispatch.state.compares_contents;
+  const bool compares = dispatch.state.contents.are_compared();
   run.kernel_ended = true;
   if (compares) contents::kernel_ends(dispatch, run);
   const bool counts_copies = dispatch.state.options.transfers;
@@ -124,7 +125,7 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
   ConstructRun& run = event.run;
   Plan& plan = run.plan;
   const Construct& construct = plan.construct;
-  count(state, Tally::Of::constructs);
+  state.tallies.count(Tally::Of::constructs);
   run.on_device = !construct.lacks_code && state.runtime.runs_on_device(construct.device);
   if (!run.on_device) return begin_on_host(state, construct);
   if (construct.lacks_device) {
@@ -138,14 +139,14 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     races::take_turn(dispatch, run);
     audit::before_construct(dispatch, plan);
-    ++state.changes_begun;
+    state.audit.change_begins();
     // While the mappings that they concern are still there.
     state.trapping.report_accesses(dispatch);
-    notice_returned_locals(state, construct.site);
+    state.lifetimes.notice_returned_locals(construct.site);
     state.model.shadow.apply(plan);
     state.model.note_mapped_in_place(plan);
     audit::latest_steps(dispatch, plan);
-    follow_lifetimes(state, plan);
+    state.lifetimes.follow(plan);
     const Plugin* driver = state.devices.driver_of(construct.device);
     run.runs_here = !driver;
     run.driver_traced = driver && driver->sees_driver();
@@ -158,8 +159,9 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
                     !run.storage_released && faults.out_of_bounds.empty() &&
                         (run.runs_here || !construct.is_nowait));
     }
-    if (state.compares_contents) past_budget = !contents::construct_begins(dispatch, run, faults);
-    check_scalars(dispatch, plan);
+    if (state.contents.are_compared())
+      past_budget = !contents::construct_begins(dispatch, run, faults);
+    state.sources.check_scalars(dispatch, plan);
     record(state, plan);
     run.arguments_unchecked =
         construct.kind == ConstructKind::kernel && !plan.fatal() && has_pointer_arguments(plan);
@@ -171,7 +173,7 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
                            [](const Finding& each) { return each.severity != Severity::note; });
     }
   });
-  if (past_budget) count(state, Tally::Of::past_budget);
+  if (past_budget) state.tallies.count(Tally::Of::past_budget);
   if (!run.copies.empty()) run.copies_began = std::chrono::steady_clock::now();
 }
 
@@ -191,7 +193,7 @@ void handle(EngineState& state, const event::KernelStarts& event) {
     }
     dispatch.facts.kernel = event.code;
     check_arguments(dispatch, run);
-    if (state.compares_contents) contents::kernel_starts(dispatch, run, event.code);
+    if (state.contents.are_compared()) contents::kernel_starts(dispatch, run, event.code);
     if (!run.runs_here)
       std::ranges::copy(dispatch.results.findings, std::back_inserter(run.suspicions));
   });
@@ -215,16 +217,14 @@ void handle(EngineState& state, const event::ConstructEnds& event) {
     Probes probes = state.model.shadow.probes(plan);
     ask_runtime(dispatch, plan.construct.device, probes);
     check_outcome(dispatch, event, probes);
-    if (state.compares_contents) contents::construct_ends(dispatch, run);
+    if (state.contents.are_compared()) contents::construct_ends(dispatch, run);
     if (!run.fetched.empty()) copies::construct_ends(dispatch, run);
     races::construct_ends(dispatch, run);
     state.model.retire_copies(plan);
     state.model.shadow.settle(plan, probes);
-    ++state.changes_finished;
+    state.audit.change_ends();
   });
-  if (state.uncounted_doubts == 0) return;
-  for (int left = state.uncounted_doubts.exchange(0); left > 0; --left)
-    count(state, Tally::Of::stale_arrays);
+  state.tallies.count_stale_arrays();
 }
 
 }  // namespace mapsan

@@ -5,6 +5,7 @@
 
 #include "checks/data/checks.h"
 #include "engine/copies.h"
+#include "engine/dispatch.h"
 #include "engine/markers.h"
 #include "engine/stale_host.h"
 
@@ -71,7 +72,7 @@ void note_users(Dispatch& dispatch, const ConstructRun& run) {
       continue;
     if (!std::exchange(mapping->last_user, construct.site)) {
       dispatch.state.mapped_pages.add(mapping->storage());
-      if (mapping->contents) stale_host::note_doubt(dispatch.state, *mapping);
+      if (mapping->contents) dispatch.state.tallies.note_stale_array(*mapping);
     }
     if (!lends) continue;
     ++dispatch.model.kernel_events;
@@ -119,9 +120,9 @@ bool construct_begins(Dispatch& dispatch, ConstructRun& run, const PlanFaults& f
   }
   // On a GPU, a nowait construct's copies may be under way when its call returns.
   const bool in_flight = plan.construct.is_nowait && !run.runs_here;
-  const bool admitted =
-      !in_flight && (state.options.exhaustive || state.budget.admits(plan.construct.site, bytes) ||
-                     copies::needs_traps(dispatch, plan));
+  const bool admitted = !in_flight && (state.options.exhaustive ||
+                                       state.contents.budget_admits(plan.construct.site, bytes) ||
+                                       copies::needs_traps(dispatch, plan));
   run.within_budget = admitted && !faulty;
   if (plan.construct.kind == ConstructKind::exit_data) take_back_copies(dispatch, run);
   if (plan.construct.kind == ConstructKind::kernel) stale_host::before_kernel(dispatch);

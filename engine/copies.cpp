@@ -8,6 +8,7 @@
 
 #include "checks/advice/needless.h"
 #include "checks/elements.h"
+#include "engine/dispatch.h"
 #include "engine/stale_host.h"
 
 namespace mapsan::copies {
@@ -208,12 +209,12 @@ void tell(Dispatch& dispatch, const Charges& charges) {
 void begin(Dispatch& dispatch, ConstructRun& run, bool can_compare) {
   const Plan& plan = run.plan;
   CopyLedger& ledger = dispatch.model.ledger;
-  can_compare &= dispatch.state.compares_contents && !plan.fatal();
+  can_compare &= dispatch.state.contents.are_compared() && !plan.fatal();
   Judge judge(dispatch, run);
   for (const Step& step : plan.latest()) {
     if (!step.mapping) continue;
     const Mapping& mapping = *step.mapping;
-    dispatch.state.globals_have_pointers |= mapping.origin == Origin::global && mapping.attachments;
+    dispatch.state.copies.note_mapping(mapping);
     if (step.action == Action::create && !is_compilers_own(step))
       ledger.note_mapped(plan, step, judge.charges);
     if (step.item->returns_address) ledger.note_used(mapping);
@@ -262,7 +263,8 @@ void end(EngineState& state, ConstructRun& run) {
 void kernel_ends(Dispatch& dispatch, const ConstructRun& run) {
   using enum CopyLedger::Reads;
   CopyLedger& ledger = dispatch.model.ledger;
-  if (dispatch.state.globals_have_pointers || dispatch.model.may_reach_unnamed_mappings(run.plan))
+  if (dispatch.state.copies.globals_have_pointers() ||
+      dispatch.model.may_reach_unnamed_mappings(run.plan))
     ledger.note_all_used();
   Charges charges;
   for (const Mapping* mapping : run.plan.mappings()) {
@@ -296,7 +298,7 @@ bool needs_traps(const Dispatch& dispatch, const Plan& plan) {
 }
 
 void routine_ends(EngineState& state, const ApiCall& call, std::chrono::nanoseconds taken) {
-  const int host = state.host_device;
+  const int host = state.tallies.host_device();
   if (call.routine != Routine::copy || call.result != 0 ||
       (call.target.device == host) == (call.source.device == host))
     return;

@@ -1,6 +1,28 @@
 #pragma once
 
-#include "engine/dispatch.h"
+#include <chrono>
+#include "engine/construct_run.h"
+#include "shadow/api_call.h"
+
+namespace mapsan {
+
+class Dispatch;
+struct EngineState;
+
+// What the advice on copies remembers, apart from the model's ledger.
+class CopiesState {
+ public:
+  void note_mapping(const Mapping& mapping) {
+    globals_have_pointers_ |= mapping.origin == Origin::global && mapping.attachments;
+  }
+  // If a declare-target variable has an attached pointer, any kernel may reach any mapping.
+  [[nodiscard]] bool globals_have_pointers() const { return globals_have_pointers_; }
+
+ private:
+  bool globals_have_pointers_ = false;
+};
+
+}  // namespace mapsan
 
 // With --transfers: counts and times each copy and allocation, and finds out which are needless.
 namespace mapsan::copies {

@@ -25,10 +25,10 @@ class Dispatch {
     {
       const std::scoped_lock held(lock_named(LockName::model));
       state.process.stacks.add_own();
-      state.model.host_device = state.host_device.load(std::memory_order_relaxed);
+      state.model.host_device = state.tallies.host_device();
       work(dispatch);
       if (!dispatch.results.findings.empty())
-        name_returned_locals(dispatch.context, state.returned_locals, dispatch.results);
+        name_returned_locals(dispatch.context, state.lifetimes.returned_locals(), dispatch.results);
     }
     if (!dispatch.results.empty()) state.sink.publish(std::move(dispatch.results));
   }

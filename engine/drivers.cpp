@@ -1,6 +1,7 @@
 // The devices: their plugins, and what their drivers and traps have seen.
+#include "engine/drivers.h"
+
 #include <algorithm>
-#include <utility>
 
 #include "engine/contents.h"
 #include "engine/handlers.h"
@@ -24,7 +25,7 @@ void start_plugin(EngineState& state, Plugin& plugin, const Add& add) {
   Dispatch::run(state, [&](Dispatch& /*dispatch*/) {
     add();
     state.trapping.use(traps);
-    state.compares_contents = state.options.level != Level::map;
+    state.contents.start_comparing(state.options.level);
   });
 }
 
@@ -46,7 +47,7 @@ bool find_driver(EngineState& state, int device) {
 void kernel_died(EngineState& state, const ConstructRun& run) {
   // The error stays with the context, and meets every later call.
   if (std::ranges::count(run.driver_events, Kind::launched, &DriverEvent::kind) == 0 ||
-      run.plan.construct.kind != ConstructKind::kernel || state.kernel_has_died.exchange(true))
+      run.plan.construct.kind != ConstructKind::kernel || !state.drivers.note_dead_kernel())
     return;
   Dispatch::run(state, [&](Dispatch& dispatch) {
     check_kernel_fault(dispatch.context, run.plan, run.suspicions, dispatch.results);
@@ -56,7 +57,7 @@ void kernel_died(EngineState& state, const ConstructRun& run) {
 void program_called_driver(Dispatch& dispatch, const DriverEvent& call) {
   dispatch.model.apply_driver_call(call);
   check_driver_call(dispatch.context, call, dispatch.results);
-  if (!dispatch.state.compares_contents) return;
+  if (!dispatch.state.contents.are_compared()) return;
   if (call.kind == Kind::copied_to_host)
     contents::program_writes(dispatch, HostRange{call.host, call.device.size});
   if (call.kind == Kind::copied_to_device || call.kind == Kind::wrote_device)
@@ -68,10 +69,7 @@ void program_called_driver(Dispatch& dispatch, const DriverEvent& call) {
 // Threads that meet a device at the same time each do all of this, so that none has to wait for
 // another that is inside the driver.
 void meet_device(EngineState& state, int device) {
-  if (device < 0 || std::cmp_greater_equal(device, state.met_devices.size()) ||
-      state.met_devices.at(device).load(std::memory_order_acquire) ||
-      !state.runtime.runs_on_device(device))
-    return;
+  if (!state.drivers.is_new(device) || !state.runtime.runs_on_device(device)) return;
   assert(holds_no_lock());
   const std::string kind = state.runtime.device_kind();
   const bool only_host_code =
@@ -94,13 +92,13 @@ void meet_device(EngineState& state, int device) {
         kWhy);
     if (at_access) leave_unchecked(state, "the rules of level access", kWhy);
   }
-  state.met_devices.at(device) = true;
+  state.drivers.note_met(device);
 }
 
 void handle(EngineState& state, const event::DevicesAvailable& event) {
   if (!event.has_cpu_device) {
     return Dispatch::run(state, [&](Dispatch& /*dispatch*/) {
-      state.compares_contents = state.options.level != Level::map;
+      state.contents.start_comparing(state.options.level);
     });
   }
   Plugin& cpu = *state.plugins.cpu_plugin();
@@ -113,13 +111,13 @@ void handle(EngineState& state, const event::DevicesAvailable& event) {
 void handle(EngineState& state, const event::DriverCalled& event) {
   const DriverEvent& call = event.call;
   if (call.kind == Kind::synchronised) {
-    state.foreign_kernels = false;
+    state.drivers.foreign_kernels_finished();
   } else if (call.kind == Kind::illegal_address) {
-    if (event.during && !state.foreign_kernels) kernel_died(state, *event.during);
+    if (event.during && !state.drivers.foreign_kernels_may_run()) kernel_died(state, *event.during);
   } else if (event.during) {
     event.during->driver_events.push_back(call);
   } else {
-    if (call.kind == Kind::launched) state.foreign_kernels = true;
+    if (call.kind == Kind::launched) state.drivers.foreign_kernel_launched();
     Dispatch::run(state, [&](Dispatch& dispatch) { program_called_driver(dispatch, call); });
   }
 }
@@ -129,7 +127,7 @@ void handle(EngineState& state, const event::AccessesTrapped& /*event*/) {
 }
 
 void handle(EngineState& state, const event::KernelsRunUnseen& /*event*/) {
-  Dispatch::run(state, [&](Dispatch& /*dispatch*/) { state.compares_contents = false; });
+  Dispatch::run(state, [&](Dispatch& /*dispatch*/) { state.contents.stop_comparing(); });
 }
 
 }  // namespace mapsan

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/dispatch.h"
 #include "engine/event.h"
-#include "engine/state.h"
 
 // One handler for each kind of event. They are called with no lock held.
 namespace mapsan {
@@ -42,8 +42,6 @@ void handle(EngineState& state, const event::DevicesAvailable& event);
 void handle(EngineState& state, const event::DriverCalled& event);
 void handle(EngineState& state, const event::AccessesTrapped& event);
 void handle(EngineState& state, const event::KernelsRunUnseen& event);
-// Finds the driver and the plugin of a device, the first time that the program uses it.
-void meet_device(EngineState& state, int device);
 
 // process_life.cpp
 void handle(EngineState& state, const event::GlobalRegistered& event);
@@ -55,7 +53,5 @@ void handle(EngineState& state, const event::RuntimeStopping& event);
 void handle(EngineState& state, const event::RuntimeStopped& event);
 void handle(EngineState& state, const event::Forked& event);
 void handle(EngineState& state, const event::ProgramEnds& event);
-// Adds one to a figure of the summary.
-void count(EngineState& state, Tally::Of what);
 
 }  // namespace mapsan

@@ -25,42 +25,40 @@ void notice_return(Stacks& stacks, Mapping& mapping, Counts counts, bool walk) {
 
 }  // namespace
 
-void watch_storage(EngineState& state, Mapping& mapping, bool outlives_construct) {
+void Lifetimes::watch_storage(Mapping& mapping, bool outlives_construct) {
   const HostAddress address = mapping.storage().begin;
-  Stacks& stacks = state.process.stacks;
-  if (!stacks.stack_holding(address)) {
+  if (!stacks_.stack_holding(address)) {
     heap::watch_block(address);
   } else if (outlives_construct) {
-    const std::optional<Frame> frame = stacks.frame_holding(address);
+    const std::optional<Frame> frame = stacks_.frame_holding(address);
     if (!frame) return;
     mapping.lifetime_record().frame = frame;
-    if (std::ranges::none_of(state.mapped_frames,
+    if (std::ranges::none_of(mapped_frames_,
                              [&](const Frame& known) { return is_same_call(known, *frame); }))
-      state.mapped_frames.push_back(*frame);
+      mapped_frames_.push_back(*frame);
   }
 }
 
-void notice_returned_locals(EngineState& state, const Site* site) {
-  if (state.mapped_frames.empty()) return;
+void Lifetimes::notice_returned_locals(const Site* site) {
+  if (mapped_frames_.empty()) return;
   // A return address may outlast its call as padding. Only a walk shows that, and a walk is slow.
-  const bool walk = state.frames_sought.insert(site).second;
-  std::erase_if(state.mapped_frames, [&](const Frame& frame) {
-    if (!state.process.stacks.has_returned(frame, walk)) return false;
-    std::erase_if(state.returned_locals,
-                  [&](const ReturnedLocal& each) { return !each.mapping(state.model.shadow); });
-    for (Mapping* mapping : state.model.mappings_of(frame.locals)) {
+  const bool walk = frames_sought_.insert(site).second;
+  std::erase_if(mapped_frames_, [&](const Frame& frame) {
+    if (!stacks_.has_returned(frame, walk)) return false;
+    std::erase_if(returned_locals_,
+                  [&](const ReturnedLocal& each) { return !each.mapping(model_.shadow); });
+    for (Mapping* mapping : model_.mappings_of(frame.locals)) {
       Lifetime* lifetime = mapping->lifetime.get();
       if (!lifetime || !lifetime->frame || !is_same_call(*lifetime->frame, frame) ||
           std::exchange(lifetime->outlived_frame, true))
         continue;
-      state.returned_locals.push_back(
-          {mapping->device_number, mapping->host.begin, mapping->serial});
+      returned_locals_.push_back({mapping->device_number, mapping->host.begin, mapping->serial});
     }
     return true;
   });
 }
 
-void follow_lifetimes(EngineState& state, const Plan& plan) {
+void Lifetimes::follow(const Plan& plan) {
   const bool outlives = plan.construct.kind == ConstructKind::enter_data;
   for (const Step& step : plan.steps) {
     Mapping* mapping = step.mapping;
@@ -69,33 +67,33 @@ void follow_lifetimes(EngineState& state, const Plan& plan) {
         step.item->mapper_root && step.phase == Phase::enter && mapping->mapper_entries == 1;
     if (step.action == Action::create || adopts_leftover) {
       mapping->lifetime.reset();
-      watch_storage(state, *mapping, outlives);
+      watch_storage(*mapping, outlives);
     } else if (mapping->lifetime) {
       const bool other_variable = step.item->name != mapping->name || step.range != mapping->host;
-      notice_return(state.process.stacks, *mapping, step.before,
+      notice_return(stacks_, *mapping, step.before,
                     step.fatal || (other_variable && step.copy != Copy::not_asked &&
                                    mapping->lifetime->walks_left > 0));
     }
   }
 }
 
-void release_storage(Dispatch& dispatch, const StorageRelease& release, bool stays_in_place) {
-  EngineState& state = dispatch.state;
-  const bool tasks_unfinished = state.unfinished_tasks > 0;
+void Lifetimes::release_storage(Dispatch& dispatch, const StorageRelease& release,
+                                bool stays_in_place) {
+  const bool tasks_unfinished = dispatch.state.tasks.has_unfinished_nowait();
   if (!not_awaited::storage_released(dispatch, release)) {
-    check_release(dispatch.context, release, tasks_unfinished ? &state.deferred : nullptr,
+    check_release(dispatch.context, release, tasks_unfinished ? &deferred_ : nullptr,
                   dispatch.results);
   }
   if (stays_in_place) return;
-  state.model.operations.forget_storage(release.range);
-  if (tasks_unfinished) state.model.releases.add(release);
-  for (Mapping* mapping : state.model.mappings_of(release.range))
+  model_.operations.forget_storage(release.range);
+  if (tasks_unfinished) model_.releases.add(release);
+  for (Mapping* mapping : model_.mappings_of(release.range))
     Model::mark_released(*mapping, release, mapping->counts);
 }
 
-void report_deferred(Dispatch& dispatch) {
-  check_deferred(dispatch.context, std::exchange(dispatch.state.deferred, {}), dispatch.results);
-  dispatch.model.releases.clear();
+void Lifetimes::report_deferred(Dispatch& dispatch) {
+  check_deferred(dispatch.context, std::exchange(deferred_, {}), dispatch.results);
+  model_.releases.clear();
 }
 
 void handle(EngineState& state, const event::StorageReleased& event) {
@@ -127,7 +125,7 @@ void handle(EngineState& state, const event::StorageReleased& event) {
     state.trapping.place_watches(model);
     check_host_free(dispatch.context, release, dispatch.results);
     if (on_device) model.allocations.forget(block->range.begin);
-    release_storage(dispatch, release, event.stays_in_place);
+    state.lifetimes.release_storage(dispatch, release, event.stays_in_place);
   });
 }
 

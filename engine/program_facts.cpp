@@ -4,7 +4,6 @@
 
 #include "engine/state.h"
 #include "process/directives.h"
-#include "process/locate.h"
 #include "process/modules.h"
 
 namespace mapsan {
@@ -48,12 +47,7 @@ std::optional<Layout> ProgramFacts::static_holding(HostAddress byte) {
 }
 
 std::optional<bool> ProgramFacts::has_atomics(const Site& site) {
-  const auto [known, is_new] = state_.kernels_with_atomics.try_emplace(&site);
-  if (is_new) {
-    const Location location = place_of_directive(state_.symbols, site);
-    known->second = kernel_has_atomics(location.path(), location.line);
-  }
-  return known->second;
+  return state_.sources.has_atomics(site);
 }
 
 // Each CPU device has an image of its own.

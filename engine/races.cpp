@@ -3,7 +3,36 @@
 #include <algorithm>
 #include <thread>
 
+#include "engine/dispatch.h"
 #include "engine/not_awaited.h"
+
+namespace mapsan {
+
+bool RaceState::examines_run_of(const Site* site) {
+  constexpr int kFirst = 8;
+  int& runs = examined_runs_[site];
+  if (runs >= kFirst) return false;
+  ++runs;
+  return true;
+}
+
+void RaceState::note_changes(const Site* site, const StorageUse& use) {
+  UsualChanges& usual = usual_changes_[{site, use.item.argument}];
+  usual = {use.changed, usual.latest && usual.latest->first_shared_with(*use.changed)};
+}
+
+void RaceState::assume_changes(Operation& operation) const {
+  for (StorageUse& use : operation.uses) {
+    const auto usual = usual_changes_.find({operation.site, use.item.argument});
+    if (usual == usual_changes_.end() || !usual->second.recur ||
+        usual->second.latest->storage() != use.range)
+      continue;
+    use.changed = usual->second.latest;
+    use.changes_are_assumed = true;
+  }
+}
+
+}  // namespace mapsan
 
 namespace mapsan::races {
 namespace {
@@ -51,7 +80,7 @@ void wait_for_turn(Dispatch& dispatch, const Construct& construct, const Operati
   constexpr int kMostHeldUp = 3;
   EngineState& state = dispatch.state;
   const Operations& operations = dispatch.model.operations;
-  const bool waits_for_unstarted = !own.is_nowait || state.held_up < kMostHeldUp;
+  const bool waits_for_unstarted = !own.is_nowait || state.races.held_up() < kMostHeldUp;
   const auto is_turn = [&] {
     const std::vector<HostRange> storage = storage_of(dispatch.model.shadow, construct);
     const auto is_ahead = [&](const Operation& other) {
@@ -62,9 +91,9 @@ void wait_for_turn(Dispatch& dispatch, const Construct& construct, const Operati
                operations.waiting() | std::views::take(waits_for_unstarted ? kMostWaiting : 0),
                is_ahead);
   };
-  ++state.held_up;
-  if (!wait_until(dispatch, kPatience, is_turn)) state.examinations.give_up(construct.site);
-  --state.held_up;
+  state.races.wait_begins();
+  if (!wait_until(dispatch, kPatience, is_turn)) state.races.give_up_waiting(construct.site);
+  state.races.wait_ends();
 }
 
 // From now on neither of two constructs that run at once can be sure which changes are its own.
@@ -139,22 +168,10 @@ void find_changes(Dispatch& dispatch, ConstructRun& run, Operation& operation) {
     }
     output += use.range.size - changed->unmarked_bytes(use.range);
     use.changed = std::move(changed);
-    if (use.kind != Use::kernel || use.changes_are_mixed) continue;
-    UsualChanges& usual = dispatch.state.usual_changes[{operation.site, use.item.argument}];
-    usual = {use.changed, usual.latest && usual.latest->first_shared_with(*use.changed)};
+    if (use.kind == Use::kernel && !use.changes_are_mixed)
+      dispatch.state.races.note_changes(operation.site, use);
   }
   for (StorageUse& use : operation.uses) use.output_of_kernel = output;
-}
-
-void assume_changes(const EngineState& state, Operation& operation) {
-  for (StorageUse& use : operation.uses) {
-    const auto usual = state.usual_changes.find({operation.site, use.item.argument});
-    if (usual == state.usual_changes.end() || !usual->second.recur ||
-        usual->second.latest->storage() != use.range)
-      continue;
-    use.changed = usual->second.latest;
-    use.changes_are_assumed = true;
-  }
 }
 
 // What follows from a race is no new mistake.
@@ -174,8 +191,9 @@ void doubt_storage(Dispatch& dispatch, Plan& plan, const Race& race) {
 
 void find_races(Dispatch& dispatch, ConstructRun& run, Operation& operation) {
   const EngineState& state = dispatch.state;
-  for (const Race& race : check_races(dispatch.context, operation, run.races, state.thread_habits,
-                                      state.options.level != Level::map, dispatch.results)) {
+  for (const Race& race :
+       check_races(dispatch.context, operation, run.races, state.races.thread_habits(),
+                   state.options.level != Level::map, dispatch.results)) {
     run.races.push_back(race);
     operation.is_reported = true;
     if (Operation* other = dispatch.model.operations.find(race.other)) other->is_reported = true;
@@ -212,14 +230,15 @@ void take_turn(Dispatch& dispatch, ConstructRun& run) {
   Operation* own = construct.is_nowait ? operations.find(construct.task->operation) : nullptr;
   if (!construct.is_nowait) {
     if (operations.empty() && !run.has_company && construct.task->is_alone()) return;
-    const bool is_examined = state.options.exhaustive || state.examinations.admits(construct.site);
-    if (!is_examined && !state.has_nowait) return;
+    const bool is_examined =
+        state.options.exhaustive || state.races.examines_run_of(construct.site);
+    if (!is_examined && !state.tasks.has_nowait()) return;
     own = &operations.create(*construct.task);
     own->is_examined = is_examined;
   }
   if (!own) return;
   run.operation = own->id;
-  if (own->is_examined && state.has_nowait && state.examinations.may_wait(construct.site))
+  if (own->is_examined && state.tasks.has_nowait() && state.races.may_wait(construct.site))
     wait_for_turn(dispatch, construct, *own);
 }
 
@@ -247,7 +266,7 @@ void construct_begins(Dispatch& dispatch, ConstructRun& run) {
   }
   run.storage_released = not_awaited::storage_is_gone(dispatch, *own);
   if (run.storage_released) return;
-  if (!own->is_examined) assume_changes(dispatch.state, *own);
+  if (!own->is_examined) dispatch.state.races.assume_changes(*own);
   note_company(*own, operations);
   find_races(dispatch, run, *own);
   take_references(*own, operations);

@@ -19,7 +19,8 @@ void release_host_block(Dispatch& dispatch, const ApiCall& call) {
   const Memory block =
       dispatch.check([&] { return dispatch.context.memory_at(call.target.address); });
   if (block.known() && !block.on_device())
-    release_storage(dispatch, {block.range, call.name, {call.site->pc}}, false);
+    dispatch.state.lifetimes.release_storage(dispatch, {block.range, call.name, {call.site->pc}},
+                                             false);
 }
 
 void note_written(Dispatch& dispatch, const Operand& target) {
@@ -33,17 +34,18 @@ void note_written(Dispatch& dispatch, const Operand& target) {
 
 void handle(EngineState& state, const event::RoutineBegins& event) {
   const ApiCall& call = event.call;
-  count(state, Tally::Of::api_calls);
+  state.tallies.count(Tally::Of::api_calls);
   meet_device(state, call.target.device);
   if (call.routine == Routine::copy) meet_device(state, call.source.device);
   Dispatch::run(state, [&](Dispatch& dispatch) {
     audit::before_routine(dispatch, call);
-    event.table_changes = state.changes_finished;
-    if (changes_tables(call)) ++state.changes_begun;
+    event.table_changes = state.audit.changes().finished;
+    if (changes_tables(call)) state.audit.change_begins();
     dispatch.check([&] { check_call(dispatch.context, call, dispatch.results); });
     if (call.routine == Routine::free && dispatch.results.findings.empty())
       release_host_block(dispatch, call);
-    if (state.compares_contents && (call.routine == Routine::copy || call.routine == Routine::set))
+    if (state.contents.are_compared() &&
+        (call.routine == Routine::copy || call.routine == Routine::set))
       note_written(dispatch, call.target);
     if (HostTraps* traps = call.routine == Routine::copy ? state.trapping.host() : nullptr) {
       const HostRange source{HostAddress(call.source.address) + call.source.offset,
@@ -69,15 +71,16 @@ void handle(EngineState& state, const event::RoutineEnds& event) {
     const Context& context = dispatch.context;
     dispatch.check([&] {
       check_query_of_padding(context, call, dispatch.results);
-      check_answer(context, call, state.changes_begun == event.table_changes, dispatch.results);
+      check_answer(context, call, state.audit.changes().begun == event.table_changes,
+                   dispatch.results);
       if (context.unified()) check_allocation_is_separate(context, call, dispatch.results);
     });
     state.model.apply_result(call);
-    if (changes_tables(call)) ++state.changes_finished;
+    if (changes_tables(call)) state.audit.change_ends();
     if (call.routine == Routine::associate && call.result == 0) {
       const MappingTable& table = context.shadow.table(call.target.device);
       if (Mapping* mapping = table.starting_at(HostAddress(call.target.address)))
-        watch_storage(state, *mapping, true);
+        state.lifetimes.watch_storage(*mapping, true);
     }
     // The CPU device's blocks come from malloc, so the program could give one to free.
     if (call.routine == Routine::allocate && call.result != 0)
@@ -87,7 +90,7 @@ void handle(EngineState& state, const event::RoutineEnds& event) {
 
 void handle(EngineState& state, const event::RoutineAnswersForHost& event) {
   const ApiCall& call = event.call;
-  count(state, Tally::Of::api_calls);
+  state.tallies.count(Tally::Of::api_calls);
   Dispatch::run(state, [&](Dispatch& dispatch) {
     Shadow& shadow = state.model.shadow;
     const HostAddress address(call.target.address);

@@ -159,7 +159,7 @@ void before_step(Dispatch& dispatch, const ConstructRun& run, const Step& step) 
     for (const HostRange range : returning) {
       if (Array* array = all.of(mapping)) clear(dispatch, *array, range);
     }
-    if (all.of(mapping)) note_doubt(dispatch.state, mapping);
+    if (all.of(mapping)) dispatch.state.tallies.note_stale_array(mapping);
   }
   if (Array* array = all.empty() ? nullptr : all.of(mapping)) {
     if (mapping.contents) array->missing.skip = mapping.contents->skipped_from;
@@ -214,12 +214,6 @@ void keep_dropped_contents(Dispatch& dispatch, const Plan& plan) {
         read_again(dispatch, *array, edge);
     }
   }
-}
-
-void note_doubt(EngineState& state, const Mapping& mapping) {
-  if (state.options.level == Level::data && !mapping.descriptor &&
-      state.arrays_in_doubt.emplace(mapping.site, mapping.name).second)
-    ++state.uncounted_doubts;
 }
 
 void forget(Dispatch& dispatch, HostRange range) {

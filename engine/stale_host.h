@@ -16,10 +16,6 @@ void after_copy_back(Dispatch& dispatch, const Plan& plan, const Step& step);
 // Once the construct no longer needs the contents of the mappings that it has removed.
 void keep_dropped_contents(Dispatch& dispatch, const Plan& plan);
 
-// The host's copy may be out of date while the host runs. Counts it for the summary, unless the
-// host's reads are trapped.
-void note_doubt(EngineState& state, const Mapping& mapping);
-
 // The host has new bytes there, or the storage is gone.
 void forget(Dispatch& dispatch, HostRange range);
 // The same marks serve for the bytes that a nowait construct has copied back, until it is waited for.

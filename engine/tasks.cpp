@@ -1,4 +1,6 @@
 // The tasks of a program, and its waits for them.
+#include "engine/tasks.h"
+
 #include <algorithm>
 #include <set>
 
@@ -26,7 +28,8 @@ bool wait_for_idle_device(Dispatch& dispatch) {
     return each.is_nowait && each.runs_by_itself && each.stage != Stage::finished &&
            each.runs_on != std::this_thread::get_id();
   };
-  return dispatch.state.unfinished_tasks == 0 || races::wait_until(dispatch, kPatience, [&] {
+  return !dispatch.state.tasks.has_unfinished_nowait() ||
+         races::wait_until(dispatch, kPatience, [&] {
            return std::ranges::none_of(operations.waiting(), is_under_way) &&
                   std::ranges::none_of(operations.begun(), is_under_way);
          });
@@ -34,8 +37,8 @@ bool wait_for_idle_device(Dispatch& dispatch) {
 
 // A directive that has once waited in vain does not wait again.
 void hold_until_device_is_idle(Dispatch& dispatch, const Site* site) {
-  auto& examinations = dispatch.state.examinations;
-  if (examinations.may_wait(site) && !wait_for_idle_device(dispatch)) examinations.give_up(site);
+  RaceState& races = dispatch.state.races;
+  if (races.may_wait(site) && !wait_for_idle_device(dispatch)) races.give_up_waiting(site);
 }
 
 // A task that has waited for a construct may use its results. With only one thread, the task's parent
@@ -47,7 +50,7 @@ void learn_of_end(Dispatch& dispatch, Operation& operation, const event::TaskWai
   not_awaited::unguard(dispatch, operation, !event.before_start);
   operation.was_awaited = event.has_company || !event.before_start;
   if (!operation.was_awaited && operation.ran_at_once)
-    dispatch.state.lent_results.emplace_back(operation.id, &event.task);
+    dispatch.state.tasks.allow_use_of_results(operation.id, event.task);
 }
 
 void end_nowait_task(Dispatch& dispatch, Task& task) {
@@ -61,9 +64,10 @@ void end_nowait_task(Dispatch& dispatch, Task& task) {
     operations.begin(*operation, task);
   }
   operations.finish(*operation, task);
-  if (--state.unfinished_tasks > 0) return;
+  state.tasks.nowait_finished();
+  if (state.tasks.has_unfinished_nowait()) return;
   heap::announcements_left = 0;
-  report_deferred(dispatch);
+  state.lifetimes.report_deferred(dispatch);
 }
 
 void end_host_task(Dispatch& dispatch, const Task& task, HostAddress top) {
@@ -77,13 +81,11 @@ void end_host_task(Dispatch& dispatch, const Task& task, HostAddress top) {
   // The task's local variables lay below the frame that has ended it.
   if (const std::optional<HostRange> stack = dispatch.state.process.stacks.stack_holding(top))
     dispatch.model.operations.forget_storage(HostRange::between(stack->begin, top));
-  std::erase_if(dispatch.state.lent_results, [&](const auto& lent) {
-    if (lent.second != &task) return false;
-    Operation* operation = operations.find(lent.first);
+  dispatch.state.tasks.end_uses_of_results(task, [&](OperationId used) {
+    Operation* operation = operations.find(used);
     // Its children have waited too, and may run at any time.
     if (operation && !operation->was_awaited && !has_made_tasks)
       not_awaited::guard(dispatch, *operation);
-    return true;
   });
 }
 
@@ -99,8 +101,7 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
   frames.resize(state.symbols.frames(event.caller_stack, {frames.data(), frames.size()}));
   Dispatch::run(state, [&](Dispatch& dispatch) {
     if (event.needs_idle_device) hold_until_device_is_idle(dispatch, event.site);
-    state.has_nowait = true;
-    ++state.unfinished_tasks;
+    state.tasks.nowait_created();
     heap::announcements_left = ReleaseLog::kRemembered;
     Operation& operation = state.model.operations.create_nowait(event.parent, event.task);
     operation.site = event.site;
@@ -108,7 +109,7 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
     operation.releases_before = state.model.releases.count();
     operation.order_is_known = event.unknown_order.empty();
     operation.runs_by_itself = event.runs_by_itself && !event.task.is_held_by_host();
-    operation.is_examined = state.options.exhaustive || state.examinations.admits(event.site);
+    operation.is_examined = state.options.exhaustive || state.races.examines_run_of(event.site);
     if (!operation.order_is_known) say_order_is_unseen(dispatch, event.unknown_order);
     if (!operation.is_examined) {
       dispatch.results.unchecked.push_back(
@@ -122,8 +123,8 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
         if (event.construct->kind != ConstructKind::kernel) expected.push_back(item.range);
       }
     }
-    *event.is_examined = operation.is_examined && !event.task.is_held_by_host() &&
-                         state.examinations.may_wait(event.site);
+    *event.is_examined =
+        operation.is_examined && !event.task.is_held_by_host() && state.races.may_wait(event.site);
   });
 }
 
@@ -138,7 +139,7 @@ void handle(EngineState& state, const event::NowaitSubmitted& event) {
       return !operation || operation->stage == Stage::finished ||
              (operation->stage == Stage::created && !operation->runs_by_itself);
     });
-    if (!has_run) state.examinations.give_up(event.site);
+    if (!has_run) state.races.give_up_waiting(event.site);
     if (!operation || operation->stage != Stage::finished || operation->was_awaited) return;
     operation->ran_at_once = true;
     not_awaited::guard(dispatch, *operation);
@@ -181,7 +182,8 @@ void handle(EngineState& state, const event::OrderUnseen& event) {
 }
 
 void handle(EngineState& state, const event::ThreadHabitsKnown& event) {
-  Dispatch::run(state, [&](Dispatch& /*dispatch*/) { state.thread_habits = event.habits; });
+  Dispatch::run(state,
+                [&](Dispatch& /*dispatch*/) { state.races.set_thread_habits(event.habits); });
 }
 
 // A construct that runs while the runtime shuts down would crash the program, or find no device.
@@ -209,7 +211,7 @@ void handle(EngineState& state, const event::WaitsAreOver& event) {
       each.order_is_known = false;
       not_awaited::unguard(dispatch, each, false);
     });
-    state.waits_are_over = true;
+    state.tasks.end_waits();
   });
 }
 

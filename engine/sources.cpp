@@ -1,8 +1,10 @@
-#include "engine/scalars.h"
+#include "engine/sources.h"
 
 #include <filesystem>
 
 #include "checks/access/scalars.h"
+#include "engine/dispatch.h"
+#include "process/directives.h"
 #include "process/locate.h"
 #include "reporters/files.h"
 
@@ -25,14 +27,22 @@ std::unique_ptr<KernelSource> read_source(const Location& location) try {
 
 }  // namespace
 
-void check_scalars(Dispatch& dispatch, const Plan& plan) {
-  EngineState& state = dispatch.state;
+std::optional<bool> KernelSources::has_atomics(const Site& kernel) {
+  const auto [known, is_new] = has_atomics_.try_emplace(&kernel);
+  if (is_new) {
+    const Location location = place_of_directive(symbols_, kernel);
+    known->second = kernel_has_atomics(location.path(), location.line);
+  }
+  return known->second;
+}
+
+void KernelSources::check_scalars(Dispatch& dispatch, const Plan& plan) {
   const Site* site = plan.construct.site;
-  if (state.options.level != Level::access || !site || is_openacc(site) ||
-      !passes_by_value(plan.construct) || !state.scalars_checked.insert(site).second)
+  if (dispatch.state.options.level != Level::access || !site || is_openacc(site) ||
+      !passes_by_value(plan.construct) || !scalars_checked_.insert(site).second)
     return;
-  const Location location = place_of_directive(state.symbols, *site);
-  const auto [file, is_new] = state.sources.try_emplace(location.path());
+  const Location location = place_of_directive(symbols_, *site);
+  const auto [file, is_new] = files_.try_emplace(location.path());
   if (is_new && !is_fortran(location)) file->second = read_source(location);
   if (const KernelSource* source = file->second.get()) {
     check_lost_scalars(dispatch.context, plan.construct, *source, location.line, dispatch.results);
