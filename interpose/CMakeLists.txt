@@ -20,7 +20,7 @@ add_library(mapsan_preload SHARED
   gomp/hooks.cpp
   gomp/runtime.cpp
   gomp/task_hooks.cpp
-  gomp/virtual_devices.cpp
+  gomp/virtual_calls.cpp
   libc/aio_hooks.cpp
   libc/exec_hooks.cpp
   libc/fatal_signal.cpp

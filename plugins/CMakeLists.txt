@@ -1,7 +1,9 @@
 mapsan_folder(USES options process SOURCES
   gpu_plugin.cpp
   loader.cpp
+  virtual/arguments.cpp
   virtual/device.cpp
+  virtual/devices.cpp
   virtual/exchanges.cpp)
 
 mapsan_module(cpu cpu/kernel_calls.cpp cpu/plugin.cpp)

@@ -69,6 +69,12 @@ class Includes(unittest.TestCase):
                     seen.update(compiler((*command, "-P"), "-E", probe).stdout.split())
                 self.assertEqual(seen, allowed(folder))
 
+    def test_only_the_factory_of_the_virtual_device_is_used_from_outside(self):
+        for folder in USES:
+            for path in (SOURCE / folder).rglob("*"):
+                if path.suffix in (".h", ".cpp") and path.parent != SOURCE / "plugins/virtual":
+                    self.assertNotRegex(path.read_text(), r'#include "plugins/virtual/(?!factory)', path)
+
     def test_no_relative_path_gets_around_that(self):
         for folder in USES:
             for path in (SOURCE / folder).rglob("*"):

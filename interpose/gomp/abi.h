@@ -2,47 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include "plugins/gomp_arguments.h"
 
 // What GCC passes to libgomp, from GCC 12 to 16.
 namespace mapsan::gomp {
-
-// The low byte of a kind; the high one is an alignment.
-enum class Kind : std::uint8_t {
-  alloc = 0x00,
-  to = 0x01,
-  from = 0x02,
-  tofrom = 0x03,
-  pointer = 0x04,
-  descriptor = 0x05,
-  present = 0x06,
-  deletes = 0x07,
-  device_pointer = 0x08,
-  device_resident = 0x09,
-  no_create = 0x0b,
-  firstprivate = 0x0c,
-  by_value = 0x0d,
-  use_device_ptr = 0x0e,
-  empty_section = 0x0f,
-  use_device_ptr_if_present = 0x10,
-  always_to = 0x11,
-  always_from = 0x12,
-  always_tofrom = 0x13,
-  release = 0x17,
-  members = 0x1c,
-  always_pointer = 0x1d,
-  pointer_to_empty_section = 0x1e,
-  delete_empty_section = 0x1f,
-  attach = 0x50,
-  detach = 0x51,
-  attach_empty_section = 0x52,
-  unordered_members = 0x5c,
-  forced_to = 0x81,
-  forced_from = 0x82,
-  present_to = 0x95,
-  present_from = 0x96,
-  present_tofrom = 0x97,
-  forced_detach = 0xd1,
-};
 
 constexpr unsigned kCopiesTo = 0x01;
 constexpr unsigned kCopiesFrom = 0x02;
@@ -61,14 +24,6 @@ constexpr int kHostDevice = -2;
 constexpr int kInvalidDevice = -4;
 // device(omp_default_device), from GCC 16 on.
 constexpr int kNamedDefaultDevice = -5;
-
-// For the kinds that concern a pointer, the size is the distance from its value to the section.
-struct MapArguments {
-  std::size_t count = 0;
-  void** addresses = nullptr;
-  std::size_t* sizes = nullptr;
-  std::uint16_t* kinds = nullptr;
-};
 
 using LaunchKernel = void (*)(int device, void (*kernel)(void*), std::size_t count,
                               void** addresses, std::size_t* sizes, std::uint16_t* kinds,

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "interpose/gomp/decode.h"
-#include "interpose/gomp/kept.h"
 #include "interpose/gomp/runtime.h"
 #include "interpose/gomp/task_hooks.h"
+#include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
 #include "interpose/next.h"
 #include "interpose/tasks.h"
+#include "plugins/gomp_arguments.h"
 #include "process/heap.h"
 
 namespace mapsan::gomp {
@@ -25,7 +26,7 @@ struct Region {
   std::optional<Construct> construct;
   Region* outer;
   // Set if it is on a virtual device, of which libgomp knows nothing.
-  std::optional<VirtualDevices::Region> on_virtual;
+  std::unique_ptr<VirtualDevices::Region> on_virtual;
 };
 [[gnu::tls_model("initial-exec")]] thread_local Region* innermost_region = nullptr;
 
@@ -99,7 +100,7 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   if (!runtime.runs_on_device(construct.device)) return construct;
   construct.parameters_in_array = true;
   if (!decode(runtime.traits(), call.arguments, construct)) {
-    if (runtime.virtual_devices()) VirtualDevices::refuse_unknown_item();
+    if (runtime.virtual_devices()) refuse_unknown_item();
     runtime.session().leave_unchecked(
         missed_part_of_run("constructs with a kind of map item that mapsan does not know",
                            "what they map is taken for unknown from then on"));
@@ -119,8 +120,10 @@ template <typename Forward>
 std::optional<std::vector<Hold>> carry_out(GompRuntime& runtime, const Construct& construct,
                                            const Forward& forward) {
   HookScope scope;
-  const VirtualDevices::Turn turn(runtime.is_virtual(construct.device) ? runtime.virtual_devices()
-                                                                       : nullptr);
+  VirtualDevices* devices =
+      runtime.is_virtual(construct.device) ? runtime.virtual_devices() : nullptr;
+  const auto exclusion =
+      devices ? devices->exclude_other_constructs() : VirtualDevices::Exclusion();
   ConstructRun run(construct);
   const bool on_device = runtime.session().begin(run);
   scope.forward([&] {
@@ -141,7 +144,7 @@ std::optional<std::vector<Hold>> carry_out(GompRuntime& runtime, const Construct
 // For any construct but the beginning of a region, once nothing is left to wait for.
 void forward(GompRuntime& runtime, const Call& call, const Construct& construct) {
   if (runtime.is_virtual(construct.device))
-    return runtime.virtual_devices()->carry_out(call, construct);
+    return forward_to_virtual(*runtime.virtual_devices(), call, construct);
   call.forward(call);
 }
 
@@ -215,7 +218,7 @@ void defer(GompRuntime& runtime, const Call& call, Construct construct,
     wrapped.kernel = run_deferred_kernel;
     if (runtime.virtual_devices()) {
       deferred->kept.emplace(call.arguments, nullptr);
-      deferred->call.is_deferred_in_team = VirtualDevices::other_threads_may_run(call);
+      deferred->call.is_deferred_in_team = other_threads_may_run(call);
       wrapped.device = kHostDevice;
     }
     return scope.run_program([&] { call.forward(wrapped); });
@@ -362,13 +365,13 @@ void begin_region(const Call& call) {
   if (!runtime) return call.forward(call);
   if (has_iterators(runtime, call)) return with_iterators_expanded(call, begin_region);
   std::optional<Construct> construct = prepare(runtime, call);
-  std::optional<VirtualDevices::Region> on_virtual;
+  std::unique_ptr<VirtualDevices::Region> on_virtual;
   if (construct) {
     construct->opens_region = true;
     construct->holds = carry_out(*runtime, *construct, [&] {
       if (!runtime->is_virtual(construct->device))
         return call.forward(for_libgomp(*runtime, call, *construct));
-      on_virtual = runtime->virtual_devices()->begin_region(call, *construct);
+      on_virtual = begin_virtual_region(*runtime->virtual_devices(), call, *construct);
     });
     construct->kind = ConstructKind::exit_data;
     construct->opens_region = false;
@@ -385,10 +388,8 @@ void end_region(void (*forward)()) {
   innermost_region = region->outer;
   if (region->construct && region->construct->holds) {
     GompRuntime& runtime = *GompRuntime::get();
-    carry_out(runtime, *region->construct, [&] {
-      return region->on_virtual ? runtime.virtual_devices()->end_region(*region->on_virtual)
-                                : forward();
-    });
+    carry_out(runtime, *region->construct,
+              [&] { return region->on_virtual ? region->on_virtual->end() : forward(); });
   } else {
     forward();
   }

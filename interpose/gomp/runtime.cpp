@@ -16,6 +16,7 @@
 #include "interpose/next.h"
 #include "interpose/redirects.h"
 #include "interpose/tasks.h"
+#include "plugins/virtual/factory.h"
 #include "process/fork_delay.h"
 #include "process/imports.h"
 
@@ -182,8 +183,8 @@ void GompRuntime::start() {
 void GompRuntime::start_virtual_devices() {
   session_->emit(event::DevicesAvailable{.has_cpu_device = true});
   PluginLoader& plugins = *session_->plugins;
-  virtual_ = std::make_unique<VirtualDevices>(virtual_count_, environment(),
-                                              plugins.start(*plugins.cpu_plugin()).device);
+  virtual_ = make_virtual_devices(virtual_count_, environment(),
+                                  plugins.start(*plugins.cpu_plugin()).device);
   session_->leave_unchecked({"code that is compiled only for a GPU, as a declare variant may be",
                              "the virtual device runs the code that was compiled for the host"});
   std::atexit(stop_runtime);
@@ -311,7 +312,10 @@ const Site* GompRuntime::site_at(std::uintptr_t pc, Language language) {
 
 void GompRuntime::add_globals(std::span<const Variable> variables, const void* library) {
   for (const auto& [address, size] : variables) {
-    if (virtual_ && address) virtual_->add_variable({address, size});
+    if (virtual_ && address) {
+      virtual_->add_variable({HostAddress(address), size & ~Variable::kLinkBit},
+                             (size & Variable::kLinkBit) != 0);
+    }
     // A link variable is mapped like any other.
     if ((size & Variable::kLinkBit) != 0 || !address) continue;
     const HostRange range{HostAddress(address), size};
@@ -403,7 +407,7 @@ int GompRuntime::close_library(int (*close)(void*), void* handle) {
   GompRuntime* runtime = inside_hook ? nullptr : instance.load();
   if (!runtime || !runtime->virtual_) return close(handle);
   // No kernel may exchange the variables while they go.
-  const VirtualDevices::Turn turn(runtime->virtual_.get());
+  const VirtualDevices::Exclusion exclusion = runtime->virtual_->exclude_other_constructs();
   const int result = close(handle);
   const HookScope scope;
   const std::scoped_lock held(lock_named(LockName::gomp_tables));

@@ -11,8 +11,8 @@
 
 #include "interpose/gomp/abi.h"
 #include "interpose/gomp/devices.h"
-#include "interpose/gomp/virtual_devices.h"
 #include "interpose/session.h"
+#include "plugins/virtual_devices.h"
 
 namespace mapsan::gomp {
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "interpose/gomp/virtual_calls.h"
 #include "interpose/next.h"
 #include "interpose/openacc/devices.h"
 #include "interpose/openacc/directives.h"
@@ -88,7 +89,7 @@ std::uintptr_t run_routine(Caller caller, ApiCall call, const Real& real) {
   // These end the program if they fail.
   if ((call.routine == Routine::associate || call.routine == Routine::disassociate) &&
       call.result != 0)
-    gomp::VirtualDevices::end_program();
+    gomp::end_program_as_on_gpu();
   return call.result;
 }
 

@@ -1,0 +1,244 @@
+// All virtual devices of the process, behind one lock.
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <deque>
+#include <utility>
+
+#include "plugins/virtual/arguments.h"
+#include "plugins/virtual/factory.h"
+#include "process/locks.h"
+#include "process/modules.h"
+
+namespace mapsan {
+namespace {
+
+Lock& devices_lock() { return lock_named(LockName::virtual_devices); }
+
+class OpenRegion final : public VirtualDevices::Region {
+ public:
+  // `construct` has the references that its beginning has taken.
+  OpenRegion(VirtualDevice& device, Construct construct, std::span<const PointerItem> pointers)
+      : device_(device), construct_(std::move(construct)) {
+    for (const PointerItem& pointer : pointers) {
+      if (pointer.when == PointerItem::When::attach)
+        detached_.push_back({PointerItem::When::detach, pointer.at});
+    }
+  }
+
+  void end() override {
+    const std::scoped_lock held(devices_lock());
+    device_.exit(construct_, detached_);
+  }
+
+ private:
+  VirtualDevice& device_;
+  Construct construct_;
+  std::vector<PointerItem> detached_;
+};
+
+class DeviceSet final : public VirtualDevices {
+ public:
+  DeviceSet(int count, const Environment& environment, DeviceTraps* traps);
+
+  [[nodiscard]] int count() const override { return static_cast<int>(devices_.size()); }
+  void add_variable(HostRange variable, bool is_link) override;
+  void share(HostRange storage) override;
+  void share_all() override;
+  void forget_variables(HostRange storage) override;
+  Exclusion exclude_other_constructs() override {
+    return runs_one_at_a_time_ ? Exclusion(*running_construct_) : Exclusion();
+  }
+  bool run_kernel(const Request& request, Kernel& kernel) override;
+  bool move_data(const Request& request) override;
+  std::unique_ptr<Region> begin_region(const Request& request) override;
+  std::optional<std::uintptr_t> answer(const ApiCall& call) override;
+  DeviceAddress address_of(int device, HostAddress host) override;
+  HostAddress host_address_of(int device, DeviceAddress address) override;
+  bool owns(int device, DeviceAddress address) override;
+
+ private:
+  // Replaces each of `addresses` that the construct maps by its address in a kernel.
+  std::unique_ptr<Region> enter(const Request& request, std::span<void*> addresses);
+  void exchange_variables(VirtualDevice& device);
+
+  DeviceTraps* traps_;
+  std::deque<VirtualDevice> devices_;
+  std::recursive_mutex* running_construct_ = new std::recursive_mutex;
+  std::atomic<bool> runs_one_at_a_time_ = false;
+  std::atomic<bool> has_told_of_threads_ = false;
+};
+
+DeviceSet::DeviceSet(int count, const Environment& environment, DeviceTraps* traps)
+    : traps_(traps) {
+  for (int number = 0; number < count; ++number) devices_.emplace_back(environment, traps);
+  static constinit DeviceSet* only = nullptr;
+  only = this;
+  // The thread whose construct was running is not in the child.
+  pthread_atfork(nullptr, nullptr, [] { std::construct_at(only->running_construct_); });
+}
+
+void DeviceSet::add_variable(HostRange variable, bool is_link) {
+  const std::uintptr_t begin = variable.begin.value();
+  const bool is_writable = std::ranges::any_of(loaded_modules(), [&](const LoadedModule& module) {
+    return module.contains(begin) && begin >= module.data_begin;
+  });
+  const std::scoped_lock held(devices_lock());
+  if (is_writable) runs_one_at_a_time_ = true;
+  for (VirtualDevice& device : devices_) {
+    if (!is_link) {
+      device.add_variable(variable, is_writable);
+    } else if (is_writable) {
+      device.add_link_variable(variable);
+    }
+  }
+}
+
+void DeviceSet::share(HostRange storage) {
+  const std::scoped_lock held(devices_lock());
+  runs_one_at_a_time_ = true;
+  for (VirtualDevice& device : devices_) device.share(storage);
+}
+
+void DeviceSet::forget_variables(HostRange storage) {
+  const std::scoped_lock held(devices_lock());
+  for (VirtualDevice& device : devices_) device.forget_variables(storage);
+}
+
+void DeviceSet::share_all() {
+  const std::scoped_lock held(devices_lock());
+  for (VirtualDevice& device : devices_) device.share_all();
+}
+
+std::unique_ptr<VirtualDevices::Region> DeviceSet::enter(const Request& request,
+                                                         std::span<void*> addresses) {
+  Construct entered = request.construct;
+  VirtualDevice& device = devices_[entered.device];
+  const std::vector<PointerItem> pointers =
+      gomp::pointer_items(request.arguments, request.language);
+  {
+    const std::scoped_lock held(devices_lock());
+    entered.holds = device.enter(request.construct, pointers, addresses);
+  }
+  if (!entered.holds) return nullptr;
+  return std::make_unique<OpenRegion>(device, std::move(entered), pointers);
+}
+
+std::unique_ptr<VirtualDevices::Region> DeviceSet::begin_region(const Request& request) {
+  const gomp::MapArguments& given = request.arguments;
+  std::vector<void*> addresses(given.addresses, given.addresses + given.count);
+  std::unique_ptr<Region> region = enter(request, addresses);
+  if (!region) return nullptr;
+  for (const Item& item : request.construct.items) {
+    if (item.returns_address) given.addresses[item.argument] = addresses[item.argument];
+  }
+  return region;
+}
+
+void DeviceSet::exchange_variables(VirtualDevice& device) {
+  if (!runs_one_at_a_time_) return;
+  const std::scoped_lock held(devices_lock());
+  device.exchange_variables();
+}
+
+bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
+  VirtualDevice& device = devices_[request.construct.device];
+  gomp::Kept kept(request.arguments, nullptr);
+  // The private data may be in a variable that is about to be exchanged.
+  if (runs_one_at_a_time_ && !kernel.has_private_data()) kept.copy_private_data();
+  const gomp::MapArguments made = kept.arguments();
+  const std::unique_ptr<Region> region = enter(request, {made.addresses, made.count});
+  if (!region) return false;
+  std::vector<void*> pointers(made.count);
+  bool exchanges = false;
+  {
+    const std::scoped_lock held(devices_lock());
+    gomp::prepare_arguments(device, request.arguments, made, pointers);
+    gomp::translate_held_pointers(device, request.construct, made, pointers);
+    exchanges = device.exchanges_variables();
+  }
+  if (exchanges && !kernel.runs_alone() && !has_told_of_threads_.exchange(true)) {
+    kernel.leave_unchecked(
+        {"what other host threads do with declare target variables while a kernel runs",
+         "the virtual device then has its own values in their place, which those threads would "
+         "read and write"});
+  }
+  kernel.starts();
+  exchange_variables(device);
+  DeviceTraps* traps = exchanges ? traps_ : nullptr;
+  if (traps) traps->close_variables();
+  kernel.run(made);
+  if (traps) traps->open_variables();
+  exchange_variables(device);
+  kernel.ends();
+  region->end();
+  return true;
+}
+
+bool DeviceSet::move_data(const Request& request) {
+  const Construct& construct = request.construct;
+  if (construct.kind == ConstructKind::enter_data) return begin_region(request) != nullptr;
+  VirtualDevice& device = devices_[construct.device];
+  std::vector<PointerItem> detached = gomp::pointer_items(request.arguments, request.language);
+  std::erase_if(detached, [](const PointerItem& each) { return !each.detaches(); });
+  const std::scoped_lock held(devices_lock());
+  return construct.kind == ConstructKind::exit_data ? device.exit(construct, detached)
+                                                    : device.update(construct);
+}
+
+std::optional<std::uintptr_t> DeviceSet::answer(const ApiCall& call) {
+  const Operand& target = call.target;
+  if (call.routine == Routine::copy || call.routine == Routine::set || target.device < 0 ||
+      target.device >= count())
+    return {};
+  const std::scoped_lock held(devices_lock());
+  VirtualDevice& device = devices_[target.device];
+  const HostAddress host(target.address);
+  switch (call.routine) {
+    case Routine::allocate:
+      return HostAddress(device.allocate(target.size)).value();
+    case Routine::free:
+      return device.free(host.pointer()), 0;
+    case Routine::associate:
+      return device.associate({host, target.size},
+                              DeviceAddress(call.source.address + call.source.offset))
+                 ? 0
+                 : EINVAL;
+    case Routine::disassociate:
+      return device.disassociate(host) ? 0 : EINVAL;
+    case Routine::is_present:
+      return !host || device.shares_all() || device.holds({host, target.size}) ? 1 : 0;
+    case Routine::mapped_pointer:
+      return device.shares_all() ? host.value() : device.address_of(host).value();
+    case Routine::is_accessible:
+      return device.shares_all() ? 1 : 0;
+    default:
+      return {};
+  }
+}
+
+DeviceAddress DeviceSet::address_of(int device, HostAddress host) {
+  const std::scoped_lock held(devices_lock());
+  return devices_[device].address_of(host);
+}
+
+HostAddress DeviceSet::host_address_of(int device, DeviceAddress address) {
+  const std::scoped_lock held(devices_lock());
+  return devices_[device].host_address_of(address);
+}
+
+bool DeviceSet::owns(int device, DeviceAddress address) {
+  const std::scoped_lock held(devices_lock());
+  return devices_[device].owns(address);
+}
+
+}  // namespace
+
+std::unique_ptr<VirtualDevices> make_virtual_devices(int count, const Environment& environment,
+                                                     DeviceTraps* traps) {
+  return std::make_unique<DeviceSet>(count, environment, traps);
+}
+
+}  // namespace mapsan
