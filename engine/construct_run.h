@@ -6,7 +6,7 @@
 
 #include "checks/finding.h"
 #include "checks/map/waits.h"
-#include "plugins/traps.h"
+#include "observe/device_traps.h"
 #include "shadow/copy_ledger.h"
 #include "shadow/driver_event.h"
 #include "shadow/plan.h"

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "process/traps/traps.h"
+#include "observe/traps.h"
 #include "shadow/address.h"
 #include "shadow/counting.h"
 

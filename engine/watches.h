@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "checks/data/checks.h"
-#include "process/traps/traps.h"
+#include "observe/traps.h"
 
 namespace mapsan {
 

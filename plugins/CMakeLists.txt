@@ -1,4 +1,4 @@
-mapsan_folder(USES options process SOURCES
+mapsan_folder(USES observe options SOURCES
   gpu_plugin.cpp
   loader.cpp
   virtual/arguments.cpp
@@ -8,10 +8,9 @@ mapsan_folder(USES options process SOURCES
 
 mapsan_module(cpu cpu/kernel_calls.cpp cpu/plugin.cpp)
 target_link_libraries(mapsan_cpu PRIVATE mapsan_plugins)
-if(TARGET mapsan_instructions)
-  target_sources(mapsan_cpu PRIVATE cpu/arena.cpp cpu/cpu_traps.cpp cpu/faults.cpp cpu/pointer_flow.cpp
-    cpu/variable_traps.cpp)
-  target_link_libraries(mapsan_cpu PRIVATE mapsan_instructions)
+if(TARGET mapsan_device_pages)
+  target_sources(mapsan_cpu PRIVATE cpu/pointer_flow.cpp)
+  target_link_libraries(mapsan_cpu PRIVATE mapsan_device_pages)
 endif()
 
 add_library(mapsan_flang STATIC cpu/flang_support.cpp)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "plugins/lock.h"
 #include "process/imports.h"
+#include "process/plugin_lock.h"
 
 namespace mapsan {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "plugins/traps.h"
+#include "observe/device_traps.h"
 #include "process/locks.h"
 #include "shadow/driver_event.h"
 #include "shadow/memory.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "process/traps/traps.h"
+#include "observe/traps.h"
 
 namespace mapsan {
 

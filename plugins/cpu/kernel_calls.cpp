@@ -12,8 +12,8 @@
 #include <span>
 #include <vector>
 
-#include "plugins/lock.h"
 #include "process/imports.h"
+#include "process/plugin_lock.h"
 
 namespace mapsan::cpu {
 namespace {

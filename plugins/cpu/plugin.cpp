@@ -5,11 +5,11 @@
 #include <map>
 #include <utility>
 
-#include "plugins/cpu/cpu_traps.h"
+#include "observe/pages/cpu_traps.h"
 #include "plugins/cpu/kernel_calls.h"
 #include "plugins/cpu/pointer_flow.h"
-#include "plugins/lock.h"
 #include "process/own_memory.h"
+#include "process/plugin_lock.h"
 
 namespace mapsan::cpu {
 namespace {

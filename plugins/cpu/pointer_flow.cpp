@@ -9,8 +9,8 @@
 #include <tuple>
 #include <vector>
 
+#include "observe/instructions/instruction.h"
 #include "process/imports.h"
-#include "process/traps/instruction.h"
 
 namespace mapsan::cpu {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "plugins/cuda/driver.h"
 #include "plugins/gpu_plugin.h"
-#include "plugins/lock.h"
+#include "process/plugin_lock.h"
 
 namespace mapsan::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include "plugins/cuda/launches.h"
 #include "plugins/cuda/tracing.h"
 #include "plugins/gpu_plugin.h"
-#include "plugins/lock.h"
+#include "process/plugin_lock.h"
 
 namespace mapsan::cuda {
 namespace {

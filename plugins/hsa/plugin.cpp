@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "plugins/gpu_plugin.h"
-#include "plugins/lock.h"
+#include "process/plugin_lock.h"
 
 namespace mapsan::hsa {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "plugins/traps.h"
+#include "observe/device_traps.h"
 #include "plugins/virtual/exchanges.h"
 #include "shadow/counting.h"
 #include "shadow/range_set.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include "plugins/traps.h"
+#include "observe/device_traps.h"
 #include "plugins/virtual_devices.h"
 #include "shadow/counting.h"
 

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <cstdint>
 
-#include "plugins/cpu/arena.h"
-#include "process/traps/access_log.h"
-#include "process/traps/c_library.h"
-#include "process/traps/memory_use.h"
+#include "observe/access_log.h"
+#include "observe/c_library.h"
+#include "observe/instructions/memory_use.h"
+#include "observe/pages/arena.h"
 
 namespace mapsan::cpu {
 

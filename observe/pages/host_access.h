@@ -3,9 +3,9 @@
 #include <csignal>
 #include <optional>
 
-#include "process/traps/c_library.h"
-#include "process/traps/memory_use.h"
-#include "process/traps/traps.h"
+#include "observe/c_library.h"
+#include "observe/instructions/memory_use.h"
+#include "observe/traps.h"
 
 namespace mapsan {
 

@@ -1,9 +1,9 @@
-#include "process/traps/host_access.h"
+#include "observe/pages/host_access.h"
 
 #include <algorithm>
 
+#include "observe/instructions/value_flow.h"
 #include "process/own_memory.h"
-#include "process/traps/value_flow.h"
 
 namespace mapsan {
 namespace {

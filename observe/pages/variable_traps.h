@@ -4,9 +4,9 @@
 #include <csignal>
 #include <vector>
 
-#include "plugins/traps.h"
-#include "process/traps/access_log.h"
-#include "process/traps/c_library.h"
+#include "observe/access_log.h"
+#include "observe/c_library.h"
+#include "observe/device_traps.h"
 
 namespace mapsan::cpu {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
+#include "observe/traps.h"
 #include "process/own_memory.h"
-#include "process/traps/traps.h"
 
 namespace mapsan {
 

@@ -1,4 +1,4 @@
-#include "plugins/cpu/faults.h"
+#include "observe/pages/faults.h"
 
 #include <asm/prctl.h>
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "process/traps/value_flow.h"
+#include "observe/instructions/value_flow.h"
 
 namespace mapsan::cpu {
 namespace {

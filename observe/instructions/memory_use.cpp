@@ -1,4 +1,4 @@
-#include "process/traps/memory_use.h"
+#include "observe/instructions/memory_use.h"
 
 #include <unwind.h>
 

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "process/traps/access_log.h"
-#include "process/traps/c_library.h"
-#include "process/traps/traps.h"
+#include "observe/access_log.h"
+#include "observe/c_library.h"
+#include "observe/traps.h"
 
 namespace mapsan {
 

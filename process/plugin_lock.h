@@ -4,7 +4,8 @@
 
 namespace mapsan {
 
-// Guards the tables of all plugins. Each plugin sets this when it is created.
+// Guards the tables of all plugins, and of the traps on a device's memory.
+// Each plugin sets this when it is created.
 inline constinit Lock* plugin_lock = nullptr;
 
 }  // namespace mapsan

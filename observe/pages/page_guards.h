@@ -4,11 +4,11 @@
 #include <atomic>
 #include <csignal>
 
-#include "process/traps/access_log.h"
-#include "process/traps/guarded_pages.h"
-#include "process/traps/host_access.h"
-#include "process/traps/system_call_traps.h"
-#include "process/traps/watchpoints.h"
+#include "observe/access_log.h"
+#include "observe/pages/guarded_pages.h"
+#include "observe/pages/host_access.h"
+#include "observe/pages/system_call_traps.h"
+#include "observe/watchpoints/watchpoints.h"
 
 namespace mapsan {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plugins/traps.h"
+#include "observe/device_traps.h"
 
 namespace mapsan::cpu {
 

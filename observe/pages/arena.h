@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "plugins/cpu/trap_budget.h"
+#include "observe/pages/trap_budget.h"
 #include "shadow/access.h"
 
 namespace mapsan::cpu {

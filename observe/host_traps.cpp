@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "process/traps/memory_use.h"
-#include "process/traps/page_guards.h"
-#include "process/traps/queueing_traps.h"
-#include "process/traps/watchpoints.h"
+#include "observe/instructions/memory_use.h"
+#include "observe/pages/page_guards.h"
+#include "observe/queueing_traps.h"
+#include "observe/watchpoints/watchpoints.h"
 
 namespace mapsan {
 namespace {

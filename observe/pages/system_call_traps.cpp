@@ -1,4 +1,4 @@
-#include "process/traps/system_call_traps.h"
+#include "observe/pages/system_call_traps.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>

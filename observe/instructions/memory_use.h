@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "process/traps/instruction.h"
+#include "observe/instructions/instruction.h"
 
 // What an x86-64 instruction does with memory. All of it is safe in a signal handler but the last.
 namespace mapsan {

@@ -1,4 +1,4 @@
-#include "process/traps/watchpoints.h"
+#include "observe/watchpoints/watchpoints.h"
 
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>

@@ -1,4 +1,4 @@
-#include "process/traps/page_guards.h"
+#include "observe/pages/page_guards.h"
 
 #include <dlfcn.h>
 #include <unistd.h>

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "observe/access_log.h"
+#include "observe/traps.h"
 #include "process/modules.h"
-#include "process/traps/access_log.h"
-#include "process/traps/traps.h"
 
 namespace mapsan {
 

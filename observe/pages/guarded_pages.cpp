@@ -1,4 +1,4 @@
-#include "process/traps/guarded_pages.h"
+#include "observe/pages/guarded_pages.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -1,12 +1,12 @@
-#include "plugins/cpu/variable_traps.h"
+#include "observe/pages/variable_traps.h"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "plugins/cpu/arena.h"
+#include "observe/instructions/memory_use.h"
+#include "observe/pages/arena.h"
 #include "process/own_memory.h"
-#include "process/traps/memory_use.h"
 
 namespace mapsan::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "plugins/cpu/arena.h"
+#include "observe/pages/arena.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -9,7 +9,7 @@
 #include <fstream>
 #include <span>
 
-#include "plugins/lock.h"
+#include "process/plugin_lock.h"
 #include "shadow/access.h"
 
 namespace mapsan::cpu {

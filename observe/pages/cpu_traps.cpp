@@ -1,4 +1,4 @@
-#include "plugins/cpu/cpu_traps.h"
+#include "observe/pages/cpu_traps.h"
 
 #include <pthread.h>
 
@@ -10,11 +10,11 @@
 #include <set>
 #include <utility>
 
-#include "plugins/cpu/faults.h"
-#include "plugins/cpu/variable_traps.h"
-#include "plugins/lock.h"
+#include "observe/pages/faults.h"
+#include "observe/pages/variable_traps.h"
+#include "observe/queueing_traps.h"
 #include "process/imports.h"
-#include "process/traps/queueing_traps.h"
+#include "process/plugin_lock.h"
 
 namespace mapsan::cpu {
 namespace {

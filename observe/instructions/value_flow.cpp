@@ -1,4 +1,4 @@
-#include "process/traps/value_flow.h"
+#include "observe/instructions/value_flow.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "process/traps/memory_use.h"
+#include "observe/instructions/memory_use.h"
 
 namespace mapsan {
 namespace {

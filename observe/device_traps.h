@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "process/traps/traps.h"
+#include "observe/traps.h"
 
 namespace mapsan {
 

@@ -1,0 +1,24 @@
+# The interfaces are headers. The code that closes pages and sets watchpoints goes into modules.
+mapsan_folder(USES process SOURCES ${PROJECT_BINARY_DIR}/generated/empty.cpp)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(mapsan_instructions STATIC instructions/memory_use.cpp instructions/value_flow.cpp)
+  target_link_libraries(mapsan_instructions PUBLIC mapsan_observe Zydis::Zydis)
+
+  mapsan_module(traps
+    host_traps.cpp
+    pages/guarded_pages.cpp
+    pages/host_access.cpp
+    pages/page_guards.cpp
+    pages/system_call_traps.cpp
+    watchpoints/watchpoints.cpp)
+  target_link_libraries(mapsan_traps PRIVATE mapsan_instructions)
+
+  # The module of the CPU device links this.
+  add_library(mapsan_device_pages STATIC
+    pages/arena.cpp
+    pages/cpu_traps.cpp
+    pages/faults.cpp
+    pages/variable_traps.cpp)
+  target_link_libraries(mapsan_device_pages PUBLIC mapsan_instructions)
+endif()
