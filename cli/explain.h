@@ -5,8 +5,8 @@
 
 namespace mapsan {
 
-// The text for one rule, the list of rules if `topic` is empty, or docs/rules.md for "--markdown".
-// Throws UsageError for an unknown rule.
+// The text for one rule, the list of rules if `topic` is empty, docs/rules.md for "--markdown", or
+// docs/caps.md for "--caps". Throws UsageError for an unknown rule.
 std::string explain(std::string_view topic);
 
 }  // namespace mapsan

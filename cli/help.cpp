@@ -14,7 +14,7 @@ constexpr std::string_view kPurpose =
     "Checks the data mapping of an OpenMP offload or OpenACC program as it runs.";
 constexpr std::array kForms = {"[OPTIONS] [--] PROGRAM [ARGS]", "report [OPTIONS] FILE.json...",
                                "flags gcc|gfortran|clang|flang",
-                               "explain [RULE | --markdown | --man | --bash]"};
+                               "explain [RULE | --caps | --markdown | --man | --bash]"};
 constexpr std::array kOwnFlags = {OptionSpec{"help", "", "Print this text", nullptr, "1"},
                                   OptionSpec{"version", "", "Print the version", nullptr, "1"}};
 constexpr std::string_view kFooter =

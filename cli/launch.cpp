@@ -24,6 +24,7 @@
 #include "reporters/files.h"
 #include "reporters/json.h"
 #include "reporters/text.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -94,7 +95,7 @@ std::uint64_t drain(Channel& channel, Collector& collector, std::vector<Channel:
 // Many helpers end soon after their program, but a server never does. Returns those that are left.
 std::vector<std::string> wait_for(const Orphans& orphans) {
   using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + 3s;
+  const auto deadline = std::chrono::steady_clock::now() + caps::kWaitForOrphans;
   std::vector<std::string> left = orphans.running();
   for (; !left.empty() && std::chrono::steady_clock::now() < deadline; left = orphans.running())
     std::this_thread::sleep_for(10ms);

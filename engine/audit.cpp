@@ -1,6 +1,7 @@
 #include "engine/audit.h"
 
 #include <algorithm>
+
 #include "engine/dispatch.h"
 
 namespace mapsan::audit {

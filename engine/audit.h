@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "shadow/api_call.h"
 #include "shadow/plan.h"
 

@@ -5,15 +5,15 @@
 
 #include "engine/handlers.h"
 #include "engine/stale_host.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
 
 // The first calls from each place are checked, and after those the powers of two.
 bool within_budget(EngineState& state, const Buffer& buffer) {
-  constexpr std::uint64_t kFirst = 256;
   const std::uint64_t call = state.buffers.count_call(buffer.pc);
-  return state.options.exhaustive || call <= kFirst || std::has_single_bit(call);
+  return state.options.exhaustive || call <= caps::kCheckedBufferCalls || std::has_single_bit(call);
 }
 
 // The live mappings, on any device, that a kernel may have changed in this range.
@@ -43,7 +43,8 @@ void check_outgoing(Dispatch& dispatch, const Buffer& buffer, HostRange hull) {
   if (!within_budget(dispatch.state, buffer)) {
     dispatch.results.unchecked.push_back(
         {"stale data in some calls of MPI or of output",
-         "after 256 calls from one place, ever fewer are checked; --exhaustive lifts that limit"});
+         "after " + caps::number(caps::kCheckedBufferCalls) +
+             " calls from one place, ever fewer are checked; --exhaustive lifts that limit"});
     return;
   }
   for (const Mapping* mapping : compare_mappings(dispatch, hull)) {
@@ -78,8 +79,6 @@ void check_device_buffer(Dispatch& dispatch, const event::BufferLent& event) {
 
 void note_incoming(Dispatch& dispatch, const Buffer& buffer, HostRange hull) {
   constexpr std::size_t kCalls = 24;
-  // One for each neighbour of a block in three dimensions.
-  constexpr std::size_t kMostReceipts = 26;
   for (const HostRange range : buffer.ranges) stale_host::forget(dispatch, range);
   if (!within_budget(dispatch.state, buffer)) return dispatch.contents().forget(hull);
   // What the kernels have changed so far must not later pass for newer than these bytes.
@@ -87,7 +86,7 @@ void note_incoming(Dispatch& dispatch, const Buffer& buffer, HostRange hull) {
     for (const HostRange range : buffer.ranges) mapping->contents->note_host_write(range);
     if (!dispatch.state.trapping.is_on()) continue;
     std::vector<Receipt>& received = mapping->contents->received;
-    if (received.size() == kMostReceipts) received.erase(received.begin());
+    if (received.size() == caps::kRememberedReceives) received.erase(received.begin());
     received.push_back({hull, buffer.routine, dispatch.state.process.calls(kCalls)});
   }
 }

@@ -8,6 +8,7 @@
 #include "engine/dispatch.h"
 #include "engine/markers.h"
 #include "engine/stale_host.h"
+#include "shadow/caps.h"
 
 namespace mapsan::contents {
 namespace {
@@ -136,7 +137,7 @@ void kernel_starts(Dispatch& dispatch, ConstructRun& run, const void* code) {
   after_copies(dispatch, run);
   if (run.within_budget) {
     for (const Mapping* mapping : run.plan.mappings())
-      dispatch.bytes.want(*mapping, {mapping->storage().begin, HostAndDeviceBytes::kLeading});
+      dispatch.bytes.want(*mapping, {mapping->storage().begin, caps::kBytesSearchedForPointers});
     dispatch.fetch();
     std::vector<SuspectPointer> suspects = dispatch.check([&] {
       return check_host_pointers(dispatch.context, run.plan, trapping.is_on(), dispatch.results);

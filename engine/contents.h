@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "checks/map/checks.h"
 #include "engine/budget.h"
 #include "engine/construct_run.h"

@@ -10,6 +10,7 @@
 #include "checks/elements.h"
 #include "engine/dispatch.h"
 #include "engine/stale_host.h"
+#include "shadow/caps.h"
 
 namespace mapsan::copies {
 namespace {
@@ -200,8 +201,9 @@ bool has_changed_every_element(Dispatch& dispatch, const Mapping& mapping) {
 void tell(Dispatch& dispatch, const Charges& charges) {
   for (const Charge& charge : charges) dispatch.state.sink.charge(charge, {});
   if (!std::exchange(dispatch.model.ledger.has_forgotten, false)) return;
-  dispatch.results.unchecked.push_back({"whether some copies and mappings repeat earlier ones",
-                                        "mapsan remembers 262,144 of each at a time"});
+  dispatch.results.unchecked.push_back(
+      {"whether some copies and mappings repeat earlier ones",
+       "mapsan remembers " + caps::number(caps::kRememberedCopies) + " of each at a time"});
 }
 
 }  // namespace

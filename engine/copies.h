@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+
 #include "engine/construct_run.h"
 #include "shadow/api_call.h"
 

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <utility>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 
 struct EngineState;
@@ -38,7 +40,7 @@ class DriverState {
   }
 
  private:
-  std::array<std::atomic<bool>, 256> met_{};
+  std::array<std::atomic<bool>, caps::kMostDevices> met_{};
   std::atomic<bool> asked_about_zero_copy_ = false;
   std::atomic<bool> foreign_kernels_ = false;
   std::atomic<bool> kernel_has_died_ = false;

@@ -5,6 +5,7 @@
 #include "engine/stale_host.h"
 #include "process/heap.h"
 #include "process/modules.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -106,13 +107,13 @@ void handle(EngineState& state, const event::StorageReleased& event) {
     if (on_device && allocates_for_itself(library_holding(release.calls.front()))) return;
     // Enough calls to get out of a container's destructor. Most releases are not worth even that.
     constexpr std::size_t kCalls = 48;
-    constexpr int kTracedAfterTask = 64;
     const bool soon_after_task =
-        heap::announcements_left > ReleaseLog::kRemembered - kTracedAfterTask;
+        heap::announcements_left > caps::kFreedHostBlocks - caps::kTracedFrees;
     if (heap::announcements_left > 0 && heap::announcements_left.fetch_sub(1) == 1) {
-      dispatch.results.unchecked.push_back(
-          {"pending-transfer for some freed storage",
-           "mapsan remembers the first 4,096 blocks that are freed after a nowait construct"});
+      dispatch.results.unchecked.push_back({"pending-transfer for some freed storage",
+                                            "mapsan remembers the first " +
+                                                caps::number(caps::kFreedHostBlocks) +
+                                                " blocks that are freed after a nowait construct"});
     }
     if (on_device || soon_after_task || !model.mappings_of(release.range).empty() ||
         not_awaited::concerns(model, release.range))

@@ -2,6 +2,7 @@
 
 #include <set>
 #include <vector>
+
 #include "checks/map/checks.h"
 #include "process/stacks.h"
 #include "shadow/model.h"

@@ -4,12 +4,10 @@
 #include <vector>
 
 #include "checks/access/checks.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
-
-constexpr std::size_t kMostMarked = 256;
-constexpr std::size_t kMostPoison = std::size_t{16} << 20;
 
 // `first` is the address by which the pattern is aligned.
 bool fill(Plugin& driver, DeviceRange range, std::uintptr_t first) {
@@ -41,7 +39,8 @@ DeviceRange room_after(Dispatch& dispatch, const Plan& plan, const Mapping& mapp
 HostRange to_poison(const Plan& plan, const Mapping& mapping) {
   if (std::ranges::any_of(plan.steps_on(&mapping), &Step::copies)) return {};
   const HostRange storage = mapping.storage();
-  return HostRange::between(storage.end() - std::min(storage.size, kMostPoison), storage.end());
+  return HostRange::between(storage.end() - std::min(storage.size, caps::kPoisonedBytes),
+                            storage.end());
 }
 
 }  // namespace
@@ -51,9 +50,10 @@ void plant_markers(Dispatch& dispatch, const Plan& plan) {
   auto& all = dispatch.model.markers;
   for (const Step& step : plan.latest()) {
     if (!driver || step.action != Action::create) continue;
-    if (all.size() >= kMostMarked) {
-      dispatch.results.unchecked.push_back({"overruns and unset data in some mappings on a GPU",
-                                            "mapsan marks 256 mappings at a time"});
+    if (all.size() >= caps::kMarkedMappings) {
+      dispatch.results.unchecked.push_back(
+          {"overruns and unset data in some mappings on a GPU",
+           "mapsan marks " + caps::number(caps::kMarkedMappings) + " mappings at a time"});
       continue;
     }
     const Mapping& mapping = *step.mapping;
@@ -69,8 +69,9 @@ void plant_markers(Dispatch& dispatch, const Plan& plan) {
                     to_poison(plan, mapping)};
     if (!is_untouched()) continue;
     if (!markers.poison.empty() && markers.poison.size < mapping.storage().size) {
-      dispatch.results.unchecked.push_back({"unset data at the start of large mappings on a GPU",
-                                            "mapsan marks only their last 16 MiB"});
+      dispatch.results.unchecked.push_back(
+          {"unset data at the start of large mappings on a GPU",
+           "mapsan marks only their last " + caps::bytes(caps::kPoisonedBytes)});
     }
     // Another thread could copy into the mapping while the lock is released, and lose that data.
     if (!dispatch.is_only_thread()) markers.poison = {};

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/stale_host.h"
+#include "shadow/caps.h"
 
 namespace mapsan::not_awaited {
 namespace {
@@ -34,13 +35,12 @@ bool copies_from(const Operation& operation, HostRange storage) {
 }
 
 std::optional<std::uint64_t> hash_of(Dispatch& dispatch, HostRange range) {
-  constexpr std::size_t kLargest = std::size_t{16} << 20;
-  if (range.size > kLargest) {
+  if (range.size > caps::kBytesComparedAtWait) {
     dispatch.results.unchecked.push_back(
         {"the host's writes to parts of large arrays before a wait",
-         "mapsan compares the first 16 MiB of each"});
+         "mapsan compares the first " + caps::bytes(caps::kBytesComparedAtWait) + " of each"});
   }
-  std::vector<std::byte> bytes(std::min(range.size, kLargest));
+  std::vector<std::byte> bytes(std::min(range.size, caps::kBytesComparedAtWait));
   if (!dispatch.bytes.read_host(range.begin, bytes)) return {};
   return XXH3_64bits(bytes.data(), bytes.size());
 }

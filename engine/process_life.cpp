@@ -3,6 +3,7 @@
 #include "engine/copies.h"
 #include "engine/handlers.h"
 #include "engine/lifetimes.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -13,7 +14,8 @@ void handle(EngineState& state, const event::GlobalRegistered& event) {
         !dispatch.contents().note_initial(event.global.range, dispatch.bytes)) {
       dispatch.results.unchecked.push_back(
           {"large declare target variables before their first transfer",
-           "mapsan keeps the initial values of those of up to 4 MiB"});
+           "mapsan keeps the initial values of those of up to " +
+               caps::bytes(caps::kLargestInitialValue)});
     }
   });
 }

@@ -5,6 +5,7 @@
 #include "engine/state.h"
 #include "process/heap.h"
 #include "process/own_memory.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -59,7 +60,8 @@ bool ProgramBytes::read_device(const Mapping& mapping, HostAddress address,
 
 std::size_t ProgramBytes::most_read(int device) {
   if (state_.options.exhaustive || !state_.devices.driver_of(device)) return SIZE_MAX;
-  return std::size_t{state_.options.level == Level::access ? 16U : 1U} << 20;
+  return state_.options.level == Level::access ? caps::kGpuBytesReadAtLevelAccess
+                                               : caps::kGpuBytesReadAtLevelData;
 }
 
 void ProgramBytes::want(const Mapping& mapping, HostRange range, bool whole) {

@@ -5,13 +5,13 @@
 
 #include "engine/dispatch.h"
 #include "engine/not_awaited.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
 bool RaceState::examines_run_of(const Site* site) {
-  constexpr int kFirst = 8;
   int& runs = examined_runs_[site];
-  if (runs >= kFirst) return false;
+  if (runs >= caps::kExaminedRuns) return false;
   ++runs;
   return true;
 }
@@ -41,9 +41,8 @@ using Stage = Operation::Stage;
 
 // What the items name, and all of the mappings that they lie in.
 std::vector<HostRange> storage_of(const Shadow& shadow, const Construct& construct) {
-  constexpr std::size_t kMost = 128;
   std::vector<HostRange> storage;
-  for (const Item& item : construct.items | std::views::take(kMost)) {
+  for (const Item& item : construct.items | std::views::take(caps::kComparedItems)) {
     if (!item.maps() || item.descriptor || item.range.wraps()) continue;
     const Mapping* mapping = shadow.holder(construct.device, item.range.begin);
     const HostRange named{item.range.begin, std::max<std::size_t>(item.range.size, 1)};
@@ -74,13 +73,9 @@ bool comes_first(const Operation& other, const Operation& own, const Task& task,
 }
 
 void wait_for_turn(Dispatch& dispatch, const Construct& construct, const Operation& own) {
-  constexpr std::chrono::seconds kPatience(2);
-  constexpr int kMostWaiting = 64;
-  // The runtime has only a few threads for nowait constructs, and those ahead need one too.
-  constexpr int kMostHeldUp = 3;
   EngineState& state = dispatch.state;
   const Operations& operations = dispatch.model.operations;
-  const bool waits_for_unstarted = !own.is_nowait || state.races.held_up() < kMostHeldUp;
+  const bool waits_for_unstarted = !own.is_nowait || state.races.held_up() < caps::kMostHeldUp;
   const auto is_turn = [&] {
     const std::vector<HostRange> storage = storage_of(dispatch.model.shadow, construct);
     const auto is_ahead = [&](const Operation& other) {
@@ -88,11 +83,13 @@ void wait_for_turn(Dispatch& dispatch, const Construct& construct, const Operati
     };
     return std::ranges::none_of(operations.begun(), is_ahead) &&
            std::ranges::none_of(
-               operations.waiting() | std::views::take(waits_for_unstarted ? kMostWaiting : 0),
+               operations.waiting() |
+                   std::views::take(waits_for_unstarted ? caps::kMostConstructsAhead : 0),
                is_ahead);
   };
   state.races.wait_begins();
-  if (!wait_until(dispatch, kPatience, is_turn)) state.races.give_up_waiting(construct.site);
+  if (!wait_until(dispatch, caps::kWaitForEarlierConstructs, is_turn))
+    state.races.give_up_waiting(construct.site);
   state.races.wait_ends();
 }
 
@@ -120,7 +117,6 @@ bool read(Dispatch& dispatch, const Mapping* copy, HostRange range, std::vector<
 }
 
 void keep_bytes(Dispatch& dispatch, ConstructRun& run, const Operation& operation) {
-  constexpr std::size_t kLargest = std::size_t{16} << 20;
   const Plan& plan = run.plan;
   const bool on_host = dispatch.context.simulated();
   for (std::size_t index = 0; index < operation.uses.size(); ++index) {
@@ -133,9 +129,10 @@ void keep_bytes(Dispatch& dispatch, ConstructRun& run, const Operation& operatio
                        mapping->storage().contains(use.range) &&
                        dispatch.stays_mapped(plan, *mapping);
     if (!in_place && !stays && (on_host || !use.copies_to_host())) continue;
-    if (use.range.size > kLargest) {
+    if (use.range.size > caps::kLargestExaminedSection) {
       dispatch.results.unchecked.push_back(
-          {"races between kernels on sections of more than 16 MiB",
+          {"races between kernels on sections of more than " +
+               caps::bytes(caps::kLargestExaminedSection),
            "mapsan finds out what a kernel has changed only in smaller ones"});
       continue;
     }
@@ -206,7 +203,6 @@ void find_races(Dispatch& dispatch, ConstructRun& run, Operation& operation) {
 bool wait_until(Dispatch& dispatch, std::chrono::seconds patience,
                 const std::function<bool()>& is_over) {
   using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::milliseconds kLongestIdle(250);
   constexpr std::chrono::microseconds kPause(100);
   const Clock::time_point began = Clock::now();
   for (Clock::time_point busy = began; !is_over();) {
@@ -214,7 +210,7 @@ bool wait_until(Dispatch& dispatch, std::chrono::seconds patience,
     if (std::ranges::count(dispatch.model.operations.begun(), Stage::running, &Operation::stage) >
         0)
       busy = now;
-    if (now - began > patience || now - busy > kLongestIdle) return false;
+    if (now - began > patience || now - busy > caps::kWaitWhileNothingRuns) return false;
     dispatch.unlocked([&] {
       now - began < kPause ? std::this_thread::yield() : std::this_thread::sleep_for(kPause);
     });
@@ -252,8 +248,9 @@ void construct_begins(Dispatch& dispatch, ConstructRun& run) {
   own->runs_on = std::this_thread::get_id();
   if (!operations.begin(*own, *construct.task)) {
     dispatch.results.unchecked.push_back(
-        {"races with some nowait constructs",
-         "mapsan remembers the last 512 that nothing has waited for"});
+        {"races with some nowait constructs", "mapsan remembers the last " +
+                                                  caps::number(caps::kRememberedConstructs) +
+                                                  " that nothing has waited for"});
   }
   if (own->is_nowait && dispatch.context.unified()) {
     dispatch.results.unchecked.push_back(
@@ -261,8 +258,9 @@ void construct_begins(Dispatch& dispatch, ConstructRun& run) {
          "under unified memory the map clauses do not show what they use"});
   }
   if (!describe_uses(run.plan, *own, operations)) {
-    dispatch.results.unchecked.push_back({"races on some items of very long constructs",
-                                          "mapsan compares the first 128 items of each"});
+    dispatch.results.unchecked.push_back(
+        {"races on some items of very long constructs",
+         "mapsan compares the first " + caps::number(caps::kComparedItems) + " items of each"});
   }
   run.storage_released = not_awaited::storage_is_gone(dispatch, *own);
   if (run.storage_released) return;

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <utility>
+
 #include "checks/map/waits.h"
 #include "engine/construct_run.h"
 #include "shadow/byte_marks.h"

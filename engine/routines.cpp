@@ -6,6 +6,7 @@
 #include "engine/lifetimes.h"
 #include "engine/stale_host.h"
 #include "process/heap.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -58,7 +59,8 @@ void handle(EngineState& state, const event::RoutineBegins& event) {
     if (!had_forgotten && state.model.allocations.has_forgotten()) {
       dispatch.results.unchecked.push_back(
           {"use-after-free and invalid-free for blocks that were freed long ago",
-           "mapsan remembers the last 4,096 freed device blocks"});
+           "mapsan remembers the last " + caps::number(caps::kFreedDeviceBlocks) +
+               " freed device blocks"});
     }
   });
 }

@@ -7,6 +7,7 @@
 #include "process/directives.h"
 #include "process/locate.h"
 #include "reporters/files.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -18,9 +19,8 @@ bool is_fortran(const Location& location) {
 }
 
 std::unique_ptr<KernelSource> read_source(const Location& location) try {
-  constexpr std::size_t kLongest = std::size_t{8} << 20;
   if (location.line == 0 || !std::filesystem::is_regular_file(location.path())) return {};
-  return std::make_unique<KernelSource>(read_file(location.path(), kLongest));
+  return std::make_unique<KernelSource>(read_file(location.path(), caps::kLongestSourceFile));
 } catch (const std::exception&) {
   return {};
 }

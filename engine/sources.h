@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+
 #include "checks/access/kernel_source.h"
 #include "process/symbols/symbols.h"
 #include "shadow/plan.h"

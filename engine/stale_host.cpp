@@ -4,6 +4,7 @@
 
 #include "process/heap.h"
 #include "process/modules.h"
+#include "shadow/caps.h"
 #include "shadow/unset_data.h"
 
 namespace mapsan::stale_host {
@@ -11,7 +12,6 @@ namespace {
 
 using Array = StaleHostData::Array;
 
-constexpr std::size_t kMostArrays = 8192;
 constexpr HostRange kEverywhere{HostAddress(), PTRDIFF_MAX};
 
 void remove(Dispatch& dispatch, const Array& array) {
@@ -76,9 +76,10 @@ void replace(Dispatch& dispatch, const Mapping& mapping, std::shared_ptr<ByteMar
         old->marks->clear(old->mapped.storage);
       remove(dispatch, *old);
     }
-    if (all.all().size() >= kMostArrays) {
+    if (all.all().size() >= caps::kMostStaleArrays) {
       dispatch.results.unchecked.push_back(
-          {"the host's reads of some stale arrays", "mapsan follows 8,192 of them at a time"});
+          {"the host's reads of some stale arrays",
+           "mapsan follows " + caps::number(caps::kMostStaleArrays) + " of them at a time"});
       return;
     }
     Array made{Mapped(mapping), mapping.serial};
@@ -242,7 +243,7 @@ void forget_not_awaited(Dispatch& dispatch, HostRange range, OperationId operati
 
 void mark_unread(Dispatch& dispatch, Mapped mapped, HostRange range, const Account& copy) {
   StaleHostData& all = dispatch.model.stale_host;
-  if (all.all().size() >= kMostArrays / 2 || !all.overlapping(range).empty()) return;
+  if (all.all().size() >= caps::kMostStaleArrays / 2 || !all.overlapping(range).empty()) return;
   mapped.storage = range;
   Array made{mapped, UINT64_MAX, std::make_shared<ByteMarks>(range)};
   // A read in a page that holds other things too could go unseen.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <set>
 #include <utility>
+
 #include "engine/engine.h"
 #include "shadow/mapping.h"
 

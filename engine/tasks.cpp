@@ -9,6 +9,7 @@
 #include "engine/not_awaited.h"
 #include "engine/races.h"
 #include "process/heap.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -22,14 +23,13 @@ void say_order_is_unseen(Dispatch& dispatch, std::string_view how) {
 
 // Returns false if that has taken too long.
 bool wait_for_idle_device(Dispatch& dispatch) {
-  constexpr std::chrono::seconds kPatience(2);
   const Operations& operations = dispatch.model.operations;
   const auto is_under_way = [](const Operation& each) {
     return each.is_nowait && each.runs_by_itself && each.stage != Stage::finished &&
            each.runs_on != std::this_thread::get_id();
   };
   return !dispatch.state.tasks.has_unfinished_nowait() ||
-         races::wait_until(dispatch, kPatience, [&] {
+         races::wait_until(dispatch, caps::kWaitForIdleDevice, [&] {
            return std::ranges::none_of(operations.waiting(), is_under_way) &&
                   std::ranges::none_of(operations.begun(), is_under_way);
          });
@@ -102,7 +102,7 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     if (event.needs_idle_device) hold_until_device_is_idle(dispatch, event.site);
     state.tasks.nowait_created();
-    heap::announcements_left = ReleaseLog::kRemembered;
+    heap::announcements_left = caps::kFreedHostBlocks;
     Operation& operation = state.model.operations.create_nowait(event.parent, event.task);
     operation.site = event.site;
     operation.frames = std::move(frames);
@@ -114,7 +114,8 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
     if (!operation.is_examined) {
       dispatch.results.unchecked.push_back(
           {"what the later runs of some nowait kernels change, and so some of their races",
-           "mapsan looks at the first 8 runs of each directive; --exhaustive lifts that limit"});
+           "mapsan looks at the first " + caps::number(caps::kExaminedRuns) +
+               " runs of each directive; --exhaustive lifts that limit"});
     }
     if (event.construct) {
       operation.device = event.construct->device;
@@ -132,9 +133,8 @@ void handle(EngineState& state, const event::NowaitSubmitted& event) {
   if (!state.trapping.is_on()) return;
   state.trapping.host()->pause();
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    constexpr std::chrono::seconds kPatience(10);
     Operation* operation = nullptr;
-    const bool has_run = races::wait_until(dispatch, kPatience, [&] {
+    const bool has_run = races::wait_until(dispatch, caps::kWaitForNowaitConstruct, [&] {
       operation = state.model.operations.find(event.operation);
       return !operation || operation->stage == Stage::finished ||
              (operation->stage == Stage::created && !operation->runs_by_itself);

@@ -2,6 +2,7 @@
 
 #include <utility>
 #include <vector>
+
 #include "shadow/operations.h"
 #include "shadow/tasks.h"
 

@@ -6,6 +6,7 @@
 #include "engine/dispatch.h"
 #include "engine/stale_host.h"
 #include "engine/watches.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -14,28 +15,27 @@ using C = Contents;
 
 // The mappings that a kernel names, and of the others the first that it could get at.
 std::vector<Mapping*> reachable(Dispatch& dispatch, const Plan& plan) {
-  constexpr std::size_t kMostOthers = 64;
-  constexpr std::size_t kMostVisited = 256;
-  constexpr std::size_t kSmall = 1024;
   const bool in_process = dispatch.state.devices.is_in_process(plan.construct.device);
   bool by_pointer = dispatch.model.may_reach_unnamed_mappings(plan);
   std::vector<Mapping*> mappings;
   for (Mapping* mapping : dispatch.model.shadow.table(plan.construct.device).all()) {
-    if (mappings.size() == kMostVisited) break;
+    if (mappings.size() == caps::kUnnamedMappingsSearched) break;
     by_pointer |= mapping->origin == Origin::global && mapping->attachments;
     if (mapping->users == 0 && (in_process || dispatch.stays_mapped(plan, *mapping)))
       mappings.push_back(mapping);
   }
-  const bool saw_all = mappings.size() < kMostVisited;
+  const bool saw_all = mappings.size() < caps::kUnnamedMappingsSearched;
   std::erase_if(mappings, [&](const Mapping* mapping) {
-    return !by_pointer && mapping->origin != Origin::global && mapping->host.size > kSmall;
+    return !by_pointer && mapping->origin != Origin::global &&
+           mapping->host.size > caps::kLargestUnnamedMapping;
   });
-  if ((by_pointer && (!saw_all || mappings.size() > kMostOthers))) {
+  if ((by_pointer && (!saw_all || mappings.size() > caps::kUnnamedMappingsWatched))) {
     dispatch.results.unchecked.push_back(
         {"a kernel's accesses to some mappings that it does not name",
-         "mapsan watches 64 of those for each kernel"});
+         "mapsan watches " + caps::number(caps::kUnnamedMappingsWatched) +
+             " of those for each kernel"});
   }
-  mappings.resize(std::min(mappings.size(), kMostOthers));
+  mappings.resize(std::min(mappings.size(), caps::kUnnamedMappingsWatched));
   std::ranges::copy(plan.mappings(), std::back_inserter(mappings));
   std::erase_if(mappings, [](const Mapping* mapping) {
     return !mapping->device || !mapping->certain() || mapping->removed;
@@ -175,8 +175,9 @@ void Trapping::kernel_starts(Dispatch& dispatch, ConstructRun& run, const void* 
       contents.compare(*mapping, storage);
       if (mapping->contents->granule() != C::kFine) {
         dispatch.results.unchecked.push_back(
-            {"stale reads where both sides have changed the same 512 bytes",
-             "only mappings of up to 16 MiB are followed word by word"});
+            {"stale reads where both sides have changed the same " + caps::bytes(C::kCoarse),
+             "only mappings of up to " + caps::bytes(caps::kLargestFollowedByWord) +
+                 " are followed word by word"});
       }
       add_stale_words(dispatch, *mapping, block);
     }

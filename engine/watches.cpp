@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 namespace {
-
-constexpr std::size_t kSamples = 3;
 
 // The first byte and, of a longer pointee, two more, in case the kernel starts further in.
 std::vector<HostAddress> samples_of(HostRange pointee) {
@@ -46,7 +46,7 @@ std::vector<Watch> choose_watches(std::span<const Watch> stale_globals,
                                   std::span<const SuspectPointer> suspects,
                                   const StaleHostData& stale_host) {
   std::vector<Watch> watches(stale_globals.begin(), stale_globals.end());
-  for (std::size_t rank = 0; rank < kSamples; ++rank) {
+  for (std::size_t rank = 0; rank < caps::kWatchedBytesOfArray; ++rank) {
     for (const SuspectPointer& each : suspects) {
       const std::vector<HostAddress> bytes = samples_of(each.pointee);
       if (rank < bytes.size())
@@ -64,14 +64,14 @@ std::vector<Watch> choose_watches(std::span<const Watch> stale_globals,
   std::ranges::sort(arrays, std::greater(), [](const StaleHostData::Array* array) {
     return std::pair(array->missing.skip || array->missing.unmapped, array->serial);
   });
-  for (std::size_t rank = 0; rank < kSamples; ++rank) {
+  for (std::size_t rank = 0; rank < caps::kWatchedBytesOfArray; ++rank) {
     for (const StaleHostData::Array* array : arrays) {
-      if (watches.size() >= HostTraps::kWatches) break;
+      if (watches.size() >= caps::kWatchpoints) break;
       if (const std::optional<HostAddress> byte = sample_of(*array, rank))
         watches.push_back(watch_on(*array, *byte));
     }
   }
-  watches.resize(std::min(watches.size(), HostTraps::kWatches));
+  watches.resize(std::min(watches.size(), caps::kWatchpoints));
   return watches;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shadow/access.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -48,7 +49,7 @@ class AccessLog {
     Access access;
   };
 
-  std::array<Entry, 256> entries_{};
+  std::array<Entry, caps::kQueuedAccesses> entries_{};
   std::atomic<bool> pending_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include "observe/pages/page_guards.h"
 #include "observe/queueing_traps.h"
 #include "observe/watchpoints/watchpoints.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -30,8 +31,8 @@ class PageAndWatchpointTraps final : public QueueingTraps<HostTraps> {
       leave_unchecked(rules,
                       std::string("hardware watchpoints are refused: ") + std::strerror(error));
     } else {
-      leave_unchecked(rules + ", at most addresses",
-                      "only four addresses can be watched at a time");
+      leave_unchecked(rules + ", at most addresses", "only " + caps::number(caps::kWatchpoints) +
+                                                         " addresses can be watched at a time");
     }
   }
 

@@ -10,6 +10,7 @@
 #include "observe/access_log.h"
 #include "observe/traps.h"
 #include "process/modules.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -42,8 +43,9 @@ class QueueingTraps : public Interface {
 
   void say_if_overflowed(AccessLog& any_log) {
     if (any_log.overflowed.exchange(false)) {
-      leave_unchecked("some faulty accesses",
-                      "mapsan keeps only the first 256 between one construct and the next");
+      leave_unchecked("some faulty accesses", "mapsan keeps only the first " +
+                                                  caps::number(caps::kQueuedAccesses) +
+                                                  " between one construct and the next");
     }
   }
 

@@ -82,8 +82,6 @@ struct Guard {
 // The traps on the host's own memory, which work beside any device.
 class HostTraps : public Traps {
  public:
-  static constexpr std::size_t kWatches = 4;
-
   // A kernel is starting in this process. The accesses from its image are not the host's or, if it has
   // no image, those of the threads for which `in_kernel` holds.
   virtual void note_kernel(const void* code, InKernel in_kernel) = 0;

@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "checks/wording.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -50,11 +51,10 @@ void set_device(Options& options, std::string_view value) {
 }
 
 void set_virtual_devices(Options& options, std::string_view value) {
-  constexpr int kMost = 16;
   int count = 0;
   const auto [end, error] = std::from_chars(value.begin(), value.end(), count);
-  if (error != std::errc() || end != value.end() || count < 1 || count > kMost)
-    throw UsageError(fmt::format("a number from 1 to {}", kMost));
+  if (error != std::errc() || end != value.end() || count < 1 || count > caps::kMostVirtualDevices)
+    throw UsageError(fmt::format("a number from 1 to {}", caps::kMostVirtualDevices));
   options.virtual_devices = count;
 }
 

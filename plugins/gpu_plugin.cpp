@@ -4,6 +4,7 @@
 
 #include "process/imports.h"
 #include "process/plugin_lock.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -14,7 +15,7 @@ DeviceTraps* GpuPlugin::start_traps(ClaimSignal /*claim*/, bool /*exhaustive*/) 
 
 void GpuPlugin::note_padded(std::uintptr_t block, std::size_t size) {
   const std::scoped_lock held(*plugin_lock);
-  padded_.erase(padded_.lower_bound(block), padded_.lower_bound(block + size + kMargin));
+  padded_.erase(padded_.lower_bound(block), padded_.lower_bound(block + size + caps::kCanaryBytes));
   padded_[block] = size;
 }
 
@@ -23,8 +24,8 @@ DeviceRange GpuPlugin::margin_of(DeviceAddress address) {
   const HostRange block = memory_at(address.value()).range;
   const std::scoped_lock held(*plugin_lock);
   const auto found = padded_.find(block.begin.value());
-  if (found == padded_.end() || block.size < found->second + kMargin) return {};
-  return {DeviceAddress(found->first + found->second), kMargin};
+  if (found == padded_.end() || block.size < found->second + caps::kCanaryBytes) return {};
+  return {DeviceAddress(found->first + found->second), caps::kCanaryBytes};
 }
 
 void redirect_runtimes(bool (*is_runtime)(Library), const char* name, void* real,

@@ -6,19 +6,18 @@
 
 #include "plugins/plugin.h"
 #include "process/modules.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
 // What the plugins of GPUs share: at level access, margins on their blocks.
 class GpuPlugin : public Plugin {
  public:
-  static constexpr std::size_t kMargin = 256;
-
   void after_fork_in_child() override { forked_ = true; }
   DeviceTraps* start_traps(ClaimSignal claim, bool exhaustive) override;
   DeviceRange margin_of(DeviceAddress address) override;
 
-  // On any thread: the runtime asked for `size` bytes, and has been given kMargin more.
+  // On any thread: the runtime asked for `size` bytes, and has been given room for a canary too.
   void note_padded(std::uintptr_t block, std::size_t size);
 
  protected:

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+
 #include "checks/finding.h"
 #include "plugins/gomp_arguments.h"
 #include "shadow/api_call.h"

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <utility>
 
+#include "shadow/caps.h"
 #include "shadow/source.h"
 
 namespace mapsan {
@@ -81,7 +82,6 @@ std::optional<bool> kernel_has_atomics(const std::filesystem::path& path, int li
 }
 
 bool file_requires_shared_memory(const std::filesystem::path& path, int depth) {
-  constexpr int kDeepest = 2;
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing)) return false;
   std::ifstream file(path);
@@ -90,7 +90,7 @@ bool file_requires_shared_memory(const std::filesystem::path& path, int depth) {
   for (std::string line; std::getline(file, line);) {
     const std::string written = line;
     normalise(line);
-    if (line.starts_with("#include\"") && conditions == 0 && depth < kDeepest) {
+    if (line.starts_with("#include\"") && conditions == 0 && depth < caps::kDeepestInclude) {
       const std::size_t begin = written.find('"') + 1;
       const std::string name = written.substr(begin, written.find('"', begin) - begin);
       if (file_requires_shared_memory(path.parent_path() / name, depth + 1)) return true;

@@ -10,6 +10,7 @@
 #include "process/directives.h"
 #include "process/heap.h"
 #include "process/locate.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -123,12 +124,11 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
 }
 
 void Naming::name_items(Construct& construct) {
-  constexpr std::size_t kMostVariants = 8;
   const std::size_t ranges = hash_of_ranges(construct);
   const std::scoped_lock held(lock_named(LockName::names));
   Known& known = known_at(*construct.site);
   auto variant = std::ranges::find(known.variants, ranges, &Variant::ranges);
-  if (variant == known.variants.end() && known.variants.size() < kMostVariants)
+  if (variant == known.variants.end() && known.variants.size() < caps::kNamedAddressSets)
     variant = known.variants.insert(variant, {ranges, look_up(construct, known)});
   const auto& names = variant == known.variants.end() ? known.bare : variant->by_argument;
   for (Item& item : construct.items) {

@@ -12,12 +12,13 @@
 #include <system_error>
 #include <utility>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 
 // Pages are touched only as records arrive.
 struct Channel::Layout {
-  static constexpr std::uint32_t kSlots = 1U << 18;
-  static constexpr std::uint64_t kBytes = 1U << 27;
+  static_assert(caps::kMostPipedBytes < caps::kMostRecordBytes);
 
   // A cache line each, as counters of different processes lie side by side.
   struct alignas(64) Slot {
@@ -32,8 +33,8 @@ struct Channel::Layout {
   std::uint64_t size_of_inputs;
   std::atomic<std::uint64_t> slots_taken;
   std::atomic<std::uint64_t> bytes_taken;
-  std::array<Slot, kSlots> slots;
-  std::array<char, kBytes> bytes;
+  std::array<Slot, caps::kMostRecords> slots;
+  std::array<char, caps::kMostRecordBytes> bytes;
 };
 
 Channel::Channel(int descriptor, std::string path)
@@ -101,14 +102,15 @@ std::unique_ptr<Channel> Channel::open(const std::string& path) {
 }
 
 void Channel::set_inputs(std::string_view bytes) {
-  if (bytes.size() > Layout::kBytes / 2)
-    throw std::length_error("what comes from pipes is longer than the limit of 64 MiB; use files");
+  if (bytes.size() > caps::kMostPipedBytes)
+    throw std::length_error("what comes from pipes is longer than the limit of " +
+                            caps::bytes(caps::kMostPipedBytes) + "; use files");
   std::ranges::copy(bytes, layout_->bytes.begin());
   layout_->bytes_taken = layout_->size_of_inputs = bytes.size();
 }
 
 std::string_view Channel::inputs() const {
-  return {layout_->bytes.data(), std::min(layout_->size_of_inputs, Layout::kBytes)};
+  return {layout_->bytes.data(), std::min(layout_->size_of_inputs, caps::kMostRecordBytes)};
 }
 
 const ChannelHead& Channel::head() const { return layout_->head; }
@@ -117,7 +119,7 @@ Counter* Channel::append(std::string_view bytes, std::uint64_t count) {
   if (!layout_->head.has_reader()) return nullptr;
   const std::uint64_t index = layout_->slots_taken++;
   const std::uint64_t offset = layout_->bytes_taken.fetch_add(bytes.size());
-  if (index >= Layout::kSlots || offset + bytes.size() > Layout::kBytes) return nullptr;
+  if (index >= caps::kMostRecords || offset + bytes.size() > caps::kMostRecordBytes) return nullptr;
   Layout::Slot& slot = layout_->slots[index];
   std::ranges::copy(bytes, &layout_->bytes[offset]);
   slot.offset = offset;
@@ -128,14 +130,14 @@ Counter* Channel::append(std::string_view bytes, std::uint64_t count) {
 }
 
 std::vector<Channel::Entry> Channel::read() {
-  const std::uint64_t taken = std::min<std::uint64_t>(layout_->slots_taken, Layout::kSlots);
+  const std::uint64_t taken = std::min<std::uint64_t>(layout_->slots_taken, caps::kMostRecords);
   while (next_unread_ < taken) unfinished_.push_back(next_unread_++);
   std::vector<Entry> entries;
   std::erase_if(unfinished_, [&](std::uint32_t index) {
     const Layout::Slot& slot = layout_->slots[index];
     // The checked program may scribble on the memory.
-    if (!slot.finished || slot.offset > Layout::kBytes ||
-        slot.size > Layout::kBytes - slot.offset) {
+    if (!slot.finished || slot.offset > caps::kMostRecordBytes ||
+        slot.size > caps::kMostRecordBytes - slot.offset) {
       return false;
     }
     entries.push_back({{layout_->bytes.data() + slot.offset, slot.size}, &slot.count});

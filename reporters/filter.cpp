@@ -6,6 +6,7 @@
 #include "reporters/fingerprint.h"
 #include "reporters/json.h"
 #include "reporters/suppressions.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -21,14 +22,15 @@ std::string baseline_key(Finding finding) {
 Filter::Filter(const Options& options, PipedInputs& piped) {
   for (const std::string& file : options.suppressions) {
     const std::string path = expand_path(file);
-    std::ranges::move(parse_suppressions(read_input(path, kLongestSuppressionFile, piped), path),
-                      std::back_inserter(suppressions_));
+    std::ranges::move(
+        parse_suppressions(read_input(path, caps::kLongestSuppressionFile, piped), path),
+        std::back_inserter(suppressions_));
   }
   if (options.baseline.empty()) return;
   baseline_.emplace();
   const std::string path = expand_path(options.baseline);
   for (const Finding& finding :
-       parse_report(read_input(path, kLongestReport, piped), path).findings) {
+       parse_report(read_input(path, caps::kLongestReport, piped), path).findings) {
     if (finding.standing == Standing::suppressed) continue;
     Known known{line_text(finding), directive_name(finding)};
     if (finding.item.number != ListItem::kNotRecorded)

@@ -10,6 +10,7 @@
 #include "reporters/fingerprint.h"
 #include "reporters/text.h"
 #include "reporters/transfers.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -169,9 +170,8 @@ std::size_t line_of_key(std::string_view text, std::string_view key) {
 }
 
 json parse_shallow(std::string_view text) {
-  constexpr int kDeepest = 16;
   return json::parse(text, [](int depth, json::parse_event_t /*event*/, json& value) {
-    if (depth > kDeepest) throw UsageError("it is nested too deeply");
+    if (depth > caps::kDeepestReport) throw UsageError("it is nested too deeply");
     // All numbers that are read from a report are integers, and casting a fraction or a huge one may be undefined.
     if (value.is_number_float()) value = nullptr;
     return true;
@@ -296,7 +296,7 @@ Report parse_report(std::string_view text, const std::string& file) {
 }
 
 Report load_report(const std::string& path) {
-  return parse_report(read_file(path, kLongestReport), path);
+  return parse_report(read_file(path, caps::kLongestReport), path);
 }
 
 std::string encode_inputs(const PipedInputs& inputs) {

@@ -9,8 +9,6 @@
 
 namespace mapsan {
 
-constexpr std::size_t kLongestReport = std::size_t{256} << 20;
-
 // As a saved report has it: bytes that are not UTF-8 become U+FFFD.
 std::string valid_utf8(std::string_view text);
 

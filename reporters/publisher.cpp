@@ -17,6 +17,7 @@
 #include "reporters/json.h"
 #include "reporters/text.h"
 #include "reporters/trace.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -120,7 +121,8 @@ void Publisher::record(const Plan& plan) {
     return tell(std::move(moment), 1);
   };
   if (options_.timeline && !timeline_.record(plan, tell_moment))
-    leave_out({"some steps of the timeline", "it holds 20,000 distinct ones for each process"});
+    leave_out({"some steps of the timeline", "it holds " + caps::number(caps::kTimelineSteps) +
+                                                 " distinct ones for each process"});
 }
 
 void Publisher::record(const ApiCall& call) {
@@ -130,7 +132,6 @@ void Publisher::record(const ApiCall& call) {
 }
 
 void Publisher::charge(const Charge& charge, const std::function<std::string()>& changed) {
-  constexpr std::size_t kMostAccounts = 20'000;
   const Account& account = charge.account;
   const auto figure = static_cast<std::size_t>(charge.figure);
   const std::scoped_lock held(lock_named(LockName::publisher));
@@ -139,9 +140,9 @@ void Publisher::charge(const Charge& charge, const std::function<std::string()>&
     counter->fetch_add(charge.amount, std::memory_order_relaxed);
     return;
   }
-  if (known == accounts_.end() && accounts_.size() == kMostAccounts)
-    return leave_out(
-        {"some copies, in the table of transfers", "it holds 20,000 rows for each process"});
+  if (known == accounts_.end() && accounts_.size() == caps::kTransferRows)
+    return leave_out({"some copies, in the table of transfers",
+                      "it holds " + caps::number(caps::kTransferRows) + " rows for each process"});
   Cost cost{at(account.site),  variable_of(account),        static_cast<int>(account.argument) + 1,
             account.direction, std::string(account.clause), changed ? changed() : ""};
   locate(symbols_, cost.location);
@@ -193,10 +194,9 @@ void Publisher::halt() {
 
 // `likeness` is the same for the constructs that count as repeats of each other.
 void Publisher::trace(const std::string& text, const std::string& likeness) {
-  constexpr std::size_t kMostRemembered = 20'000;
   if (text.empty()) return;
   const std::scoped_lock held(lock_named(LockName::publisher));
-  if (traced_.size() == kMostRemembered) traced_.clear();
+  if (traced_.size() == caps::kTracedConstructs) traced_.clear();
   if (!options_.exhaustive && !traced_.insert(likeness).second) {
     ++repeats_;
     return;

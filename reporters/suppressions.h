@@ -9,8 +9,6 @@
 
 namespace mapsan {
 
-constexpr std::size_t kLongestSuppressionFile = std::size_t{1} << 20;
-
 // Throws UsageError with the file and the line.
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file);
 

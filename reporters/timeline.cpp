@@ -7,6 +7,7 @@
 
 #include "checks/wording.h"
 #include "reporters/trace.h"
+#include "shadow/caps.h"
 #include "shadow/current_side.h"
 
 namespace mapsan {
@@ -72,7 +73,6 @@ Moment Timeline::stale_read(const Finding& finding) {
 
 bool Timeline::record(const Plan& plan, const std::function<Counter*(Moment)>& tell) {
   bool has_room = true;
-  constexpr std::size_t kMostMoments = 20'000;
   for (const Step& step : plan.latest()) {
     const Item& item = *step.item;
     if (step.on_pointer || item.descriptor || (item.range.empty() && !step.mapping)) continue;
@@ -87,7 +87,7 @@ bool Timeline::record(const Plan& plan, const std::function<Counter*(Moment)>& t
                   outcome};
     if (const auto known = told_.find(key); known != told_.end()) {
       known->second->fetch_add(1, std::memory_order_relaxed);
-    } else if (told_.size() < kMostMoments) {
+    } else if (told_.size() < caps::kTimelineSteps) {
       Moment moment = describe(plan, step, side);
       declared_[moment.variable] = moment.declared;
       told_[key] = tell(std::move(moment));

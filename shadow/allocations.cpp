@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 
 void Allocations::add(Allocation allocation) {
@@ -30,9 +32,8 @@ void Allocations::forget_freed(DeviceRange range) {
 }
 
 void Allocations::remember_freed(const Allocation& allocation) {
-  constexpr std::size_t kRemembered = 4096;
   freed_.emplace_back(allocation.range.begin, allocation.serial);
-  if (freed_.size() <= kRemembered) return;
+  if (freed_.size() <= caps::kFreedDeviceBlocks) return;
   const auto [begin, serial] = freed_.front();
   freed_.pop_front();
   const auto oldest = blocks_.find(begin);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 namespace {
 
@@ -20,13 +22,11 @@ void clear_if_copied(std::optional<Skip>& skip, HostRange copied) {
 }  // namespace
 
 std::size_t ContentsTracker::granule(std::size_t size) const {
-  constexpr std::size_t kLargestFine = std::size_t{16} << 20;
-  return by_word_ && size <= kLargestFine ? C::kFine : C::kCoarse;
+  return by_word_ && size <= caps::kLargestFollowedByWord ? C::kFine : C::kCoarse;
 }
 
 bool ContentsTracker::note_initial(HostRange global, MemoryReader& reader) {
-  constexpr std::size_t kLargest = std::size_t{4} << 20;
-  std::vector<std::byte> bytes(global.size <= kLargest ? global.size : 0);
+  std::vector<std::byte> bytes(global.size <= caps::kLargestInitialValue ? global.size : 0);
   if (bytes.empty() || !reader.read_host(global.begin, bytes)) return false;
   auto contents = std::make_unique<Contents>(global, granule(global.size));
   contents->observe(global.begin, bytes, bytes, C::Since::transfer);

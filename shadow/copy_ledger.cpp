@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shadow/caps.h"
 #include "shadow/clause.h"
 
 namespace mapsan {
@@ -28,8 +29,7 @@ CopyLedger::Storage CopyLedger::storage_of(const Mapping& mapping) {
 
 template <typename Table>
 void CopyLedger::make_room(Table& table) {
-  constexpr std::size_t kMost = std::size_t{1} << 18;
-  if (table.size() < kMost) return;
+  if (table.size() < caps::kRememberedCopies) return;
   table.clear();
   has_forgotten = true;
 }
@@ -69,7 +69,6 @@ void CopyLedger::note_removed(const Mapping& mapping, Charges& charges) {
 
 void CopyLedger::note_sent(const Account& account, const Mapping& mapping, HostRange range,
                            Charges& charges) {
-  constexpr std::size_t kMostOpen = 64;
   if (mapping.address_given) return;
   std::vector<Sent>& sent = open_[&mapping].sent;
   std::erase_if(sent, [&](const Sent& earlier) {
@@ -77,7 +76,8 @@ void CopyLedger::note_sent(const Account& account, const Mapping& mapping, HostR
     if (is_overwritten) charge_unused(earlier, charges);
     return is_overwritten || earlier.reaching_kernels != reaching_kernels_;
   });
-  if (sent.size() < kMostOpen) sent.push_back({account, range, reaching_kernels_});
+  if (sent.size() < caps::kUnusedCopiesOfMapping)
+    sent.push_back({account, range, reaching_kernels_});
 }
 
 void CopyLedger::note_fetched(const Mapping& mapping) {

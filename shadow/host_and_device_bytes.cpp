@@ -4,6 +4,8 @@
 #include <boost/endian/conversion.hpp>
 #include <cstring>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 namespace {
 
@@ -189,7 +191,7 @@ std::vector<std::pair<HostAddress, std::uintptr_t>> HostAndDeviceBytes::leading_
   constexpr std::size_t kSize = sizeof(std::uintptr_t);
   const HostRange storage = mapping.storage();
   const HostAddress first((storage.begin.value() + kSize - 1) / kSize * kSize);
-  const HostRange piece = storage.intersection({first, kLeading});
+  const HostRange piece = storage.intersection({first, caps::kBytesSearchedForPointers});
   std::vector<std::pair<HostAddress, std::uintptr_t>> words;
   if (piece.size < kSize || !read(mapping, piece)) return words;
   for (std::size_t offset = 0; offset + kSize <= piece.size; offset += kSize) {

@@ -31,7 +31,6 @@ class HostAndDeviceBytes {
   // The same for every such byte of the mapping.
   void mark_differences(const Mapping& mapping, const Changes& selection, ByteMarks& marks);
 
-  static constexpr std::size_t kLeading = 1024;
   // The first words that the device has of the mapping, with their host addresses, but not the
   // attached ones.
   std::vector<std::pair<HostAddress, std::uintptr_t>> leading_words(const Mapping& mapping);

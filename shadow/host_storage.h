@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "shadow/address.h"
+#include "shadow/caps.h"
 #include "shadow/source.h"
 
 namespace mapsan {
@@ -36,8 +37,8 @@ struct Lifetime {
   std::optional<StorageRelease> release;
   // The mapping's count when its storage was released. The program no longer intends these references.
   std::uint32_t stale_count = 0;
-  // Walking the stack is slow, so a frame is looked for only so many times.
-  std::uint32_t walks_left = 16;
+  // How many more times the frame may be looked for on the stack.
+  std::uint32_t walks_left = caps::kWalksForFrame;
   // The program has gone on to other constructs after the function of `frame` had returned.
   bool outlived_frame = false;
   // For an association: where its device block was freed.

@@ -5,6 +5,8 @@
 #include <iterator>
 #include <utility>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 
 Hit MappingTable::find(HostRange range, bool zero_length_finds_base) const {
@@ -38,16 +40,16 @@ std::vector<Mapping*> MappingTable::overlapping(HostRange range) const {
 }
 
 std::vector<const Mapping*> MappingTable::with_base(HostAddress base, HostAddress inside) const {
-  // An array of structs shares one base, so the search is bounded.
-  constexpr int kReach = 8;
   std::vector<const Mapping*> found;
   auto next = live_.lower_bound(inside);
   int behind = 0;
-  for (; behind < kReach && next != live_.begin() && std::prev(next)->second->host.end() > base;
+  for (; behind < caps::kNeighboursWithSameBase && next != live_.begin() &&
+         std::prev(next)->second->host.end() > base;
        ++behind) {
     --next;
   }
-  for (int left = behind + kReach; left > 0 && next != live_.end(); --left, ++next) {
+  for (int left = behind + caps::kNeighboursWithSameBase; left > 0 && next != live_.end();
+       --left, ++next) {
     if (next->second->base == base) {
       found.push_back(next->second.get());
     } else if (next->first > inside) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 namespace {
 
@@ -87,7 +89,7 @@ bool Operations::begin(Operation& operation, const Task& task) {
   operation.past = task.past;
   operation.exclusive = task.exclusive();
   begun_.push_back(std::move(waiting_.extract(operation.id).mapped()));
-  if (begun_.size() <= kKept) return true;
+  if (begun_.size() <= caps::kRememberedConstructs) return true;
   const auto is_over = [](const auto& each) { return each->stage == Stage::finished; };
   auto oldest = std::ranges::find_if(begun_, [&](const auto& each) {
     return is_over(each) && (each->was_awaited || !each->is_nowait);

@@ -92,9 +92,6 @@ bool has_finished(const SharedPast& past, OperationId id);
 // The operations that may still race, and the merging of pasts. Not thread-safe.
 class Operations {
  public:
-  // So many that have begun are kept.
-  static constexpr std::size_t kKept = 512;
-
   // Both give the operation its number. For a nowait construct, `task` is its own.
   Operation& create_nowait(Task& parent, Task& task);
   Operation& create(const Task& task);

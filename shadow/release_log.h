@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 
+#include "shadow/caps.h"
 #include "shadow/host_storage.h"
 
 namespace mapsan {
@@ -11,10 +12,8 @@ namespace mapsan {
 // The latest deallocations made while some nowait construct was unfinished.
 class ReleaseLog {
  public:
-  static constexpr int kRemembered = 4096;
-
   void add(StorageRelease release) {
-    if (releases_.size() == kRemembered) releases_.pop_front();
+    if (releases_.size() == caps::kFreedHostBlocks) releases_.pop_front();
     releases_.push_back(std::move(release));
     ++count_;
   }

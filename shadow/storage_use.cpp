@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shadow/caps.h"
 #include "shadow/operations.h"
 
 namespace mapsan {
@@ -111,14 +112,12 @@ bool StorageUse::takes_last_reference_of(const StorageUse& other) const {
 }
 
 bool describe_uses(const Plan& plan, Operation& operation, const Operations& operations) {
-  // A mapper or a strided section can make millions of steps.
-  constexpr std::size_t kMostUses = 128;
   const ConstructKind construct = plan.construct.kind;
   const Item* previous = nullptr;
   for (const Step& step : plan.steps) {
     if (!concerns_data(step, construct) || std::exchange(previous, step.item) == step.item)
       continue;
-    if (operation.uses.size() == kMostUses) return false;
+    if (operation.uses.size() == caps::kComparedItems) return false;
     const Item& item = *step.item;
     StorageUse use{.kind = kind_of(construct, item), .range = item.range, .item = item};
     if (item.range.empty())

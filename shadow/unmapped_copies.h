@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "shadow/caps.h"
 #include "shadow/mapping.h"
 
 namespace mapsan {
@@ -17,11 +18,10 @@ class UnmappedCopies {
   };
 
   void add(const Mapping& mapping, const Site* site) {
-    constexpr std::size_t kRemembered = 4096;
     const DeviceAddress block = mapping.on_device(mapping.storage().begin);
     if (copies_.insert_or_assign(block, Copy{Mapped(mapping), site}).second)
       order_.push_back(block);
-    if (order_.size() <= kRemembered) return;
+    if (order_.size() <= caps::kUnmappedCopies) return;
     copies_.erase(order_.front());
     order_.pop_front();
   }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "shadow/caps.h"
 #include "shadow/source.h"
 
 namespace mapsan {
@@ -184,8 +185,7 @@ class KernelSource::Tokens {
     return std::min(index + 1, tokens_.size());
   }
   [[nodiscard]] std::size_t after_statement(std::size_t index, int depth = 0) const {
-    constexpr int kDeepest = 256;
-    if (!exists(index) || depth == kDeepest) return tokens_.size();
+    if (!exists(index) || depth == caps::kDeepestStatement) return tokens_.size();
     const auto after = [&](std::size_t inner) { return after_statement(inner, depth + 1); };
     if (at(index) == "#") return after(after_directive(index));
     if (at(index) == "do") return after(after(index + 1));

@@ -10,6 +10,7 @@
 #include "checks/map/waits.h"
 #include "checks/stale_host.h"
 #include "checks/wording.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -191,7 +192,8 @@ void check_access(const Context& context, const Access& access, const AccessOutc
     if (suspect != kernel.suspects.end()) results.add(followed_pointer(suspect->finding, touch));
     if (access.kind == Kind::after_unmap) {
       results.unchecked.push_back({"a kernel's access to memory that was unmapped long ago",
-                                   "mapsan remembers the last 4,096 unmapped copies"});
+                                   "mapsan remembers the last " +
+                                       caps::number(caps::kUnmappedCopies) + " unmapped copies"});
     }
     return;
   }

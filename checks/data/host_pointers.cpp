@@ -4,6 +4,7 @@
 #include "checks/data/checks.h"
 #include "checks/map/checks.h"
 #include "checks/wording.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -39,15 +40,16 @@ void check_mapping(const Context& context, const Plan& plan, const Mapping& mapp
                    std::vector<SuspectPointer>& suspects, Results& results) {
   constexpr std::uintptr_t kLowest = 0x10000;
   constexpr std::uintptr_t kHighest = std::uintptr_t{1} << 48;
-  constexpr std::size_t kMostSuspects = 4;
   if (!mapping.device || !mapping.certain() || mapping.storage_released() || mapping.descriptor)
     return;
   // What looks like a pointer in an array of numbers is what the allocator left there.
   const Name* name = mapping.name;
   if (name && name->layout && name->layout->holds_numbers) return;
-  if (mapping.attachments && mapping.storage().size > HostAndDeviceBytes::kLeading) {
+  if (mapping.attachments && mapping.storage().size > caps::kBytesSearchedForPointers) {
     results.unchecked.push_back({"host pointers in long arrays of structs",
-                                 "mapsan looks at the first 1,024 bytes of a mapping"});
+                                 "mapsan looks at the first " +
+                                     caps::bytes(caps::kBytesSearchedForPointers) +
+                                     " of a mapping"});
   }
   for (const auto& [place, value] : context.both_sides.leading_words(mapping)) {
     const Memory pointee =
@@ -62,7 +64,7 @@ void check_mapping(const Context& context, const Plan& plan, const Mapping& mapp
     Finding finding = unattached_pointer(Mapped(mapping), plan.construct.site, place, pointee);
     // Unset members often hold old pointers to the stack or to code, so those must be proven.
     if (pointee.kind == Memory::Kind::heap) results.add(finding);
-    if (suspects.size() < kMostSuspects)
+    if (suspects.size() < caps::kWatchedHostPointers)
       suspects.push_back({reach_of(HostAddress(value), pointee), std::move(finding)});
   }
 }
@@ -71,7 +73,6 @@ void check_mapping(const Context& context, const Plan& plan, const Mapping& mapp
 
 std::vector<SuspectPointer> check_host_pointers(const Context& context, const Plan& plan,
                                                 bool for_traps, Results& results) {
-  constexpr std::size_t kMostMappings = 64;
   std::vector<SuspectPointer> suspects;
   if (context.unified()) return suspects;
   if (for_traps) {
@@ -80,11 +81,14 @@ std::vector<SuspectPointer> check_host_pointers(const Context& context, const Pl
           {reach_of(pointer, context.memory_at(pointer.value())), std::move(finding)});
   }
   const std::vector<Mapping*> mappings = plan.mappings();
-  for (const Mapping* mapping : std::span(mappings).first(std::min(mappings.size(), kMostMappings)))
+  for (const Mapping* mapping :
+       std::span(mappings).first(std::min(mappings.size(), caps::kMappingsSearchedForPointers)))
     check_mapping(context, plan, *mapping, suspects, results);
-  if (mappings.size() > kMostMappings) {
+  if (mappings.size() > caps::kMappingsSearchedForPointers) {
     results.unchecked.push_back({"host pointers in some of a kernel's mappings",
-                                 "mapsan looks at the first 64 mappings of a kernel"});
+                                 "mapsan looks at the first " +
+                                     caps::number(caps::kMappingsSearchedForPointers) +
+                                     " mappings of a kernel"});
   }
   return suspects;
 }

@@ -3,6 +3,7 @@
 
 #include "checks/map/checks.h"
 #include "checks/wording.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -53,9 +54,8 @@ Finding device_address(const Plan& plan, const Item& item, const Memory& memory)
 // A section that begins outside any object is checked by its base, if it is near that one's object.
 Memory bounds_by_base(const Context& context, const Item& item) {
   const Memory memory = context.memory_at(item.base.value());
-  constexpr std::size_t kNear = std::size_t{1} << 20;
-  const bool past_end =
-      item.range.begin - memory.range.end() < (memory.range.begin == item.base ? kNear : 1);
+  const bool past_end = item.range.begin - memory.range.end() <
+                        (memory.range.begin == item.base ? caps::kFarthestOverrun : 1);
   const bool touches = memory.range.overlaps(item.range) || past_end;
   return memory.kind == Memory::Kind::heap && touches ? memory : Memory{};
 }

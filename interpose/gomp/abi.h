@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+
 #include "plugins/gomp_arguments.h"
 
 // What GCC passes to libgomp, from GCC 12 to 16.

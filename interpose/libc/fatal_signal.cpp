@@ -14,6 +14,7 @@
 #include "interpose/hook.h"
 #include "interpose/libc/last_allocator.h"
 #include "interpose/session.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -34,7 +35,8 @@ constexpr int kLockWasHeld = 75;
 // Returns the copy's exit status, or 0 if it has none.
 int wait_for(pid_t copy) {
   constexpr timespec kMoment = {.tv_sec = 0, .tv_nsec = 2'000'000};
-  constexpr int kMostMoments = 5'000;
+  constexpr auto kMostMoments =
+      caps::kWaitForLastReport / std::chrono::nanoseconds(kMoment.tv_nsec);
   int status = 0;
   for (int moment = 0; waitpid(copy, &status, WNOHANG | __WALL) == 0; ++moment) {
     if (moment == kMostMoments) kill(copy, SIGKILL);
@@ -46,9 +48,9 @@ int wait_for(pid_t copy) {
 }  // namespace
 
 void report_before_dying() {
-  constexpr int kAttempts = 20;
   Session* session = inside_hook ? nullptr : Session::running();
-  for (int attempt = 0; session && session->engine.has_trapped_accesses() && attempt < kAttempts;
+  for (int attempt = 0;
+       session && session->engine.has_trapped_accesses() && attempt < caps::kAttemptsAtLastReport;
        ++attempt) {
     // Unlike fork, this runs no handlers and sends no SIGCHLD.
     const long copy = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);

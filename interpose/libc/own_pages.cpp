@@ -10,6 +10,7 @@
 #include "interpose/libc/tracking.h"
 #include "process/modules.h"
 #include "process/own_memory.h"
+#include "shadow/caps.h"
 
 namespace mapsan::heap {
 namespace {
@@ -17,12 +18,11 @@ namespace {
 // A page for each small block would multiply the memory of a program that has millions of them. So
 // only the first ones get a page, and no one place in the program takes them all.
 bool has_page_to_spare(std::uintptr_t caller) {
-  constexpr int kForProgram = 8192;
-  constexpr int kForCaller = 1024;
   static constinit std::atomic<int> given = 0;
   static constinit std::array<std::atomic<int>, 1021> given_to{};
   std::atomic<int>& own = given_to.at(caller % given_to.size());
-  if (given >= kForProgram || own >= kForCaller || library_holding(caller) != Library::program)
+  if (given >= caps::kSmallBlocksWithOwnPage || own >= caps::kSmallBlocksOfOneCaller ||
+      library_holding(caller) != Library::program)
     return false;
   ++given;
   ++own;

@@ -3,10 +3,10 @@
 #include <cstdlib>
 #include <utility>
 
+#include "shadow/caps.h"
+
 namespace mapsan::mpi {
 namespace {
-
-constexpr std::size_t kMostPieces = 1 << 20;
 
 // Both implementations number them in this order.
 enum class Combiner : std::uint8_t {
@@ -174,7 +174,8 @@ bool Datatype::append_to(std::vector<HostRange>& ranges, HostAddress origin,
     append(ranges, {origin + pieces_[0].begin.value(), elements * extent_});
     return true;
   }
-  if (elements > kMostPieces || ranges.size() + elements * pieces_.size() > kMostPieces)
+  if (elements > caps::kMostDatatypePieces ||
+      ranges.size() + elements * pieces_.size() > caps::kMostDatatypePieces)
     return false;
   for (std::int64_t index = 0; index < count; ++index) {
     for (const HostRange piece : pieces_)

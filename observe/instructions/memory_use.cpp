@@ -6,6 +6,7 @@
 #include <array>
 
 #include "process/own_memory.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -64,14 +65,13 @@ std::optional<MemoryUse> memory_use(const Instruction& instruction, const uconte
 }
 
 Fate fate_of_read(std::uintptr_t pc) {
-  constexpr int kLookAhead = 12;
   std::optional<Instruction> instruction = decode(pc);
   if (!instruction) return Fate::copied;
   if (const Fate own = effect(*instruction); own != Fate::copied) return own;
   const ZydisDecodedOperand& target = instruction->operands()[0];
   ZydisRegister holder =
       target.type == ZYDIS_OPERAND_TYPE_REGISTER ? widest(target.reg.value) : ZYDIS_REGISTER_NONE;
-  for (int step = 0; step < kLookAhead && holder != ZYDIS_REGISTER_NONE; ++step) {
+  for (int step = 0; step < caps::kInstructionsAfterRead && holder != ZYDIS_REGISTER_NONE; ++step) {
     pc += instruction->decoded.length;
     instruction = decode(pc);
     if (!instruction || instruction->decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE) break;

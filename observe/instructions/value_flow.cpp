@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "observe/instructions/memory_use.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -288,9 +289,9 @@ class Search {
   }
 
   std::uintptr_t load_ = 0;
-  std::array<Way, 16> ways_{};
+  std::array<Way, caps::kBranchesAfterUnsetLoad> ways_{};
   std::size_t waiting_ = 0;
-  int steps_left_ = 400;
+  int steps_left_ = caps::kInstructionsAfterUnsetLoad;
   Flow flow_ = Flow::computed_with;
 };
 

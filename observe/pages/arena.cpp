@@ -11,6 +11,7 @@
 
 #include "process/plugin_lock.h"
 #include "shadow/access.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -40,7 +41,7 @@ bool Arena::reserve() {
   std::ifstream("/proc/sys/vm/max_map_count") >> most_mappings;
   base_ = map(0, 2 * kAlias, PROT_NONE, MAP_PRIVATE);
   if (base_ == 0) return false;
-  for (Block& block : std::span(blocks_).first(std::min(kSlots, most_mappings / 8)))
+  for (Block& block : std::span(blocks_).first(std::min(caps::kGuardedBlocks, most_mappings / 8)))
     vacant_.push_back(&block);
   return true;
 }
@@ -51,7 +52,7 @@ std::uintptr_t Arena::slot_of(const Block& block) const {
 
 void* Arena::allocate(std::size_t size, Alignment alignment, bool poison) {
   const std::scoped_lock held(*plugin_lock);
-  if (vacant_.empty() || size > kSlotSize / 2) return nullptr;
+  if (vacant_.empty() || size > caps::kLargestGuardedBlock) return nullptr;
   Block& block = *vacant_.front();
   close_guards(block);
   // An end that is not aligned gets a page to itself, so that watching it traps few other accesses.
@@ -105,9 +106,7 @@ bool Arena::protect(DeviceRange pages, bool closed) {
 }
 
 bool Arena::open_guard_page(Block& block, std::uintptr_t address) {
-  // A loop that has run away would crash without mapsan, and must not go on for gigabytes with it.
-  constexpr int kMostPages = 16384;
-  return ++block.guards_opened <= kMostPages &&
+  return ++block.guards_opened <= caps::kOpenedGuardPages &&
          protect({DeviceAddress(address / kPage * kPage), kPage}, false);
 }
 

@@ -9,6 +9,7 @@
 
 #include "observe/pages/trap_budget.h"
 #include "shadow/access.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 
@@ -56,9 +57,8 @@ struct Block {
 // addresses back last. Each block is mapped a second time, kAlias higher and never protected.
 class Arena {
  public:
-  static constexpr std::size_t kSlots = 4096;
-  static constexpr std::size_t kSlotSize = std::size_t{1} << 32;
-  static constexpr std::size_t kAlias = kSlots * kSlotSize;
+  static constexpr std::size_t kSlotSize = 2 * caps::kLargestGuardedBlock;
+  static constexpr std::size_t kAlias = caps::kGuardedBlocks * kSlotSize;
 
   bool reserve();
   // A block begins `offset` bytes after a multiple of `unit`.
@@ -86,7 +86,7 @@ class Arena {
   [[nodiscard]] std::uintptr_t slot_of(const Block& block) const;
 
   std::uintptr_t base_ = 0;
-  std::array<Block, kSlots> blocks_;
+  std::array<Block, caps::kGuardedBlocks> blocks_;
   std::deque<Block*> vacant_;
 };
 

@@ -15,6 +15,7 @@
 #include "observe/queueing_traps.h"
 #include "process/imports.h"
 #include "process/plugin_lock.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -119,7 +120,8 @@ class CpuTraps final : public QueueingTraps<DeviceTraps> {
     }
     if (ran_out.exchange(false)) {
       leave_unchecked(std::string(kBlockRules) + " in some blocks",
-                      "they are over 2 GiB, or too many for mapsan or for vm.max_map_count");
+                      "they are over " + caps::bytes(caps::kLargestGuardedBlock) +
+                          ", or too many for mapsan or for vm.max_map_count");
     }
     return QueueingTraps::take_unchecked();
   }
@@ -207,7 +209,6 @@ class CpuTraps final : public QueueingTraps<DeviceTraps> {
   }
 
   void close_pages(Block& block) {
-    constexpr int kMostRuns = 256;
     const auto closed = [](const Page& page) { return page.closed.load(); };
     const auto begin = block.page_states.begin();
     const auto end = block.page_states.end();
@@ -217,7 +218,7 @@ class CpuTraps final : public QueueingTraps<DeviceTraps> {
       const auto last = std::find_if_not(first, end, closed);
       const DeviceRange run{block.pages.begin + (static_cast<std::size_t>(first - begin) * kPage),
                             static_cast<std::size_t>(last - first) * kPage};
-      if (++runs > kMostRuns || !Arena::protect(run, true)) {
+      if (++runs > caps::kClosedRunsInBlock || !Arena::protect(run, true)) {
         std::for_each(first, last, [](Page& page) { page.closed = false; });
         ran_out = true;
         block.is_unread = false;

@@ -9,11 +9,10 @@
 #include <cstring>
 
 #include "observe/instructions/value_flow.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 namespace {
-
-constexpr std::size_t kDetours = 8192;
 
 std::uintptr_t pc_of(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
 
@@ -67,8 +66,8 @@ Faults::Faults(Arena& arena, AccessLog& log, bool exhaustive)
 
 bool Faults::reserve() {
   const long pages =
-      syscall(SYS_mmap, 0L, kDetours * sizeof(Detour), long{PROT_READ | PROT_WRITE | PROT_EXEC},
-              long{MAP_PRIVATE | MAP_ANONYMOUS}, -1L, 0L);
+      syscall(SYS_mmap, 0L, caps::kCopiedInstructions * sizeof(Detour),
+              long{PROT_READ | PROT_WRITE | PROT_EXEC}, long{MAP_PRIVATE | MAP_ANONYMOUS}, -1L, 0L);
   detours_ = pages == -1 ? nullptr : reinterpret_cast<Detour*>(pages);
   return detours_ != nullptr;
 }
@@ -80,7 +79,7 @@ std::uintptr_t Faults::detour(std::uintptr_t pc, std::size_t length) {
   const auto* original = reinterpret_cast<const std::uint8_t*>(pc);
   if (length >= ZYDIS_MAX_INSTRUCTION_LENGTH) return 0;
   for (std::size_t probe = 0; probe < kProbes; ++probe) {
-    Detour& entry = detours_[(pc + probe) % kDetours];
+    Detour& entry = detours_[(pc + probe) % caps::kCopiedInstructions];
     std::uintptr_t owner = 0;
     if (entry.pc == 0 && entry.pc.compare_exchange_strong(owner, pc)) {
       const std::uintptr_t next = pc + length;

@@ -8,6 +8,8 @@
 #include <array>
 #include <utility>
 
+#include "shadow/caps.h"
+
 namespace mapsan {
 namespace {
 
@@ -50,9 +52,6 @@ bool GuardedPages::protect(HostRange pages, bool closed) {
 }
 
 bool GuardedPages::add(Guard guard) {
-  constexpr std::uint16_t kStepsPerPage = 4096;
-  constexpr int kStepsPerArray = 8192;
-  constexpr std::size_t kMostSharing = 32;
   const HostRange storage = guard.marks->storage();
   const auto old = arrays_.find(storage.begin);
   const bool stays_closed = old != arrays_.end() && has_same_closed_pages(old->second, guard);
@@ -60,13 +59,13 @@ bool GuardedPages::add(Guard guard) {
   if (stays_closed) old->second.guard.own_pages = {};
   remove(storage.begin);
   const HostRange pages = pages_around(storage);
-  Array& array = arrays_[storage.begin] = {std::move(guard), pages,
-                                           std::vector(pages.size / kPageSize, kStepsPerPage),
-                                           kStepsPerArray, !stays_closed};
+  Array& array = arrays_[storage.begin] = {
+      std::move(guard), pages, std::vector(pages.size / kPageSize, caps::kHostStepsForPage),
+      caps::kHostStepsForArray, !stays_closed};
   own_are_open_ |= !stays_closed;
   if (!array.guard.may_close_shared_pages) return !stop_guarding_shared(array);
   if (array.guard.own_pages != pages) sharing_.push_back(&array);
-  if (sharing_.size() <= kMostSharing) return true;
+  if (sharing_.size() <= caps::kArraysInSharedPages) return true;
   const bool marked = stop_guarding_shared(*sharing_.front());
   sharing_.erase(sharing_.begin());
   return !marked;
@@ -170,8 +169,8 @@ bool GuardedPages::close_unlent(HostRange pages) {
 // Each run of closed pages takes a memory mapping, of which a process has only so many. After the
 // first runs, the pages between marks are therefore closed too.
 bool GuardedPages::close_marked(Array& array, HostRange pages) {
-  constexpr std::size_t kRunsInAll = 4096;
-  std::size_t runs_left = std::min<std::size_t>(64, kRunsInAll / arrays_.size());
+  std::size_t runs_left =
+      std::min(caps::kClosedRunsInHostArray, caps::kClosedRunsOnHost / arrays_.size());
   HostRange run;
   for (HostAddress page = pages.begin; page < pages.end(); page = page + kPageSize) {
     const bool may_close = array.steps_of(page) > 0;

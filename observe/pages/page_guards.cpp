@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "process/modules.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -114,10 +115,9 @@ void PageGuards::change(const Change& change) {
 }
 
 void PageGuards::guard(Guard guard) {
-  constexpr int kSharedSteps = 4000;
   has_guarded_ = true;
   change([&] {
-    if (guard.may_close_shared_pages) shared_steps_left_ = kSharedSteps;
+    if (guard.may_close_shared_pages) shared_steps_left_ = caps::kHostStepsInSharedPages;
     if (!pages_.add(std::move(guard))) left_shared_open = true;
   });
 }
@@ -238,7 +238,6 @@ void PageGuards::report_read(const HostAccess& access, Array& array, HostRange p
 // A loop that fills an array would take a step for each element. So after a run of stores its page
 // counts as filled, and twice as many pages each time that the run goes on where those ended.
 HostRange PageGuards::pages_being_filled(const HostAccess& access, HostRange page) {
-  constexpr std::size_t kLongRun = 64;
   constexpr std::size_t kGap = 128;
   if (access.written.empty() || exhaustive_) return {};
   if (!HostRange{stores_.begin, stores_.size + kGap}.contains(access.written.begin)) {
@@ -246,7 +245,7 @@ HostRange PageGuards::pages_being_filled(const HostAccess& access, HostRange pag
     pages_ahead_ = 1;
   }
   stores_ = {access.written.begin + 1, access.written.size};
-  if (++store_count_ < kLongRun) return {};
+  if (++store_count_ < caps::kStoresInARow) return {};
   const HostRange filled =
       HostRange::between(access.written.begin, page.begin + (pages_ahead_ * kPageSize));
   pages_ahead_ *= 2;
@@ -268,10 +267,6 @@ bool PageGuards::takes_step(HostRange page, const ucontext_t& context) {
 }
 
 void PageGuards::let_through(const HostAccess& access, HostRange page, ucontext_t& context) {
-  // An open page in the middle of closed ones takes two memory mappings.
-  constexpr int kStepsForPage = 16;
-  // Libraries clear their records on the stack with string instructions, which take a step for each word.
-  constexpr std::size_t kLongestStepped = 1024;
   bool is_own = false;
   bool marked = false;
   pages_.each_array(page, [&](Array& array) { is_own |= array.owns(page.begin); });
@@ -281,7 +276,7 @@ void PageGuards::let_through(const HostAccess& access, HostRange page, ucontext_
   const bool may_step =
       marked && filled.empty() &&
       (is_own ? !access.repeats && !access.scans_string
-              : std::max(access.written.size, access.read().size) <= kLongestStepped);
+              : std::max(access.written.size, access.read().size) <= caps::kLongestSteppedString);
   if (may_step && takes_step(page, context)) {
     context.uc_mcontext.gregs[REG_EFL] |= kTrapFlag;
     expects_trap = true;
@@ -296,7 +291,7 @@ void PageGuards::let_through(const HostAccess& access, HostRange page, ucontext_
     if (access.repeats)
       opened = opened.hull(pages_inside(access.written).intersection(array.pages));
     if (!marked || exhaustive_) return;
-    array.array_steps_left -= kStepsForPage;
+    array.array_steps_left -= caps::kHostStepsForOpenedPage;
     if (array.array_steps_left <= 0) opened = opened.hull(array.guard.own_pages);
   });
   pages_.give_up(opened);

@@ -9,6 +9,7 @@
 #include "observe/pages/host_access.h"
 #include "observe/pages/system_call_traps.h"
 #include "observe/watchpoints/watchpoints.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -78,7 +79,7 @@ class PageGuards {
   // The rest needs a Hold.
   GuardedPages pages_;
   SystemCallTraps system_calls_;
-  int steps_left_ = 40'000;
+  int steps_left_ = caps::kHostStepsForProcess;
   int shared_steps_left_ = 0;
   // The stores that have followed each other without a gap, and how far the next guess reaches.
   HostRange stores_;

@@ -5,9 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "shadow/caps.h"
+
 namespace mapsan::cpu {
 
-// Why a page of a device block is closed.
+// Why a page of a device block is closed. The caps of the type ForEachReason have this order.
 enum class Watched : std::uint8_t {
   front_margin,
   back_margin,
@@ -22,10 +24,14 @@ enum class Watched : std::uint8_t {
 // the first few accesses to a page are trapped, which is where most mistakes show.
 class TrapBudget {
  public:
-  explicit TrapBudget(bool unlimited) : unlimited_(unlimited) {}
+  explicit TrapBudget(bool unlimited) : unlimited_(unlimited) {
+    for (std::size_t reason = 0; reason < stores_.size(); ++reason)
+      stores_[reason] = caps::kKernelStepsForProcess[reason];
+  }
 
   void note_armed(std::size_t bytes) {
-    for (auto& store : stores_) store += static_cast<std::int64_t>(bytes >> 16);
+    for (auto& store : stores_)
+      store += static_cast<std::int64_t>(bytes / caps::kBytesPerKernelStep);
   }
 
   bool closes(Watched reason, bool is_first_launch) {
@@ -38,18 +44,16 @@ class TrapBudget {
 
   // For the page's `count`th trap in this launch. Safe in a signal handler.
   bool keeps_closed(Watched reason, std::uint32_t count) {
-    constexpr std::uint32_t kMostForPage = 2048;
-    constexpr std::array<std::uint32_t, 6> kLeastForPage = {3, 16, 2, 1, 8, 8};
-    if (unlimited_ || count < kLeastForPage[index(reason)]) return true;
+    if (unlimited_ || count < caps::kFirstKernelStepsForPage[index(reason)]) return true;
     auto& store = stores_[index(reason)];
-    return count < kMostForPage && store > 0 && store.fetch_sub(1) > 1;
+    return count < caps::kKernelStepsForPage && store > 0 && store.fetch_sub(1) > 1;
   }
 
  private:
   static constexpr std::size_t index(Watched reason) { return static_cast<std::size_t>(reason); }
 
   bool unlimited_;
-  std::array<std::atomic<std::int64_t>, 6> stores_ = {1500, 4000, 1500, 4000, 50'000, 50'000};
+  std::array<std::atomic<std::int64_t>, caps::kKernelStepsForProcess.size()> stores_{};
 };
 
 }  // namespace mapsan::cpu

@@ -7,12 +7,10 @@
 #include "observe/instructions/memory_use.h"
 #include "observe/pages/arena.h"
 #include "process/own_memory.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 namespace {
-
-constexpr int kStepsForKernel = 2048;
-constexpr int kStepsForProcess = 20'000;
 
 // The pages that this thread's next SIGTRAP closes again. An instruction may touch two.
 [[gnu::tls_model("initial-exec")]] thread_local std::array<HostAddress, 2> stepped_pages;
@@ -44,7 +42,8 @@ void VariableTraps::close() {
     const HostRange all = pages_around(variable.place);
     for (HostRange page{all.begin, kPage}; page.begin < all.end(); page.begin = page.end()) {
       if (!first_stale(variable, page) || page_at(page.begin)) continue;
-      if (page_count_ == kMostPages || (!exhaustive_ && steps_of_process_ > kStepsForProcess)) {
+      if (page_count_ == caps::kClosedVariablePages ||
+          (!exhaustive_ && steps_of_process_ > caps::kVariableStepsForProcess)) {
         ran_out = true;
         break;
       }
@@ -110,7 +109,7 @@ bool VariableTraps::handle_fault(const siginfo_t& info, ucontext_t& context, boo
                            (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) == 0) &&
                           c_library_.routine_at(pc) != CLibrary::Routine::other &&
                           sigismember(&context.uc_sigmask, SIGTRAP) == 0;
-  const bool affordable = exhaustive_ || ++steps_of_kernel_ <= kStepsForKernel;
+  const bool affordable = exhaustive_ || ++steps_of_kernel_ <= caps::kVariableStepsForKernel;
   ++steps_of_process_;
   if (const bool matters = has_stale_bytes(page->range); !matters || !can_follow || !affordable) {
     if (matters) ran_out = true;

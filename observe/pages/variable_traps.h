@@ -7,6 +7,7 @@
 #include "observe/access_log.h"
 #include "observe/c_library.h"
 #include "observe/device_traps.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 
@@ -30,8 +31,6 @@ class VariableTraps {
   std::atomic<bool> ran_out = false;
 
  private:
-  static constexpr std::size_t kMostPages = 64;
-
   struct ClosedPage {
     HostRange range;
     // What it held when the kernel started.
@@ -49,7 +48,7 @@ class VariableTraps {
   std::vector<StaleVariable> variables_;
   // For each of them: it has been reported, or the kernel has written it.
   std::vector<std::atomic<bool>> is_done_;
-  std::array<ClosedPage, kMostPages> pages_;
+  std::array<ClosedPage, caps::kClosedVariablePages> pages_;
   std::atomic<std::size_t> page_count_ = 0;
   std::atomic<int> steps_of_kernel_ = 0;
   std::atomic<int> steps_of_process_ = 0;

@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "process/own_memory.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -112,7 +113,6 @@ int Watchpoints::set(std::span<const Watch> watches) {
 }
 
 bool Watchpoints::handle(const siginfo_t& info, const ucontext_t& context, bool own) {
-  constexpr int kMostIgnored = 64;
   PerfSignal signal{};
   std::memcpy(&signal, &info.si_addr, sizeof signal);
   if (info.si_code != kTrapPerf || signal.data - kOurs >= slots_.size()) return false;
@@ -137,7 +137,7 @@ bool Watchpoints::handle(const siginfo_t& info, const ucontext_t& context, bool 
   // What the library has done near an edge may have been a store of the same value.
   const bool may_be_written = changed || (!own && c_library_.contains(pc));
   if (!counts && !(may_be_written && slot.watch.reads_only) && !late && !gone &&
-      ++slot.ignored < kMostIgnored)
+      ++slot.ignored < caps::kIgnoredWatchpointHits)
     return true;
   if (!slot.live.exchange(false)) return true;
   silence(slot);

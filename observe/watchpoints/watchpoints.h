@@ -8,6 +8,7 @@
 #include "observe/access_log.h"
 #include "observe/c_library.h"
 #include "observe/traps.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 
@@ -47,7 +48,7 @@ class Watchpoints {
 
   AccessLog& log_;
   const CLibrary c_library_;
-  std::array<Slot, HostTraps::kWatches> slots_;
+  std::array<Slot, caps::kWatchpoints> slots_;
 };
 
 }  // namespace mapsan

@@ -14,6 +14,7 @@
 
 #include "process/imports.h"
 #include "process/plugin_lock.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -97,7 +98,6 @@ template <std::size_t kOnStack>
 void enter_kernel(double code_bits, ...) {  // NOLINT(modernize-avoid-variadic-functions)
   constexpr std::size_t kFew = 16;
   constexpr std::size_t kUsual = 256;
-  constexpr std::size_t kMost = 8192;
   void* code = std::bit_cast<void*>(code_bits);
   const std::optional<KernelObserver::Launch> launch = state().observer->launch();
   const std::size_t count = launch ? launch->parameters : kUsual;
@@ -106,7 +106,8 @@ void enter_kernel(double code_bits, ...) {  // NOLINT(modernize-avoid-variadic-f
   observe(code, launch, [&] {
     if (count <= kInRegisters + kFew) return call_with<kFew>(code, arguments, count);
     if (count <= kInRegisters + kUsual) return call_with<kUsual>(code, arguments, count);
-    call_with<kMost>(code, arguments, std::min(count, kMost));
+    call_with<caps::kMostKernelParameters>(code, arguments,
+                                           std::min(count, caps::kMostKernelParameters));
   });
   va_end(arguments);
 }

@@ -11,6 +11,7 @@
 
 #include "observe/instructions/instruction.h"
 #include "process/imports.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -214,7 +215,6 @@ class Walker {
 
   Outcome branch(std::uintptr_t here, ZydisInstructionCategory category,
                  std::vector<Path>& branches) {
-    constexpr std::size_t kDeepest = 8;
     const ZydisDecodedOperand& target = instruction_.operands()[0];
     const bool calls = category == ZYDIS_CATEGORY_CALL;
     if (target.type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
@@ -243,7 +243,7 @@ class Walker {
     ZydisCalcAbsoluteAddress(&instruction_.decoded, &target, here, &destination);
     if (category == ZYDIS_CATEGORY_COND_BR) branches.push_back(path_);
     if (calls) {
-      if (path_.callers.size() == kDeepest) return Outcome::may_follow;
+      if (path_.callers.size() == caps::kCallsOfKernel) return Outcome::may_follow;
       path_.callers.emplace_back(path_.pc, path_.frame_pointer);
       path_.stack_pointer -= kSlot;
     }
@@ -285,7 +285,6 @@ class Walker {
 }  // namespace
 
 bool may_follow(const LoadedModule& image, const void* kernel, std::size_t parameter) {
-  constexpr int kMostSteps = 20'000;
   Path entry{.pc = reinterpret_cast<std::uintptr_t>(kernel)};
   if (parameter < kArgumentRegisters.size()) {
     entry.registers.insert(kArgumentRegisters.at(parameter));
@@ -301,7 +300,7 @@ bool may_follow(const LoadedModule& image, const void* kernel, std::size_t param
     while ((!path.registers.empty() || !path.slots.empty()) && seen.insert(path).second) {
       const std::optional<Instruction> instruction =
           image.contains(path.pc) ? decode(path.pc) : std::nullopt;
-      if (!instruction || ++steps > kMostSteps) return true;
+      if (!instruction || ++steps > caps::kInstructionsOfKernel) return true;
       const Outcome outcome = Walker(image, path, *instruction).step(open);
       if (outcome == Outcome::may_follow) return true;
       if (outcome == Outcome::ends) break;

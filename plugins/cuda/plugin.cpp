@@ -7,6 +7,7 @@
 #include "plugins/cuda/tracing.h"
 #include "plugins/gpu_plugin.h"
 #include "process/plugin_lock.h"
+#include "shadow/caps.h"
 
 namespace mapsan::cuda {
 namespace {
@@ -151,7 +152,7 @@ CudaPlugin* plugin = nullptr;
 
 CUresult allocate_padded(CUdeviceptr* block, std::size_t size) {
   if (size == 0 || size > PTRDIFF_MAX ||
-      driver.allocate(block, size + GpuPlugin::kMargin) != CUDA_SUCCESS)
+      driver.allocate(block, size + caps::kCanaryBytes) != CUDA_SUCCESS)
     return driver.allocate(block, size);
   plugin->note_padded(*block, size);
   return CUDA_SUCCESS;

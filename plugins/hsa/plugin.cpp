@@ -9,6 +9,7 @@
 
 #include "plugins/gpu_plugin.h"
 #include "process/plugin_lock.h"
+#include "shadow/caps.h"
 
 namespace mapsan::hsa {
 namespace {
@@ -177,7 +178,7 @@ HsaPlugin* plugin = nullptr;
 hsa_status_t allocate_padded(hsa_amd_memory_pool_t pool, std::size_t size, std::uint32_t flags,
                              void** block) {
   if (size == 0 || size > PTRDIFF_MAX ||
-      driver.allocate(pool, size + GpuPlugin::kMargin, flags, block) != HSA_STATUS_SUCCESS)
+      driver.allocate(pool, size + caps::kCanaryBytes, flags, block) != HSA_STATUS_SUCCESS)
     return driver.allocate(pool, size, flags, block);
   plugin->note_padded(reinterpret_cast<std::uintptr_t>(*block), size);
   return HSA_STATUS_SUCCESS;

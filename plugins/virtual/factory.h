@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "observe/device_traps.h"
 #include "plugins/virtual_devices.h"
 #include "shadow/counting.h"

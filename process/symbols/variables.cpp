@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "process/symbols/types.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -73,12 +74,12 @@ class Search {
   }
 
   std::vector<std::optional<Name>> run() {
-    constexpr int kMostVisits = 4096;
     const auto settled = [&](const Best& best) {
       const bool has_pointer = !fortran_ && wanted_[&best - best_.data()].pointer;
       return std::get<Fit>(best.rank) >= (has_pointer ? Fit::through_pointer : Fit::inside);
     };
-    for (int visits = 0, depth = 0; !queue_.empty() && visits < kMostVisits; ++visits) {
+    for (int visits = 0, depth = 0; !queue_.empty() && visits < caps::kVariablesSearched;
+         ++visits) {
       if (std::exchange(depth, queue_.front().depth) != queue_.front().depth &&
           std::ranges::all_of(best_, settled))
         break;
@@ -102,8 +103,7 @@ class Search {
 
   void follow(const Node& from, std::string path, std::string prefix, Dwarf_Die type,
               std::uintptr_t address, int line) {
-    constexpr int kDeepest = 6;
-    if (from.depth == kDeepest || address == 0) return;
+    if (from.depth == caps::kDeepestName || address == 0) return;
     const bool mentioned = from.mentioned || mentions(directive_, path);
     queue_.push_back(
         {std::move(path), std::move(prefix), type, {address}, line, from.depth + 1, mentioned});

@@ -1,4 +1,4 @@
-"""The manual agrees with the tables that declare the options and the rules."""
+"""The manual agrees with the tables that declare the options, the rules and the caps."""
 
 import re
 import subprocess
@@ -14,6 +14,16 @@ def output(*arguments):
 class Manual(unittest.TestCase):
     def test_rules_page_is_current(self):
         self.assertEqual((SOURCE / "docs/rules.md").read_text(), output("explain", "--markdown"))
+
+    def test_caps_page_is_current(self):
+        self.assertEqual((SOURCE / "docs/caps.md").read_text(), output("explain", "--caps"))
+
+    def test_each_cap_is_used(self):
+        code = "".join(path.read_text() for folder in SOURCE.glob("*/CMakeLists.txt")
+                       for path in folder.parent.rglob("*") if path.suffix in (".h", ".cpp"))
+        names = re.findall(r"^MAPSAN_CAP\((\w+)", (SOURCE / "shadow/caps.inc").read_text(), re.MULTILINE)
+        self.assertIn("kWatchpoints", names)
+        self.assertEqual(set(names) - set(re.findall(r"caps::(\w+)", code)), set())
 
     def test_usage_page_has_the_help(self):
         self.assertIn(output("--help"), (SOURCE / "docs/usage.md").read_text())

@@ -1,0 +1,551 @@
+// Every cap: a number past which mapsan checks less, forgets something or refuses input. After a change, run
+// `mapsan explain --caps > docs/caps.md`.
+//
+// MAPSAN_CAP(name, type, value, the function of caps.h that writes the value,
+//            what is capped, the reason, what happens past the cap)
+
+MAPSAN_CAP_GROUP("Input and the launcher")
+
+MAPSAN_CAP(kLongestSuppressionFile, std::size_t, std::size_t{1} << 20, bytes,
+           "The size of a suppression file",
+           "Each process reads it whole.",
+           "The file is refused.")
+
+MAPSAN_CAP(kLongestReport, std::size_t, std::size_t{256} << 20, bytes,
+           "The size of a saved report or a baseline",
+           "It is parsed in memory.",
+           "The file is refused.")
+
+MAPSAN_CAP(kDeepestReport, int, 16, number,
+           "The levels of nesting in a saved report",
+           "Deeper nesting could overflow the stack.",
+           "The file is refused.")
+
+MAPSAN_CAP(kMostPipedBytes, std::size_t, std::size_t{64} << 20, bytes,
+           "The suppressions and baselines that come from pipes",
+           "They share the channel to the launcher with the records.",
+           "The input is refused. Use files instead.")
+
+MAPSAN_CAP(kMostVirtualDevices, int, 16, number,
+           "The number of virtual devices",
+           "Each has a copy of every declare-target variable.",
+           "The option is refused.")
+
+MAPSAN_CAP(kMostRecords, std::uint32_t, 1U << 18, number,
+           "The distinct records of one run",
+           "The channel to the launcher has a fixed size.",
+           "Processes print their findings themselves, and the summary says that records are "
+           "missing.")
+
+MAPSAN_CAP(kMostRecordBytes, std::uint64_t, 1U << 27, bytes,
+           "The size of those records together",
+           "The channel to the launcher has a fixed size.",
+           "Processes print their findings themselves, and the summary says that records are "
+           "missing.")
+
+MAPSAN_CAP(kWaitForOrphans, std::chrono::seconds, 3, duration,
+           "The wait for child processes that outlive the program",
+           "A server would never end.",
+           "The child is listed as unchecked.")
+
+MAPSAN_CAP(kWaitForLastReport, std::chrono::seconds, 10, duration,
+           "The time that a dying process has to report its queued accesses",
+           "The process must still die of its own signal.",
+           "The queued accesses are lost.")
+
+MAPSAN_CAP(kAttemptsAtLastReport, int, 20, number,
+           "The attempts at that report",
+           "An attempt fails if a thread holds one of mapsan's locks.",
+           "The queued accesses are lost.")
+
+MAPSAN_CAP_GROUP("Mappings and their storage")
+
+MAPSAN_CAP(kMostDevices, std::size_t, 256, number,
+           "The device numbers for which mapsan looks for a driver",
+           "The table of devices is read without a lock, so it has a fixed size.",
+           "A device with a higher number is checked without its driver.")
+
+MAPSAN_CAP(kFreedDeviceBlocks, std::size_t, 4096, number,
+           "The freed device blocks that are remembered",
+           "Memory must not grow with the length of the run.",
+           "`use-after-free` and `invalid-free` are missed for older blocks.")
+
+MAPSAN_CAP(kFarthestOverrun, std::size_t, std::size_t{1} << 20, bytes,
+           "How far past the end of its block a section may begin",
+           "A section that is further away may belong to another object.",
+           "The section is not held against that block.")
+
+MAPSAN_CAP(kNeighboursWithSameBase, int, 8, number,
+           "The mappings on each side of an item that are searched for members of the same "
+           "struct",
+           "All elements of an array of structs share one base address.",
+           "Members that lie further away are not compared with the item.")
+
+MAPSAN_CAP(kWalksForFrame, std::uint32_t, 16, number,
+           "The walks of the stack that look for the function of a mapped local variable",
+           "Walking the stack is slow.",
+           "A function counts as returned only once its return address is overwritten.")
+
+MAPSAN_CAP(kMostKernelParameters, std::size_t, 8192, number,
+           "The parameters that mapsan passes on to a kernel of LLVM's CPU device, where the "
+           "runtime calls it directly",
+           "mapsan repeats the call with a list of a fixed length.",
+           "Further parameters do not reach the kernel.")
+
+MAPSAN_CAP(kInstructionsOfKernel, int, 20'000, number,
+           "The instructions that are read to see whether a kernel follows a pointer",
+           "A kernel can have very many paths.",
+           "The kernel is taken to follow the pointer, so `unmapped-pointer` may warn "
+           "needlessly.")
+
+MAPSAN_CAP(kCallsOfKernel, std::size_t, 8, number,
+           "The nested calls into which that pointer is followed",
+           "A function may be recursive.",
+           "The kernel is taken to follow the pointer, so `unmapped-pointer` may warn "
+           "needlessly.")
+
+MAPSAN_CAP_GROUP("Names and source text")
+
+MAPSAN_CAP(kNamedAddressSets, std::size_t, 8, number,
+           "The sets of addresses for which the items of a GCC construct are named anew",
+           "Searching the debug information is slow.",
+           "Sections are no longer given in numbers.")
+
+MAPSAN_CAP(kVariablesSearched, int, 4096, number,
+           "The variables and members that are searched for those names",
+           "Linked structures can be very large.",
+           "An item is left without its name.")
+
+MAPSAN_CAP(kDeepestName, int, 6, number,
+           "The steps from a variable to the storage that is named after it",
+           "Linked structures can have cycles.",
+           "An item is left without its name.")
+
+MAPSAN_CAP(kDeepestInclude, int, 2, number,
+           "The nested headers that are searched for `requires unified_shared_memory`",
+           "Headers may include each other.",
+           "The directive is missed. Pass `--unified-memory`.")
+
+MAPSAN_CAP(kLongestSourceFile, std::size_t, std::size_t{8} << 20, bytes,
+           "The size of a source file that is searched for lost scalars",
+           "The file is kept in memory.",
+           "`lost-scalar-write` is listed as unchecked.")
+
+MAPSAN_CAP(kDeepestStatement, int, 256, number,
+           "The nesting of statements in such a file",
+           "Deeper nesting could overflow the program's stack.",
+           "The statement is taken to reach to the end of the file.")
+
+MAPSAN_CAP_GROUP("Missing waits")
+
+MAPSAN_CAP(kExaminedRuns, int, 8, number,
+           "The runs of each directive at which mapsan finds out what a kernel changes",
+           "These runs are copied and compared, and cannot overlap with others.",
+           "Later runs are taken to change the same bytes, which gives warnings only. "
+           "`--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kLargestExaminedSection, std::size_t, std::size_t{16} << 20, bytes,
+           "The size of a section in which it finds that out",
+           "The section is copied before the kernel.",
+           "Races between kernels on that section are missed.")
+
+MAPSAN_CAP(kRememberedConstructs, std::size_t, 512, number,
+           "The constructs that are remembered until something waits for them",
+           "Each new construct is compared with all of them.",
+           "Races with older constructs are missed.")
+
+MAPSAN_CAP(kComparedItems, std::size_t, 128, number,
+           "The items of each construct that are compared",
+           "A mapper or a strided section can make millions of items.",
+           "Races on further items are missed.")
+
+MAPSAN_CAP(kBytesComparedAtWait, std::size_t, std::size_t{16} << 20, bytes,
+           "The part of each array in which the host's writes before a wait are found",
+           "The bytes are read at the construct and again at the wait.",
+           "Writes to the rest of the array are missed.")
+
+MAPSAN_CAP(kFreedHostBlocks, int, 4096, number,
+           "The host blocks that are remembered as freed after a `nowait` construct",
+           "Each such `free` takes a lock.",
+           "`pending-transfer` is missed for blocks that are freed later.")
+
+MAPSAN_CAP(kTracedFrees, int, 64, number,
+           "Of those blocks, the ones whose `free` always gets a call stack",
+           "Walking the stack is slow.",
+           "A finding may name only the direct caller of `free`.")
+
+MAPSAN_CAP(kWaitForEarlierConstructs, std::chrono::seconds, 2, duration,
+           "The wait of a construct for earlier constructs on the same storage",
+           "A kernel may itself be waiting for the host.",
+           "The construct runs at once, and its directive is not held up again. Some races may "
+           "be missed.")
+
+MAPSAN_CAP(kWaitForIdleDevice, std::chrono::seconds, 2, duration,
+           "The wait for `nowait` constructs to finish, at exit and before LLVM's CPU device "
+           "gets another",
+           "A kernel may itself be waiting for the host.",
+           "The program goes on, and libomp may crash as it does without mapsan.")
+
+MAPSAN_CAP(kWaitForNowaitConstruct, std::chrono::seconds, 10, duration,
+           "The wait of a thread for the `nowait` construct that it has created, at level "
+           "`access`",
+           "A kernel may itself be waiting for the host.",
+           "The host's reads and writes before its own wait are not seen for that directive.")
+
+MAPSAN_CAP(kWaitWhileNothingRuns, std::chrono::milliseconds, 250, duration,
+           "Any of these three waits while no construct is running",
+           "The runtime may have no thread to spare.",
+           "The wait ends as if its time were up.")
+
+MAPSAN_CAP(kMostConstructsAhead, int, 64, number,
+           "The constructs that have yet to start, and that another construct waits for",
+           "They are searched again and again during the wait.",
+           "The construct does not wait for the others, so it may stay unknown which of them "
+           "changes what.")
+
+MAPSAN_CAP(kMostHeldUp, int, 3, number,
+           "The `nowait` constructs that wait for such constructs at the same time",
+           "The runtime has only a few threads for `nowait` constructs, and the earlier "
+           "constructs need one too.",
+           "The construct does not wait for the others, so it may stay unknown which of them "
+           "changes what.")
+
+MAPSAN_CAP_GROUP("Comparing contents")
+
+MAPSAN_CAP(kRunsAlwaysCompared, std::uint64_t, 2, number,
+           "The runs of each directive at which contents are always compared",
+           "Comparing contents is slow.",
+           "Only some later runs are compared, by the caps below, and a mistake at another run "
+           "is missed. `--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kFirstAllowance, std::uint64_t, std::uint64_t{12} << 20, bytes,
+           "The allowance that the later runs of all directives share",
+           "Comparing contents is slow.",
+           "A run that touches more bytes than are left is not compared.")
+
+MAPSAN_CAP(kBytesPerAllowedByte, std::uint64_t, 128, number,
+           "The bytes that constructs must touch for that allowance to grow by one byte",
+           "Comparing then takes a fixed share of the run.",
+           "A run that touches more bytes than are left is not compared.")
+
+MAPSAN_CAP(kConsecutiveRuns, std::uint64_t, 64, number,
+           "The first runs of a directive, all of which may use the allowance",
+           "Comparing contents is slow.",
+           "Only evenly spaced runs may use it.")
+
+MAPSAN_CAP(kRunsBetweenPowers, std::uint64_t, 8, number,
+           "The evenly spaced runs from one power of two to the next",
+           "Comparing contents is slow.",
+           "The runs in between are not compared.")
+
+MAPSAN_CAP(kLastEarlyRun, std::uint64_t, 256, number,
+           "The last of those evenly spaced runs",
+           "Comparing contents is slow.",
+           "Only runs whose number is a power of two are compared.")
+
+MAPSAN_CAP(kBytesOfEarlyRuns, std::uint64_t, std::uint64_t{64} << 20, bytes,
+           "The bytes of such a run, multiplied by the number of the run",
+           "One large directive must not use up the allowance.",
+           "Only runs whose number is a power of two are compared.")
+
+MAPSAN_CAP(kBytesWithoutAllowance, std::uint64_t, std::uint64_t{16} << 10, bytes,
+           "The bytes of a run that needs no allowance if its number is a power of two",
+           "So few bytes cost next to nothing.",
+           "The run needs the allowance.")
+
+MAPSAN_CAP(kLargestFollowedByWord, std::size_t, std::size_t{16} << 20, bytes,
+           "The size of a mapping that level `access` follows word by word",
+           "That takes 2.5 times the size of the mapping.",
+           "A read is stale only if one side alone has changed the 512 bytes around it.")
+
+MAPSAN_CAP(kLargestInitialValue, std::size_t, std::size_t{4} << 20, bytes,
+           "The size of a declare-target variable whose initial value is kept",
+           "The variable is read when the program starts.",
+           "The variable is followed from its first transfer on.")
+
+MAPSAN_CAP(kBytesSearchedForPointers, std::size_t, 1024, bytes,
+           "The start of a mapping that is searched for host pointers",
+           "Each word is looked up before the kernel.",
+           "Host pointers in the rest are missed.")
+
+MAPSAN_CAP(kMappingsSearchedForPointers, std::size_t, 64, number,
+           "The mappings of a kernel that are searched for host pointers",
+           "Each word is looked up before the kernel.",
+           "Host pointers in the rest are missed.")
+
+MAPSAN_CAP(kMostStaleArrays, std::size_t, 8192, number,
+           "The arrays with stale host data that are followed at a time. Copies whose reads "
+           "`--transfers` awaits may fill half of the table",
+           "Each has marks, and may have closed pages.",
+           "The host's reads of further arrays are missed.")
+
+MAPSAN_CAP_GROUP("MPI and files")
+
+MAPSAN_CAP(kCheckedBufferCalls, std::uint64_t, 256, number,
+           "The calls from one place whose buffers are all checked",
+           "Comparing contents is slow.",
+           "Only calls whose number is a power of two are checked. `--exhaustive` lifts this "
+           "cap.")
+
+MAPSAN_CAP(kMostDatatypePieces, std::size_t, 1 << 20, number,
+           "The pieces of a buffer with a derived MPI type",
+           "Each piece is listed and checked.",
+           "The call is listed as unchecked.")
+
+MAPSAN_CAP(kRememberedReceives, std::size_t, 26, number,
+           "The receives into one mapping that are remembered",
+           "That is one for each neighbour of a block in three dimensions.",
+           "A stale read on the device does not name an older receive.")
+
+MAPSAN_CAP_GROUP("Level access: the host's reads")
+
+MAPSAN_CAP(kQueuedAccesses, std::size_t, 256, number,
+           "The faulty accesses that are kept from one construct to the next",
+           "A signal handler cannot allocate memory.",
+           "Further accesses are not reported.")
+
+MAPSAN_CAP(kHostStepsForPage, std::uint16_t, 4096, number,
+           "The host's accesses that are caught in one page",
+           "Each trapped access takes many microseconds.",
+           "The page is left alone. `--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kHostStepsForArray, int, 8192, number,
+           "The host's accesses that are caught in one array",
+           "Each trapped access takes many microseconds.",
+           "The array is left alone. `--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kHostStepsForOpenedPage, int, 16, number,
+           "The accesses that an array is charged for each page that is left open",
+           "An open page among closed pages takes two of the process's memory mappings.",
+           "The array is left alone sooner.")
+
+MAPSAN_CAP(kHostStepsForProcess, int, 40'000, number,
+           "The host's accesses that are caught in one process",
+           "Each trapped access takes many microseconds.",
+           "Only the first access to each page is judged. `--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kStoresInARow, std::size_t, 64, number,
+           "The stores in a row that are caught one by one",
+           "A loop that fills an array would be trapped at each element.",
+           "The rest of the page counts as being filled too. `--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kLongestSteppedString, std::size_t, 1024, bytes,
+           "The length of a string instruction that is stepped through. Libraries clear records "
+           "on the stack with these",
+           "Such an instruction takes a step for each word.",
+           "The page is left open.")
+
+MAPSAN_CAP(kHostStepsInSharedPages, int, 4000, number,
+           "The accesses that are caught after each construct in pages of the stack, and at the "
+           "ends of global arrays",
+           "These pages also hold variables that are used all the time.",
+           "Those pages are left open, and only watchpoints see reads in them.")
+
+MAPSAN_CAP(kArraysInSharedPages, std::size_t, 32, number,
+           "The arrays for which such pages are closed at a time",
+           "The pages are opened and closed around each system call.",
+           "The oldest array's pages are left open.")
+
+MAPSAN_CAP(kClosedRunsOnHost, std::size_t, 4096, number,
+           "The separate runs of closed pages in all arrays of the host",
+           "Each run of closed pages takes a memory mapping, of which a process has only so "
+           "many.",
+           "The pages between stale bytes are closed too, so harmless accesses use up the caps "
+           "above.")
+
+MAPSAN_CAP(kClosedRunsInHostArray, std::size_t, 64, number,
+           "Those runs in one array",
+           "Each run of closed pages takes a memory mapping, of which a process has only so "
+           "many.",
+           "The pages between stale bytes are closed too, so harmless accesses use up the caps "
+           "above.")
+
+MAPSAN_CAP(kSmallBlocksWithOwnPage, int, 8192, number,
+           "The heap blocks under 4 KiB that get a page of their own",
+           "A program may have millions of small blocks.",
+           "A small block shares its page, and only watchpoints see reads of it.")
+
+MAPSAN_CAP(kSmallBlocksOfOneCaller, int, 1024, number,
+           "Those blocks from one place in the program",
+           "No one place should take all the pages.",
+           "A small block shares its page, and only watchpoints see reads of it.")
+
+MAPSAN_CAP(kWatchpoints, std::size_t, 4, number,
+           "The bytes that watchpoints watch at a time",
+           "The processor has no more.",
+           "Reads of other bytes are missed where pages cannot be closed.")
+
+MAPSAN_CAP(kWatchedBytesOfArray, std::size_t, 3, number,
+           "The watched bytes of one array: its first, its last and a middle byte",
+           "The few watchpoints are shared among the arrays.",
+           "Reads of other bytes are missed where pages cannot be closed.")
+
+MAPSAN_CAP(kIgnoredWatchpointHits, int, 64, number,
+           "The accesses to a watched byte that are passed over as harmless",
+           "Each trapped access takes many microseconds.",
+           "The byte is no longer watched.")
+
+MAPSAN_CAP(kInstructionsAfterRead, int, 12, number,
+           "The instructions that are read to see what becomes of a stale value",
+           "They are decoded in a signal handler.",
+           "The value counts as copied.")
+
+MAPSAN_CAP_GROUP("Level access: kernels")
+
+MAPSAN_CAP(kGuardedBlocks, std::size_t, 4096, number,
+           "The device copies that have guards at a time. An eighth of `vm.max_map_count` "
+           "applies if that is less",
+           "Each takes gigabytes of addresses, and several memory mappings.",
+           "Accesses to further device copies are not trapped.")
+
+MAPSAN_CAP(kLargestGuardedBlock, std::size_t, std::size_t{2} << 30, bytes,
+           "The size of a device copy that gets guards",
+           "All guarded blocks get equal parts of the address space.",
+           "Accesses to that device copy are not trapped.")
+
+MAPSAN_CAP(kOpenedGuardPages, int, 16384, number,
+           "The pages outside a device copy that a kernel may touch",
+           "A loop that has run away must not go on for gigabytes.",
+           "The kernel crashes, as it would without mapsan.")
+
+MAPSAN_CAP(kClosedRunsInBlock, int, 256, number,
+           "The separate runs of closed pages in one device copy",
+           "Each run of closed pages takes a memory mapping, of which a process has only so "
+           "many.",
+           "Further pages are left open.")
+
+MAPSAN_CAP(kCopiedInstructions, std::size_t, 8192, number,
+           "The distinct instructions that can go on after a trap with their page closed",
+           "Each needs a copy in executable memory that is reserved beforehand.",
+           "The page is opened for the rest of the kernel.")
+
+MAPSAN_CAP(kKernelStepsForPage, std::uint32_t, 2048, number,
+           "The accesses of a kernel that are caught in one page",
+           "Each trapped access takes many microseconds.",
+           "The page is opened for the rest of the kernel. `--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kKernelStepsForProcess, ForEachReason, (ForEachReason{1500, 4000, 1500, 4000, 50'000, 50'000}), numbers,
+           "The accesses of all kernels that are caught in pages with a front margin, a back "
+           "margin, only unset words, some unset words, stale words, and unread words",
+           "Each trapped access takes many microseconds.",
+           "Only the first few accesses to each page are caught. `--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kBytesPerKernelStep, std::size_t, std::size_t{64} << 10, bytes,
+           "The bytes that kernels must map for each of those six numbers to grow by one",
+           "Trapping then takes a fixed share of the run.",
+           "Only the first few accesses to each page are caught.")
+
+MAPSAN_CAP(kFirstKernelStepsForPage, ForEachReason, (ForEachReason{3, 16, 2, 1, 8, 8}), numbers,
+           "Those first few accesses to each page, for the same six kinds of page",
+           "Most mistakes show at the first accesses to a page.",
+           "The page is opened for the rest of the kernel.")
+
+MAPSAN_CAP(kUnnamedMappingsWatched, std::size_t, 64, number,
+           "The mappings that are watched although the kernel does not name them",
+           "Each is compared before and after the kernel.",
+           "The kernel's accesses to further mappings are not checked.")
+
+MAPSAN_CAP(kUnnamedMappingsSearched, std::size_t, 256, number,
+           "The mappings among which those are chosen",
+           "The table is searched before each kernel.",
+           "The kernel's accesses to further mappings are not checked.")
+
+MAPSAN_CAP(kLargestUnnamedMapping, std::size_t, 1024, bytes,
+           "The size of such a mapping, if it is no declare-target variable and the kernel has "
+           "no pointer to reach it by",
+           "Each is compared before and after the kernel.",
+           "The kernel's accesses to that mapping are not checked.")
+
+MAPSAN_CAP(kWatchedHostPointers, std::size_t, 4, number,
+           "The host pointers that are watched to prove that a kernel follows them",
+           "Each needs a watchpoint.",
+           "Further pointers are not proven to be followed.")
+
+MAPSAN_CAP(kUnmappedCopies, std::size_t, 4096, number,
+           "The unmapped device copies that are remembered",
+           "Memory must not grow with the length of the run.",
+           "A use of an older copy cannot be traced to its mapping.")
+
+MAPSAN_CAP(kClosedVariablePages, std::size_t, 64, number,
+           "The pages of stale declare-target variables that are closed for a kernel of the "
+           "virtual device",
+           "The contents of each page are kept during the kernel.",
+           "Further stale reads of declare-target variables are missed.")
+
+MAPSAN_CAP(kVariableStepsForKernel, int, 2048, number,
+           "One kernel's accesses that are caught in those pages",
+           "Each trapped access takes many microseconds.",
+           "Further stale reads of declare-target variables are missed. `--exhaustive` lifts "
+           "this cap.")
+
+MAPSAN_CAP(kVariableStepsForProcess, int, 20'000, number,
+           "All kernels' accesses that are caught in those pages",
+           "Each trapped access takes many microseconds.",
+           "Further stale reads of declare-target variables are missed. `--exhaustive` lifts "
+           "this cap.")
+
+MAPSAN_CAP(kInstructionsAfterUnsetLoad, int, 400, number,
+           "The instructions through which a loaded unset value is followed",
+           "They are decoded in a signal handler.",
+           "The use of the value is not proven, so the load gets no error.")
+
+MAPSAN_CAP(kBranchesAfterUnsetLoad, std::size_t, 16, number,
+           "The branches that may be waiting to be followed meanwhile",
+           "A signal handler cannot allocate memory.",
+           "Further branches are not followed.")
+
+MAPSAN_CAP_GROUP("GPUs")
+
+MAPSAN_CAP(kGpuBytesReadAtLevelData, std::size_t, std::size_t{1} << 20, bytes,
+           "The size of a device copy that level `data` reads whole",
+           "Reading more would take longer than the kernels.",
+           "Only evenly spaced pieces are read, of one to two times this size in all. "
+           "`--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kGpuBytesReadAtLevelAccess, std::size_t, std::size_t{16} << 20, bytes,
+           "The size of a device copy that level `access` reads whole",
+           "Reading more would take longer than the kernels.",
+           "Only evenly spaced pieces are read, of one to two times this size in all. "
+           "`--exhaustive` lifts this cap.")
+
+MAPSAN_CAP(kCanaryBytes, std::size_t, 256, bytes,
+           "The length of the canary after a section",
+           "Each of the runtime's blocks is made that much longer.",
+           "Writes that land further away are missed.")
+
+MAPSAN_CAP(kMarkedMappings, std::size_t, 256, number,
+           "The mappings that have a canary or poison at a time",
+           "Writing and reading the markers takes calls of the driver.",
+           "Overruns and unset data in further mappings are missed.")
+
+MAPSAN_CAP(kPoisonedBytes, std::size_t, std::size_t{16} << 20, bytes,
+           "The end of an unset device copy that is filled with poison",
+           "The poison has to be copied to the GPU.",
+           "Unset data before that part is missed.")
+
+MAPSAN_CAP_GROUP("Transfers, the timeline and the trace")
+
+MAPSAN_CAP(kRememberedCopies, std::size_t, std::size_t{1} << 18, number,
+           "The copies, and the mappings, that are remembered in order to find repeats",
+           "Memory must not grow with the length of the run.",
+           "All are forgotten, so some repeats get no note.")
+
+MAPSAN_CAP(kUnusedCopiesOfMapping, std::size_t, 64, number,
+           "The copies into one mapping that are remembered until a kernel uses them",
+           "Each new copy is compared with all of them.",
+           "Further copies are not found to be unused.")
+
+MAPSAN_CAP(kTransferRows, std::size_t, 20'000, number,
+           "The rows of the table of transfers for each process",
+           "Each row takes records in the channel to the launcher.",
+           "Further copies are left out of the table.")
+
+MAPSAN_CAP(kTimelineSteps, std::size_t, 20'000, number,
+           "The distinct steps of the timeline for each process",
+           "Each step takes a record in the channel to the launcher.",
+           "Further steps are left out.")
+
+MAPSAN_CAP(kTracedConstructs, std::size_t, 20'000, number,
+           "The distinct constructs that `--trace` remembers in order to leave out repeats",
+           "Memory must not grow with the length of the run.",
+           "All are forgotten, so repeats are printed again.")
