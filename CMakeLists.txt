@@ -36,7 +36,7 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
 
 include(cmake/targets.cmake)
-foreach(folder shadow checks options process observe reporters plugins engine interpose cli)
+foreach(folder compiler shadow checks options process observe reporters plugins engine interpose cli)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/packaging.cmake)

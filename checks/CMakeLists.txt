@@ -6,10 +6,12 @@ mapsan_folder(USES shadow SOURCES
   rules.cpp
   stale_host.cpp
   wording.cpp
+  access/accesses.cpp
+  access/host_addresses.cpp
+  access/judge.cpp
   access/kernel_source.cpp
   access/markers.cpp
   access/scalars.cpp
-  access/trapped.cpp
   data/buffers.cpp
   data/host_pointers.cpp
   data/transfers.cpp

@@ -19,6 +19,10 @@ class Program {
 
   virtual std::optional<Shape> shape_of(const Site& site, const Name& variable) = 0;
   virtual std::optional<Layout> static_holding(HostAddress byte) = 0;
+  // What the function with the site calls the storage, which it may reach through a pointer at `pointer`. Only
+  // on the thread that is calling from there.
+  virtual std::optional<Name> variable_at(const Site& site, HostRange storage,
+                                          HostAddress pointer) = 0;
   // From the source of a kernel; nothing if that cannot be read.
   virtual std::optional<bool> has_atomics(const Site& site) = 0;
 

@@ -106,10 +106,16 @@ struct Unchecked {
   std::uint64_t count = 1;
   // Set if a part of the run itself was missed. Budgets and the limits of a device leave it unset.
   bool fails_strict = false;
+  // Set if a rebuilt program has met a cap, so that not all of its accesses were checked.
+  bool is_at_cap = false;
 };
 
 inline Unchecked missed_part_of_run(std::string what, std::string why) {
   return {.what = std::move(what), .why = std::move(why), .fails_strict = true};
+}
+
+inline Unchecked cap_reached(std::string what, std::string why) {
+  return {.what = std::move(what), .why = std::move(why), .is_at_cap = true};
 }
 
 // What the checks have found for one event.

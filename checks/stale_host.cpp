@@ -4,7 +4,8 @@
 
 namespace mapsan {
 
-Finding about_stale_host_data(const Mapped& mapped, const MissingCopy& missing, HostAddress byte) {
+Finding about_stale_host_data(const Mapped& mapped, const MissingCopy& missing, HostAddress byte,
+                              std::string_view use) {
   // A program that says tofrom may have meant only the other direction.
   const bool asked_for = missing.skip && !missing.skip->both_ways;
   Finding finding{
@@ -16,8 +17,7 @@ Finding about_stale_host_data(const Mapped& mapped, const MissingCopy& missing, 
       .fix = missing.unmapped
                  ? in_language(missing.unmapped, "unmap it with from or tofrom",
                                "unmap it with copyout or copy")
-                 : fmt::format("put {} before the read",
-                               update_host(missing.writer ? missing.writer : mapped.site))};
+                 : fmt::format("put {} before {}", update_host(mapped, missing.writer), use)};
   if (mapped.site) finding.related.push_back(mapped_here(mapped));
   if (missing.writer && missing.writer != mapped.site) {
     finding.related.push_back({"changed here",
@@ -26,6 +26,7 @@ Finding about_stale_host_data(const Mapped& mapped, const MissingCopy& missing, 
                                    : "this is the latest construct that could have changed it",
                                at(missing.writer)});
   }
+  if (missing.store != 0) finding.related.push_back(stored_here(missing.store, true));
   if (missing.skip) {
     finding.related.push_back({"skipped here",
                                "this copied nothing back, since it was still referenced",

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 namespace mapsan {
 
@@ -21,6 +22,24 @@ std::string update_device(const Site* site) {
 
 std::string update_host(const Site* site) {
   return in_language(site, "target update from(...)", "update self(...)");
+}
+
+namespace {
+
+std::string with_name(const std::string& directive, const Mapped& mapped) {
+  return is_variable(mapped.name)
+             ? boost::algorithm::replace_first_copy(directive, "...", mapped.name->expression)
+             : directive;
+}
+
+}  // namespace
+
+std::string update_device(const Mapped& mapped, const Site* site) {
+  return with_name(update_device(site ? site : mapped.site), mapped);
+}
+
+std::string update_host(const Mapped& mapped, const Site* site) {
+  return with_name(update_host(site ? site : mapped.site), mapped);
 }
 
 std::string exit_data(const Site* site) {
@@ -44,6 +63,7 @@ std::string subject(const Item& item) {
 }
 
 std::string subject(const Mapped& mapped) {
+  if (mapped.is_block && !mapped.name) return "a device block";
   return mapped.name ? mapped.name->expression
                      : fmt::format("the storage at {:#x}", mapped.storage.begin.value());
 }
@@ -68,7 +88,14 @@ Related mapped_here(const Mapping& mapping) {
 }
 
 Related mapped_here(const Mapped& mapped) {
+  if (mapped.is_block) return {"allocated here", "the block was allocated here", at(mapped.site)};
   return {"mapped here", subject(mapped) + " was mapped here", at(mapped.site)};
+}
+
+Related stored_here(std::uintptr_t pc, bool on_device) {
+  return {"stored here",
+          fmt::format("this store changed it on the {}", on_device ? "device" : "host"),
+          {.calls = {pc}}};
 }
 
 Related mapped_elsewhere(const Mapping& mapping) {

@@ -35,6 +35,9 @@ inline std::string in_language(const Site* site, std::string_view openmp,
 // "target update to(...)" and "update self(...)".
 std::string update_device(const Site* site);
 std::string update_host(const Site* site);
+// The same with the array's name, if it has one. `site` stands in for that of a declare-target variable.
+std::string update_device(const Mapped& mapped, const Site* site = nullptr);
+std::string update_host(const Mapped& mapped, const Site* site = nullptr);
 // For an update to the device that may have been meant to go the other way.
 std::string reverse_update(const Site* site);
 std::string exit_data(const Site* site);
@@ -52,6 +55,7 @@ ListItem item_of(const Mapped& mapped);
 
 Related mapped_here(const Mapping& mapping);
 Related mapped_here(const Mapped& mapped);
+Related stored_here(std::uintptr_t pc, bool on_device);
 Related mapped_elsewhere(const Mapping& mapping);
 Related died_here(const StorageRelease& release);
 

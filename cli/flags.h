@@ -1,12 +1,12 @@
 #pragma once
 
+#include <span>
 #include <string>
-#include <string_view>
 
 namespace mapsan {
 
-// What to add to the compiler's command line, so that a program can be checked without a GPU. The name
-// may be that of a command, such as "g++" or "clang-22". Throws UsageError.
-std::string flags_for(std::string_view compiler);
+// For `mapsan flags`, whose arguments these are: what a compiler needs, on compile and link lines alike, so
+// that a program can be checked without a GPU. Throws UsageError.
+std::string flags_for(std::span<const std::string> arguments);
 
 }  // namespace mapsan

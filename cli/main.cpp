@@ -58,7 +58,7 @@ int run(std::vector<std::string> arguments) {
     return 0;
   }
   if (!arguments.empty() && arguments.front() == "flags") {
-    std::cout << flags_for(arguments.size() == 2 ? arguments[1] : "") << '\n';
+    std::cout << flags_for(std::span(arguments).subspan(1)) << '\n';
     return 0;
   }
 

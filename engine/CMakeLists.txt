@@ -7,6 +7,9 @@ mapsan_folder(USES plugins reporters SOURCES
   devices.cpp
   drivers.cpp
   engine.cpp
+  exact/accesses.cpp
+  exact/constructs.cpp
+  exact/storage.cpp
   lifetimes.cpp
   markers.cpp
   not_awaited.cpp

@@ -99,6 +99,11 @@ void handle(EngineState& state, const event::BufferLent& event) {
   HostRange hull = buffer.ranges.front();
   for (const HostRange range : buffer.ranges) hull = hull.hull(range);
   Dispatch::run(state, [&](Dispatch& dispatch) {
+    if (state.exact.is_on()) {
+      if (buffer.use == Buffer::Use::sent || buffer.use == Buffer::Use::written_to_file)
+        check_device_buffer(dispatch, event);
+      state.exact.buffer_passed(dispatch, buffer);
+    }
     if (!state.contents.are_compared()) return;
     state.trapping.report_accesses(dispatch);
     if (buffer.use != Buffer::Use::received) stale_host::note_read(dispatch, hull);

@@ -57,6 +57,14 @@ struct ConstructRun {
   bool runs_alone = false;
   // Other threads may be running the program's code.
   bool has_company = false;
+  // For the exact check: whether its code is rebuilt, whether the two sides are compared for the stores of code
+  // that is not, and whether each access of its kernel is noted in `uses`.
+  bool is_rebuilt = false;
+  bool compares_unseen = false;
+  bool notes_uses = false;
+  std::vector<std::shared_ptr<const KernelUses>> uses;
+  // Mappings with this serial number or a higher one were not there when it began.
+  std::uint64_t first_new_mapping = 0;
   bool arguments_unchecked = false;
   bool kernel_started = false;
   bool kernel_ended = false;

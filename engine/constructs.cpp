@@ -17,6 +17,10 @@ void record(EngineState& state, const Plan& plan) {
   if (state.options.trace || state.options.timeline) state.sink.record(plan);
 }
 
+bool is_exact(const Dispatch& dispatch, const ConstructRun& run) {
+  return dispatch.state.exact.is_on() && run.runs_here && !run.plan.construct.lacks_device;
+}
+
 void check_arguments(Dispatch& dispatch, ConstructRun& run) {
   if (!std::exchange(run.arguments_unchecked, false)) return;
   dispatch.check([&] { check_kernel_arguments(dispatch.context, run.plan, dispatch.results); });
@@ -91,6 +95,7 @@ void leave_kernel(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
   const bool compares = dispatch.state.contents.are_compared();
   run.kernel_ended = true;
   if (compares) contents::kernel_ends(dispatch, run);
+  if (is_exact(dispatch, run)) dispatch.state.exact.kernel_ends(dispatch, run);
   const bool counts_copies = dispatch.state.options.transfers;
   if (counts_copies) copies::kernel_ends(dispatch, run);
   dispatch.model.shadow.leave_kernel(run.plan);
@@ -98,6 +103,7 @@ void leave_kernel(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
   if (!run.storage_released) check_steps(dispatch, run.plan);
   if (counts_copies) copies::begin(dispatch, run, before_copies && !run.storage_released);
   if (compares) contents::kernel_left(dispatch, run, before_copies);
+  if (is_exact(dispatch, run)) dispatch.state.exact.kernel_left(dispatch, run);
   record(dispatch.state, run.plan);
   if (counts_copies) run.copies_began = std::chrono::steady_clock::now();
 }
@@ -143,6 +149,8 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
     // While the mappings that they concern are still there.
     state.trapping.report_accesses(dispatch);
     state.lifetimes.notice_returned_locals(construct.site);
+    run.first_new_mapping = state.model.shadow.next_serial();
+    run.is_rebuilt = state.exact.is_rebuilt(*construct.site);
     state.model.shadow.apply(plan);
     state.model.note_mapped_in_place(plan);
     audit::latest_steps(dispatch, plan);
@@ -161,6 +169,7 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
     }
     if (state.contents.are_compared())
       past_budget = !contents::construct_begins(dispatch, run, faults);
+    if (is_exact(dispatch, run)) state.exact.construct_begins(dispatch, run, faults);
     state.sources.check_scalars(dispatch, plan);
     record(state, plan);
     run.arguments_unchecked =
@@ -173,6 +182,8 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
                            [](const Finding& each) { return each.severity != Severity::note; });
     }
   });
+  if (state.options.level == Level::access && (!run.is_rebuilt || !run.runs_here))
+    state.tallies.count_not_exact(run.is_rebuilt ? nullptr : construct.site);
   if (past_budget) state.tallies.count(Tally::Of::past_budget);
   if (!run.copies.empty()) run.copies_began = std::chrono::steady_clock::now();
 }
@@ -180,13 +191,14 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
 void handle(EngineState& state, const event::KernelStarts& event) {
   ConstructRun& run = event.run;
   copies::end(state, run);
-  const bool reads_copies = run.within_budget || state.options.transfers;
+  const bool reads_copies = run.within_budget || state.options.transfers || state.exact.is_on();
   if (!run.arguments_unchecked && !reads_copies) return;
   Dispatch::run(state, [&](Dispatch& dispatch) {
     Shadow& shadow = state.model.shadow;
+    Probes probes;
     if (reads_copies) {
       const int device = run.plan.construct.device;
-      Probes probes = shadow.probes(run.plan);
+      probes = shadow.probes(run.plan);
       if (state.options.level == Level::access) shadow.probe_globals(device, probes);
       ask_runtime(dispatch, device, probes);
       shadow.locate(run.plan, probes);
@@ -194,6 +206,7 @@ void handle(EngineState& state, const event::KernelStarts& event) {
     dispatch.facts.kernel = event.code;
     check_arguments(dispatch, run);
     if (state.contents.are_compared()) contents::kernel_starts(dispatch, run, event.code);
+    if (is_exact(dispatch, run)) state.exact.kernel_starts(dispatch, run, probes);
     if (!run.runs_here)
       std::ranges::copy(dispatch.results.findings, std::back_inserter(run.suspicions));
   });
@@ -218,6 +231,7 @@ void handle(EngineState& state, const event::ConstructEnds& event) {
     ask_runtime(dispatch, plan.construct.device, probes);
     check_outcome(dispatch, event, probes);
     if (state.contents.are_compared()) contents::construct_ends(dispatch, run);
+    if (is_exact(dispatch, run)) state.exact.construct_ends(dispatch, run);
     if (!run.fetched.empty()) copies::construct_ends(dispatch, run);
     races::construct_ends(dispatch, run);
     state.model.retire_copies(plan);

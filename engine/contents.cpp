@@ -6,6 +6,7 @@
 #include "checks/data/checks.h"
 #include "engine/copies.h"
 #include "engine/dispatch.h"
+#include "engine/faulty.h"
 #include "engine/markers.h"
 #include "engine/stale_host.h"
 #include "shadow/caps.h"
@@ -105,25 +106,13 @@ void take_back_copies(Dispatch& dispatch, const ConstructRun& run) {
 bool construct_begins(Dispatch& dispatch, ConstructRun& run, const PlanFaults& faults) {
   EngineState& state = dispatch.state;
   const Plan& plan = run.plan;
-  std::uint64_t bytes = 0;
-  // What is wrong at level map gets no second finding for what follows from that.
-  bool faulty = plan.fatal() || run.storage_released;
-  for (const Step& step : plan.steps) {
-    bytes += step.mapping ? step.mapping->host.size : 0;
-    faulty |= step.range.wraps();
-  }
-  for (const Step& step : plan.steps) {
-    if (!step.mapping || (!faulty && !faults.overruns(step.range))) continue;
-    if (step.action == Action::create) step.mapping->doubt.add(Doubt::Reason::faulty_construct);
-    if (plan.fatal()) continue;
-    dispatch.results.unchecked.push_back(
-        {"the contents of some mappings", "they are already reported as wrong at level map"});
-  }
+  const bool faulty = doubt_faulty_mappings(dispatch, run, faults);
   // On a GPU, a nowait construct's copies may be under way when its call returns.
   const bool in_flight = plan.construct.is_nowait && !run.runs_here;
-  const bool admitted = !in_flight && (state.options.exhaustive ||
-                                       state.contents.budget_admits(plan.construct.site, bytes) ||
-                                       copies::needs_traps(dispatch, plan));
+  const bool admitted =
+      !in_flight && (state.options.exhaustive ||
+                     state.contents.budget_admits(plan.construct.site, plan.mapped_bytes()) ||
+                     copies::needs_traps(dispatch, plan));
   run.within_budget = admitted && !faulty;
   if (plan.construct.kind == ConstructKind::exit_data) take_back_copies(dispatch, run);
   if (plan.construct.kind == ConstructKind::kernel) stale_host::before_kernel(dispatch);

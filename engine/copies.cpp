@@ -211,7 +211,8 @@ void tell(Dispatch& dispatch, const Charges& charges) {
 void begin(Dispatch& dispatch, ConstructRun& run, bool can_compare) {
   const Plan& plan = run.plan;
   CopyLedger& ledger = dispatch.model.ledger;
-  can_compare &= dispatch.state.contents.are_compared() && !plan.fatal();
+  can_compare &=
+      (dispatch.state.contents.are_compared() || dispatch.state.exact.is_on()) && !plan.fatal();
   Judge judge(dispatch, run);
   for (const Step& step : plan.latest()) {
     if (!step.mapping) continue;

@@ -26,6 +26,7 @@ class Dispatch {
       const std::scoped_lock held(lock_named(LockName::model));
       state.process.stacks.add_own();
       state.model.host_device = state.tallies.host_device();
+      if (state.exact.has_queued_accesses()) state.exact.take_queued(dispatch);
       work(dispatch);
       if (!dispatch.results.findings.empty())
         name_returned_locals(dispatch.context, state.lifetimes.returned_locals(), dispatch.results);

@@ -19,13 +19,15 @@ void leave_unchecked(EngineState& state, const char* what, const char* why) {
 template <typename Add>
 void start_plugin(EngineState& state, Plugin& plugin, const Add& add) {
   const PluginLoader::Started traps = state.plugins.start(plugin);
-  if (state.options.level == Level::access && !traps.host)
+  if (state.options.level == Level::access && !traps.host && !traps.rebuilt)
     leave_unchecked(state, "the rules of level access that watch single reads and writes",
                     "they need x86-64");
   Dispatch::run(state, [&](Dispatch& /*dispatch*/) {
     add();
     state.trapping.use(traps);
-    state.contents.start_comparing(state.options.level);
+    if (!traps.rebuilt) return state.contents.start_comparing(state.options.level);
+    state.contents.stop_comparing();
+    if (!state.exact.observer()) state.exact.start(*traps.rebuilt, state.model);
   });
 }
 
@@ -98,7 +100,7 @@ void meet_device(EngineState& state, int device) {
 void handle(EngineState& state, const event::DevicesAvailable& event) {
   if (!event.has_cpu_device) {
     return Dispatch::run(state, [&](Dispatch& /*dispatch*/) {
-      state.contents.start_comparing(state.options.level);
+      if (!state.exact.observer()) state.contents.start_comparing(state.options.level);
     });
   }
   Plugin& cpu = *state.plugins.cpu_plugin();
@@ -124,6 +126,13 @@ void handle(EngineState& state, const event::DriverCalled& event) {
 
 void handle(EngineState& state, const event::AccessesTrapped& /*event*/) {
   Dispatch::run(state, [&](Dispatch& dispatch) { state.trapping.report_accesses(dispatch); });
+}
+
+void handle(EngineState& state, const event::AccessSeen& event) {
+  Dispatch::run(state, [&](Dispatch& dispatch) {
+    event.answer =
+        state.exact.is_on() ? state.exact.take(dispatch, event.access) : rebuilt::Answer();
+  });
 }
 
 void handle(EngineState& state, const event::KernelsRunUnseen& /*event*/) {

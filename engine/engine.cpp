@@ -24,8 +24,14 @@ void Engine::resume_traps(bool program_is_plain) {
 
 void Engine::open_for_system(DeviceRange range) const { state_->trapping.open_for_system(range); }
 
-bool Engine::may_concern(HostRange range) const { return state_->mapped_pages.may_overlap(range); }
+bool Engine::may_concern(HostRange range) const {
+  const ExactCheck& exact = state_->exact;
+  return exact.is_on() ? exact.observer()->may_matter(any_side(range))
+                       : state_->mapped_pages.may_overlap(range);
+}
 
-bool Engine::has_trapped_accesses() const { return state_->trapping.has_accesses(); }
+bool Engine::has_trapped_accesses() const {
+  return state_->trapping.has_accesses() || state_->exact.has_queued_accesses();
+}
 
 }  // namespace mapsan

@@ -36,7 +36,7 @@ class Engine {
   void resume_traps(bool program_is_plain);
   // The next three are safe in a signal handler. See DeviceTraps for the first.
   void open_for_system(DeviceRange range) const;
-  // False only of storage that has never been mapped.
+  // False only of storage whose use cannot matter.
   [[nodiscard]] bool may_concern(HostRange range) const;
   [[nodiscard]] bool has_trapped_accesses() const;
 

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "engine/construct_run.h"
+#include "observe/rebuilt/reporter.h"
 #include "shadow/api_call.h"
 #include "shadow/buffer.h"
 #include "shadow/shadow.h"
@@ -154,6 +155,11 @@ struct DriverCalled {
 };
 // Signal handlers have queued accesses. Most other events take those along too.
 struct AccessesTrapped {};
+// Rebuilt code is about to make it.
+struct AccessSeen {
+  const Access& access;
+  rebuilt::Answer& answer;
+};
 // From now on kernels run unseen, so that the two sides of a mapping cannot be told apart.
 struct KernelsRunUnseen {};
 
@@ -191,9 +197,9 @@ using Event = std::variant<
     event::NowaitAnnounced, event::NowaitCreated, event::NowaitSubmitted, event::TaskWaited,
     event::WaitPointsReached, event::TaskEnds, event::OrderUnseen, event::ThreadHabitsKnown,
     event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::BufferLent, event::LoanEnds,
-    event::DevicesAvailable, event::DriverCalled, event::AccessesTrapped, event::KernelsRunUnseen,
-    event::GlobalRegistered, event::LibraryUnloaded, event::UnifiedMemoryRequired,
-    event::MappingsUnseen, event::GlobalsUnseen, event::RuntimeStopping, event::RuntimeStopped,
-    event::Forked, event::ProgramEnds>;
+    event::DevicesAvailable, event::DriverCalled, event::AccessesTrapped, event::AccessSeen,
+    event::KernelsRunUnseen, event::GlobalRegistered, event::LibraryUnloaded,
+    event::UnifiedMemoryRequired, event::MappingsUnseen, event::GlobalsUnseen,
+    event::RuntimeStopping, event::RuntimeStopped, event::Forked, event::ProgramEnds>;
 
 }  // namespace mapsan

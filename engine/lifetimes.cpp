@@ -86,6 +86,7 @@ void Lifetimes::release_storage(Dispatch& dispatch, const StorageRelease& releas
                   dispatch.results);
   }
   if (stays_in_place) return;
+  if (dispatch.state.exact.is_on()) dispatch.state.exact.storage_released(dispatch, release.range);
   model_.operations.forget_storage(release.range);
   if (tasks_unfinished) model_.releases.add(release);
   for (Mapping* mapping : model_.mappings_of(release.range))
@@ -136,6 +137,7 @@ void handle(EngineState& state, const event::ThreadExits& /*event*/) {
     state.model.thread_exits(stack);
     not_awaited::thread_exits(dispatch);
     stale_host::forget(dispatch, stack);
+    if (state.exact.is_on()) state.exact.storage_released(dispatch, stack);
   });
 }
 

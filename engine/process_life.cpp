@@ -10,6 +10,7 @@ namespace mapsan {
 void handle(EngineState& state, const event::GlobalRegistered& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     dispatch.model.shadow.add_global(event.global);
+    if (state.exact.is_on()) return state.exact.variable_registered(event.global.range);
     if (state.options.level != Level::map &&
         !dispatch.contents().note_initial(event.global.range, dispatch.bytes)) {
       dispatch.results.unchecked.push_back(
@@ -23,12 +24,15 @@ void handle(EngineState& state, const event::GlobalRegistered& event) {
 void handle(EngineState& state, const event::LibraryUnloaded& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     dispatch.model.shadow.drop_unloaded_globals(event.library);
+    if (state.exact.is_on()) state.exact.library_unloaded(dispatch);
   });
 }
 
 void handle(EngineState& state, const event::UnifiedMemoryRequired& /*event*/) {
-  Dispatch::run(state,
-                [&](Dispatch& dispatch) { dispatch.model.shadow.require_unified_shared_memory(); });
+  Dispatch::run(state, [&](Dispatch& dispatch) {
+    dispatch.model.shadow.require_unified_shared_memory();
+    if (state.exact.is_on()) state.exact.observer()->stop_for_unified_memory();
+  });
 }
 
 void handle(EngineState& state, const event::MappingsUnseen& event) {
@@ -44,6 +48,7 @@ void handle(EngineState& state, const event::GlobalsUnseen& /*event*/) {
 void handle(EngineState& state, const event::RuntimeStopping& /*event*/) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     if (state.contents.are_compared()) contents::runtime_stopping(dispatch);
+    if (state.exact.is_on()) state.exact.runtime_stopping(dispatch);
   });
 }
 
@@ -54,6 +59,7 @@ void handle(EngineState& state, const event::RuntimeStopped& /*event*/) {
     copies::program_ends(dispatch);
     check_leaks(dispatch.context, state.inherited, dispatch.results);
     state.model.shadow.reset(environment);
+    if (state.exact.is_on()) state.exact.library_unloaded(dispatch);
     state.model.allocations = {};
     state.model.mapped_in_place.reset();
     state.inherited = {};
@@ -65,6 +71,7 @@ void handle(EngineState& state, const event::Forked& /*event*/) {
   state.tallies.after_fork_in_child();
   state.plugins.after_fork_in_child();
   state.trapping.after_fork_in_child();
+  if (state.exact.observer()) state.exact.after_fork_in_child();
   // The child has one thread, so this needs no lock.
   state.model.operations.clear();
   state.model.ledger = {};
@@ -76,6 +83,7 @@ void handle(EngineState& state, const event::Forked& /*event*/) {
 void handle(EngineState& state, const event::ProgramEnds& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     state.trapping.report_accesses(dispatch);
+    if (state.exact.is_on()) state.exact.report_unused_copies(dispatch);
     state.lifetimes.report_deferred(dispatch);
     copies::program_ends(dispatch);
     if (!event.inside_construct) check_leaks(dispatch.context, state.inherited, dispatch.results);

@@ -50,6 +50,34 @@ std::optional<bool> ProgramFacts::has_atomics(const Site& site) {
   return state_.sources.has_atomics(site);
 }
 
+std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storage,
+                                              HostAddress pointer) {
+  const Symbols::Wanted wanted{.range = storage, .pointer = pointer, .block = storage.begin};
+  std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, "").front();
+  if (!name || !name->layout) return {};
+  name->expression = name->layout->variable;
+  return name;
+}
+
+// On the virtual device a kernel is the host's own code. It names the host's constants, what the compiler has
+// made for it and the C library's variables, of which a GPU would have copies.
+bool ProgramFacts::is_hosts_variable(HostAddress byte) {
+  const Shadow& shadow = state_.model.shadow;
+  if (library_holding(byte.value()) != Library::program) return false;
+  if (!shadow.environment().is_virtual) return true;
+  const bool is_writable = std::ranges::any_of(loaded_modules(), [&](const LoadedModule& module) {
+    return module.contains(byte.value()) && byte.value() >= module.data_begin;
+  });
+  const std::optional<Symbols::Object> object = state_.symbols.object_at(byte);
+  const auto is_compilers = [&](std::string_view prefix) {
+    return object->name.starts_with(prefix);
+  };
+  constexpr std::array<std::string_view, 8> kPrefixes = {
+      "__", ".", "guard variable", "std::", "jumptable", "stdin", "stdout", "stderr"};
+  return is_writable && !shadow.is_global(byte) &&
+         !(object && std::ranges::any_of(kPrefixes, is_compilers));
+}
+
 // Each CPU device has an image of its own.
 Memory ProgramFacts::with_device(Memory memory, std::uintptr_t in_image) const {
   if (memory.on_device() && state_.devices.cpu())

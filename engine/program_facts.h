@@ -23,6 +23,8 @@ class ProgramFacts final : public Program {
   std::optional<Shape> shape_of(const Site& site, const Name& variable) override;
   std::optional<Layout> static_holding(HostAddress byte) override;
   std::optional<bool> has_atomics(const Site& site) override;
+  std::optional<Name> variable_at(const Site& site, HostRange storage,
+                                  HostAddress pointer) override;
   Memory object_at(HostAddress address) override;
   std::optional<Frame> frame_holding(HostAddress address) override;
   bool has_returned(const Frame& frame, bool walk) override;
@@ -32,6 +34,8 @@ class ProgramFacts final : public Program {
   bool knows_devices() override;
   std::optional<bool> accessible(int device, HostRange range, const Memory& memory) override;
   std::optional<bool> kernel_may_follow(std::size_t parameter) override;
+  // Whether a byte of static storage is one that a kernel on a GPU could not use.
+  bool is_hosts_variable(HostAddress byte);
   // As Plugin's.
   DeviceRange margin_of(int device, DeviceAddress address);
 

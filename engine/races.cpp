@@ -124,12 +124,12 @@ void keep_bytes(Dispatch& dispatch, ConstructRun& run, const Operation& operatio
     const Mapping* mapping = dispatch.model.shadow.holder(operation.device, use.range.begin);
     // Without a device the kernel works on the host's storage, which other threads may write too.
     const bool in_place = use.kind == Use::kernel && on_host && mapping && !run.has_company;
-    const bool stays = use.kind == Use::kernel && !on_host && use.is_kept_present() &&
-                       !use.copies() && mapping && mapping->device && mapping->certain() &&
-                       mapping->storage().contains(use.range) &&
+    const bool stays = use.kind == Use::kernel && !on_host && !use.is_noted &&
+                       use.is_kept_present() && !use.copies() && mapping && mapping->device &&
+                       mapping->certain() && mapping->storage().contains(use.range) &&
                        dispatch.stays_mapped(plan, *mapping);
     if (!in_place && !stays && (on_host || !use.copies_to_host())) continue;
-    if (use.range.size > caps::kLargestExaminedSection) {
+    if (use.range.size > caps::kLargestExaminedSection && !dispatch.state.exact.is_on()) {
       dispatch.results.unchecked.push_back(
           {"races between kernels on sections of more than " +
                caps::bytes(caps::kLargestExaminedSection),
@@ -169,6 +169,46 @@ void find_changes(Dispatch& dispatch, ConstructRun& run, Operation& operation) {
       dispatch.state.races.note_changes(operation.site, use);
   }
   for (StorageUse& use : operation.uses) use.output_of_kernel = output;
+}
+
+// Noting each access of a kernel is slow, so it is left out where nothing can run beside the kernel.
+void choose_noting(const Dispatch& dispatch, ConstructRun& run, Operation& own) {
+  const auto may_race = [&](const Operation& other) {
+    return &other != &own && other.is_nowait && order_of(other, own) != Order::safe;
+  };
+  const Operations& operations = dispatch.model.operations;
+  run.notes_uses =
+      run.is_rebuilt && run.plan.construct.kind == ConstructKind::kernel &&
+      (own.is_nowait || (run.has_company && dispatch.state.tasks.has_nowait()) ||
+       !operations.waiting().empty() || std::ranges::any_of(operations.begun(), may_race));
+  for (StorageUse& use : own.uses) use.is_noted = run.notes_uses && use.serial != 0;
+}
+
+// A kernel may use more of a mapping than its item names, and mappings that no item names.
+void take_noted_uses(const Dispatch& dispatch, ConstructRun& run, Operation& operation) {
+  for (std::shared_ptr<const KernelUses>& noted : std::exchange(run.uses, {})) {
+    const HostRange storage = noted->read.storage();
+    const auto is_of_it = [&](const StorageUse& use) {
+      return use.is_noted && use.range.overlaps(storage);
+    };
+    const Mapping* mapping = dispatch.model.shadow.holder(operation.device, storage.begin);
+    if (mapping && std::ranges::none_of(operation.uses, is_of_it)) {
+      StorageUse& unnamed = operation.uses.emplace_back();
+      unnamed.range = storage;
+      unnamed.item = {.range = {storage.begin, 0}, .name = mapping->name};
+      unnamed.serial = mapping->serial;
+      unnamed.old_references = 1;
+      unnamed.counts_are_settled = is_openacc(operation.site);
+      unnamed.is_noted = true;
+    }
+    for (StorageUse& use : operation.uses | std::views::filter(is_of_it)) {
+      use.noted = noted;
+      if (!use.is_kept_present() || use.copies()) continue;
+      use.range = storage;
+      use.changed = std::shared_ptr<const ByteMarks>(
+          noted, noted->written.any() ? &noted->written : &noted->updated);
+    }
+  }
 }
 
 // What follows from a race is no new mistake.
@@ -226,8 +266,9 @@ void take_turn(Dispatch& dispatch, ConstructRun& run) {
   Operation* own = construct.is_nowait ? operations.find(construct.task->operation) : nullptr;
   if (!construct.is_nowait) {
     if (operations.empty() && !run.has_company && construct.task->is_alone()) return;
-    const bool is_examined =
-        state.options.exhaustive || state.races.examines_run_of(construct.site);
+    const bool is_examined = state.options.exhaustive ||
+                             (state.exact.is_on() && state.tasks.has_nowait()) ||
+                             state.races.examines_run_of(construct.site);
     if (!is_examined && !state.tasks.has_nowait()) return;
     own = &operations.create(*construct.task);
     own->is_examined = is_examined;
@@ -265,6 +306,7 @@ void construct_begins(Dispatch& dispatch, ConstructRun& run) {
   run.storage_released = not_awaited::storage_is_gone(dispatch, *own);
   if (run.storage_released) return;
   if (!own->is_examined) dispatch.state.races.assume_changes(*own);
+  if (dispatch.state.exact.is_on()) choose_noting(dispatch, run, *own);
   note_company(*own, operations);
   find_races(dispatch, run, *own);
   take_references(*own, operations);
@@ -277,8 +319,9 @@ void construct_ends(Dispatch& dispatch, ConstructRun& run) {
   Operations& operations = dispatch.model.operations;
   Operation* own = run.operation == 0 ? nullptr : operations.find(run.operation);
   if (!own) return;
-  if (!run.bytes_before.empty()) {
+  if (!run.bytes_before.empty() || run.notes_uses) {
     find_changes(dispatch, run, *own);
+    take_noted_uses(dispatch, run, *own);
     find_races(dispatch, run, *own);
   }
   if (own->is_nowait) return;

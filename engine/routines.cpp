@@ -54,6 +54,7 @@ void handle(EngineState& state, const event::RoutineBegins& event) {
       stale_host::note_read(dispatch, source);
       traps->suspend(source);
     }
+    if (state.exact.is_on()) state.exact.routine_begins(dispatch, call);
     const bool had_forgotten = state.model.allocations.has_forgotten();
     state.model.apply_call(call);
     if (!had_forgotten && state.model.allocations.has_forgotten()) {
@@ -84,6 +85,7 @@ void handle(EngineState& state, const event::RoutineEnds& event) {
       if (Mapping* mapping = table.starting_at(HostAddress(call.target.address)))
         state.lifetimes.watch_storage(*mapping, true);
     }
+    if (state.exact.is_on()) state.exact.routine_ends(dispatch, call);
     // The CPU device's blocks come from malloc, so the program could give one to free.
     if (call.routine == Routine::allocate && call.result != 0)
       heap::watch_block(HostAddress(call.result));

@@ -8,6 +8,7 @@
 #include "engine/devices.h"
 #include "engine/drivers.h"
 #include "engine/engine.h"
+#include "engine/exact/exact_check.h"
 #include "engine/lifetimes.h"
 #include "engine/mapped_pages.h"
 #include "engine/races.h"
@@ -42,6 +43,7 @@ struct EngineState : EngineParts {
   ContentsState contents;
   CopiesState copies;
   DriverState drivers;
+  ExactCheck exact;
   // What a forked child has from its parent. Only process_life.cpp changes it.
   Inherited inherited;
   Lifetimes lifetimes;

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "process/heap.h"
+#include "process/modules.h"
 
 namespace mapsan {
 
-Counter* Tallies::start(Tally::Of what) {
+Counter* Tallies::start(Tally::Of what, std::string not_rebuilt) {
   Runtime& runtime = parts_.runtime;
   const bool is_first =
       std::ranges::none_of(counters_, [](const Counter* each) { return each != nullptr; });
@@ -20,7 +21,8 @@ Counter* Tallies::start(Tally::Of what) {
   }
   return parts_.sink.tally({what, runtime.name(),
                             runtime.offloads() ? runtime.device_kind() : "no device",
-                            runtime.environment().simulated ? Level::map : parts_.options.level});
+                            runtime.environment().simulated ? Level::map : parts_.options.level,
+                            std::move(not_rebuilt)});
 }
 
 void Tallies::count(Tally::Of what) {
@@ -29,6 +31,15 @@ void Tallies::count(Tally::Of what) {
   Counter* counter = slot.load(std::memory_order_acquire);
   if (!counter) slot = counter = start(what);
   counter->fetch_add(1, std::memory_order_relaxed);
+}
+
+void Tallies::count_not_exact(const Site* site) {
+  count(Tally::Of::not_exact);
+  const std::optional<LoadedModule> module = site ? module_holding(site->pc) : std::nullopt;
+  if (module && named_modules_.at(module->begin % named_modules_.size()).exchange(module->begin) !=
+                    module->begin)
+    start(Tally::Of::not_exact,
+          *module->path != '\0' ? module->path : parts_.symbols.locate(site->pc).front().module);
 }
 
 void Tallies::note_stale_array(const Mapping& mapping) {

@@ -17,6 +17,8 @@ class Tallies {
 
   // Adds one to a figure.
   void count(Tally::Of what);
+  // A construct has run at level access without the exact check. `site` is null if its code is rebuilt.
+  void count_not_exact(const Site* site);
   // The number of the host, as the runtime has told it at the latest count.
   [[nodiscard]] int host_device() const { return host_device_.load(std::memory_order_relaxed); }
 
@@ -29,11 +31,13 @@ class Tallies {
   void after_fork_in_child();
 
  private:
-  Counter* start(Tally::Of what);
+  Counter* start(Tally::Of what, std::string not_rebuilt = {});
 
   EngineParts parts_;
   std::array<std::atomic<Counter*>, Tally::kKinds> counters_{};
   std::atomic<int> host_device_ = 0;
+  // The first bytes of the latest modules that have been named as not rebuilt.
+  std::array<std::atomic<std::uintptr_t>, 61> named_modules_{};
   // By directive and name.
   std::set<std::pair<const Site*, const Name*>> stale_arrays_;
   std::atomic<int> uncounted_arrays_ = 0;

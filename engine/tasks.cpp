@@ -109,7 +109,8 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
     operation.releases_before = state.model.releases.count();
     operation.order_is_known = event.unknown_order.empty();
     operation.runs_by_itself = event.runs_by_itself && !event.task.is_held_by_host();
-    operation.is_examined = state.options.exhaustive || state.races.examines_run_of(event.site);
+    operation.is_examined =
+        state.options.exhaustive || state.exact.is_on() || state.races.examines_run_of(event.site);
     if (!operation.order_is_known) say_order_is_unseen(dispatch, event.unknown_order);
     if (!operation.is_examined) {
       dispatch.results.unchecked.push_back(
@@ -130,8 +131,8 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
 }
 
 void handle(EngineState& state, const event::NowaitSubmitted& event) {
-  if (!state.trapping.is_on()) return;
-  state.trapping.host()->pause();
+  if (!state.trapping.is_on() && !state.exact.is_on()) return;
+  if (state.trapping.is_on()) state.trapping.host()->pause();
   Dispatch::run(state, [&](Dispatch& dispatch) {
     Operation* operation = nullptr;
     const bool has_run = races::wait_until(dispatch, caps::kWaitForNowaitConstruct, [&] {
@@ -148,6 +149,7 @@ void handle(EngineState& state, const event::NowaitSubmitted& event) {
 
 void handle(EngineState& state, const event::TaskWaited& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
+    if (state.exact.is_on()) state.exact.observer()->reporter.start_afresh();
     // These came before the wait.
     state.trapping.report_accesses(dispatch);
     Operations& operations = state.model.operations;

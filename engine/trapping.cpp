@@ -267,15 +267,27 @@ void Trapping::after_fork_in_child() {
   if (device()) device()->after_fork_in_child();
 }
 
+void Trapping::report(Dispatch& dispatch, const TrappedAccess& trapped, const Site* kernel) const {
+  const auto [access, facts, frame] = apply_access(dispatch.model, dispatch.bytes, trapped, kernel);
+  if (!facts.mapped && trapped.kind == TrappedAccess::Kind::after_unmap) {
+    dispatch.results.unchecked.push_back(
+        {"a kernel's access to memory that was unmapped long ago",
+         "mapsan remembers the last " + caps::number(caps::kUnmappedCopies) + " unmapped copies"});
+  }
+  if (frame && is_of_other_variable(dispatch.facts, facts, *frame, access)) return;
+  const auto suspect = std::ranges::find_if(kernel_.suspects, [&](const SuspectPointer& each) {
+    return each.pointee.contains(facts.range.begin);
+  });
+  check_access(dispatch.context, access, facts,
+               suspect == kernel_.suspects.end() ? nullptr : &suspect->finding, dispatch.results);
+}
+
 void Trapping::report_accesses_and_limits(Dispatch& dispatch, const Site* kernel) {
   const bool any = has_accesses();
   for (Traps* traps : std::initializer_list<Traps*>{device(), host()}) {
     if (!traps) continue;
-    for (const Access& access : traps->take_accesses()) {
-      const WatchedKernel watched{kernel ? kernel : kernel_.site, kernel_.suspects};
-      const AccessOutcome outcome =
-          apply_access(dispatch.model, dispatch.bytes, access, watched.site);
-      check_access(dispatch.context, access, outcome, watched, dispatch.results);
+    for (const TrappedAccess& access : traps->take_accesses()) {
+      report(dispatch, access, kernel ? kernel : kernel_.site);
     }
     std::ranges::move(traps->take_unchecked(), std::back_inserter(dispatch.results.unchecked));
   }

@@ -46,6 +46,13 @@ class Trapping {
   void report_accesses_and_limits(Dispatch& dispatch, const Site* kernel);
 
  private:
+  // The kernel that is running, or has just ended.
+  struct WatchedKernel {
+    const Site* site = nullptr;
+    std::vector<SuspectPointer> suspects;
+  };
+
+  void report(Dispatch& dispatch, const TrappedAccess& trapped, const Site* kernel) const;
   void trap_variables(const Dispatch& dispatch, const ConstructRun& run);
 
   [[nodiscard]] DeviceTraps* device() const { return device_.load(std::memory_order_acquire); }

@@ -8,6 +8,7 @@ add_library(mapsan_preload SHARED
   hooked_runtime.cpp
   next.cpp
   pending.cpp
+  rebuilt_hooks.cpp
   redirects.cpp
   session.cpp
   stream_hooks.cpp

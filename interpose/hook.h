@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "observe/rebuilt/thread.h"
 #include "process/locks.h"
 
 // exports.map lets these through, and nothing else.
@@ -27,6 +28,11 @@ struct ConstructRun;
 constexpr int kNoKernel = -1;
 // The virtual device whose kernel this thread is running. The threads that a kernel starts inherit it.
 [[gnu::tls_model("initial-exec")]] inline thread_local int kernel_device = kNoKernel;
+
+inline void set_kernel_device(int device) {
+  kernel_device = device;
+  rebuilt::this_thread.in_kernel = device == kNoKernel ? 0 : 1;
+}
 
 // Whether the program has neither threads of its own, nor handlers for signals that may come at any time.
 inline constinit std::atomic<bool> program_is_plain = true;

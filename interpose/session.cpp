@@ -15,6 +15,7 @@
 #include "interpose/libc/signals.h"
 #include "interpose/libc/spare_blocks.h"
 #include "interpose/libc/tracking.h"
+#include "interpose/rebuilt_hooks.h"
 #include "interpose/redirects.h"
 #include "interpose/tasks.h"
 #include "process/fork_delay.h"
@@ -29,11 +30,6 @@ std::atomic<Session*> the_session = nullptr;
 pthread_key_t thread_exit_key;
 [[gnu::tls_model("initial-exec")]] thread_local bool thread_is_known = false;
 [[gnu::tls_model("initial-exec")]] thread_local bool forked_inside_hook = false;
-
-[[noreturn]] void give_up(const std::exception& error) {
-  write_text("", fmt::format("mapsan: {}\n", printable(error.what())));
-  _exit(kUsageExitCode);
-}
 
 void at_thread_exit(void* /*unused*/) {
   const HookScope scope;
@@ -83,15 +79,21 @@ void after_fork(bool in_child) {
 
 }  // namespace
 
-Session::Session(HookedRuntime& runtime, Options chosen, Symbols& of_process)
+void give_up(const std::exception& error) {
+  write_text("", fmt::format("mapsan: {}\n", printable(error.what())));
+  _exit(kUsageExitCode);
+}
+
+Session::Session(HookedRuntime& runtime, Options chosen, bool is_rebuilt, Symbols& of_process)
     : options(std::move(chosen)),
       symbols(of_process),
       naming(symbols),
       publisher(options, symbols),
-      plugins(make_plugin_loader(options, device_hooks(), claim_signal)),
+      plugins(make_plugin_loader(options, device_hooks(), claim_signal, access_listener())),
       engine({options, runtime, symbols, *plugins, publisher}) {
   if (options.level != Level::access) return;
   runtime.switch_off_pool();
+  if (is_rebuilt) return;
   heap::gives_own_pages =
       heap::tracks_malloc && heap::hooks_come_first && !runtime.environment().simulated;
   on_return_to_program = [] {
@@ -103,6 +105,8 @@ Session* Session::start(HookedRuntime& runtime) try {
   const auto create_symbols =
       reinterpret_cast<decltype(&mapsan_create_symbols)>(load_own_module("symbols", "symbols"));
   heap::start_tracking();
+  Options options = options_of_process();
+  const bool is_rebuilt = options.level == Level::access && rebuilt::program_is_rebuilt();
   const std::scoped_lock held(lock_named(LockName::startup));
   if (Session* first = the_session) {
     first->leave_unchecked(
@@ -110,10 +114,8 @@ Session* Session::start(HookedRuntime& runtime) try {
                            "mapsan follows only the first offload runtime that a process uses"));
     return nullptr;
   }
-  Options options;
-  if (const char* text = std::getenv(kOptionsVariable)) parse_options(options, text);
   pthread_key_create(&thread_exit_key, at_thread_exit);
-  return the_session = new Session(runtime, std::move(options),
+  return the_session = new Session(runtime, std::move(options), is_rebuilt,
                                    *create_symbols(lock_named(LockName::symbols)));
 } catch (const std::exception& error) {
   give_up(error);
@@ -125,6 +127,8 @@ void Session::emit(const Event& event) try {
   if (!std::exchange(thread_is_known, true)) pthread_setspecific(thread_exit_key, this);
   engine.dispatch(event);
 } catch (const ModuleError& error) {
+  give_up(error);
+} catch (const rebuilt::CannotCheck& error) {
   give_up(error);
 }
 

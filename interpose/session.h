@@ -37,7 +37,10 @@ class Session {
   Engine engine;
 
  private:
-  Session(HookedRuntime& runtime, Options chosen, Symbols& of_process);
+  Session(HookedRuntime& runtime, Options chosen, bool is_rebuilt, Symbols& of_process);
 };
+
+// Says why the process cannot be checked, and ends it, so that a gate cannot pass unchecked.
+[[noreturn]] void give_up(const std::exception& error);
 
 }  // namespace mapsan

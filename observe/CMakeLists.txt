@@ -1,5 +1,11 @@
-# The interfaces are headers. The code that closes pages and sets watchpoints goes into modules.
-mapsan_folder(USES process SOURCES ${PROJECT_BINARY_DIR}/generated/empty.cpp)
+# The code that closes pages and sets watchpoints goes into modules.
+mapsan_folder(USES compiler process SOURCES
+  rebuilt/address_space.cpp
+  rebuilt/check.cpp
+  rebuilt/device_memory.cpp
+  rebuilt/observer.cpp
+  rebuilt/rebuilt_modules.cpp
+  rebuilt/reporter.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_library(mapsan_instructions STATIC instructions/memory_use.cpp instructions/value_flow.cpp)

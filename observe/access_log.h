@@ -4,15 +4,16 @@
 #include <atomic>
 #include <vector>
 
-#include "shadow/access.h"
 #include "shadow/caps.h"
+#include "shadow/trapped_access.h"
 
 namespace mapsan {
 
 // Where signal handlers leave what they have caught.
+template <typename Seen>
 class AccessLog {
  public:
-  void add(const Access& access) {
+  void add(const Seen& access) {
     for (Entry& entry : entries_) {
       State expected = State::empty;
       if (!entry.state.compare_exchange_strong(expected, State::filling)) continue;
@@ -29,8 +30,8 @@ class AccessLog {
 
   [[nodiscard]] bool pending() const { return pending_.load(std::memory_order_relaxed); }
 
-  std::vector<Access> take() {
-    std::vector<Access> taken;
+  std::vector<Seen> take() {
+    std::vector<Seen> taken;
     if (!pending_.exchange(false)) return taken;
     for (Entry& entry : entries_) {
       if (entry.state != State::full) continue;
@@ -46,7 +47,7 @@ class AccessLog {
   enum class State : std::uint8_t { empty, filling, full };
   struct Entry {
     std::atomic<State> state;
-    Access access;
+    Seen access;
   };
 
   std::array<Entry, caps::kQueuedAccesses> entries_{};

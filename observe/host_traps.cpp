@@ -52,15 +52,15 @@ class PageAndWatchpointTraps final : public QueueingTraps<HostTraps> {
 
   bool has_accesses() override { return log.pending() || page_log_.pending(); }
 
-  std::vector<Access> take_accesses() override {
-    std::vector<Access> accesses = page_log_.take();
-    for (Access& access : accesses) {
+  std::vector<TrappedAccess> take_accesses() override {
+    std::vector<TrappedAccess> accesses = page_log_.take();
+    for (TrappedAccess& access : accesses) {
       const auto in_kernel = [](std::uintptr_t pc) {
         return library_holding(pc) == Library::device_image;
       };
       access.by_kernel = in_kernel(access.pc) || std::ranges::any_of(access.callers, in_kernel);
     }
-    for (Access& access : QueueingTraps::take_accesses()) {
+    for (TrappedAccess& access : QueueingTraps::take_accesses()) {
       access.by_kernel |= library_holding(access.pc) == Library::device_image;
       if (access.pc != 0) access.writes = !previous_reads(access.pc, access.writes);
       accesses.push_back(access);
@@ -90,7 +90,7 @@ class PageAndWatchpointTraps final : public QueueingTraps<HostTraps> {
   }
 
  private:
-  AccessLog page_log_;
+  AccessLog<TrappedAccess> page_log_;
   int refusal_ = 0;
   const bool has_leak_checker_ = look_up(RTLD_DEFAULT, "__lsan_do_leak_check") != nullptr;
 

@@ -20,9 +20,9 @@ class QueueingTraps : public Interface {
  public:
   bool has_accesses() override { return log.pending(); }
 
-  std::vector<Access> take_accesses() override {
-    std::vector<Access> accesses = log.take();
-    for (Access& access : accesses) {
+  std::vector<TrappedAccess> take_accesses() override {
+    std::vector<TrappedAccess> accesses = log.take();
+    for (TrappedAccess& access : accesses) {
       if (!c_library.contains(HostAddress(access.pc))) access.caller = 0;
     }
     return accesses;
@@ -33,7 +33,7 @@ class QueueingTraps : public Interface {
     return std::exchange(unchecked_, {});
   }
 
-  AccessLog log;
+  AccessLog<TrappedAccess> log;
   const HostRange c_library = module_range(reinterpret_cast<const void*>(&pthread_self));
 
  protected:
@@ -41,7 +41,7 @@ class QueueingTraps : public Interface {
     if (told_.insert(what + why).second) unchecked_.push_back({what, why});
   }
 
-  void say_if_overflowed(AccessLog& any_log) {
+  void say_if_overflowed(AccessLog<TrappedAccess>& any_log) {
     if (any_log.overflowed.exchange(false)) {
       leave_unchecked("some faulty accesses", "mapsan keeps only the first " +
                                                   caps::number(caps::kQueuedAccesses) +

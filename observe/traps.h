@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "checks/finding.h"
-#include "shadow/access.h"
 #include "shadow/byte_marks.h"
 #include "shadow/host_storage.h"
+#include "shadow/trapped_access.h"
 
 // How level access catches the very instruction that touches memory.
 namespace mapsan {
@@ -41,7 +41,7 @@ class Traps {
   // Needs no lock.
   virtual bool has_accesses() = 0;
   // What was caught since the last call. A `watched` access that only writes has ended its watch.
-  virtual std::vector<Access> take_accesses() = 0;
+  virtual std::vector<TrappedAccess> take_accesses() = 0;
   // What could not be caught, each told once.
   virtual std::vector<Unchecked> take_unchecked() = 0;
   virtual void after_fork_in_child() = 0;

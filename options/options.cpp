@@ -115,6 +115,7 @@ void set_strict(Options& options, std::string_view value) {
   const Options usual;
   options.strict = options.require_offload = strict;
   options.level = strict ? Level::access : usual.level;
+  options.level_is_given = strict;
   options.fail_on = strict ? Severity::warning : usual.fail_on;
 }
 
@@ -124,9 +125,11 @@ constexpr std::array kOptions = {
                "warnings and on a run that could not be checked; later options override its parts",
                set_strict, "1"},
     OptionSpec{"level", "map|data|access",
-               "How deep to check; each level includes the one before (default: data)",
+               "How deep to check; each level includes the one before (default: data, or access "
+               "for a rebuilt program)",
                [](Options& options, std::string_view value) {
                  options.level = static_cast<Level>(choose(value, kLevelNames));
+                 options.level_is_given = true;
                }},
     OptionSpec{"device", "auto|virtual|none",
                "Where GCC's runtime has no device, virtual supplies one with memory of its own; "
@@ -153,6 +156,11 @@ constexpr std::array kOptions = {
                "The least severity that fails the run (default: error)", set_fail_on},
     OptionSpec{"require-offload", "", "Fail the run if no construct concerned a device",
                set_flag<&Options::require_offload>, "1"},
+    OptionSpec{"require-exact", "",
+               "Fail the run unless every access was checked: all kernels and all code with "
+               "constructs must be "
+               "rebuilt with mapsan flags, and no cap may be reached",
+               set_flag<&Options::require_exact>, "1"},
     OptionSpec{"suppressions", "PATH",
                "Hide the findings that its rule:pattern lines match; may be repeated, and none "
                "forgets the earlier ones",

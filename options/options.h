@@ -29,6 +29,8 @@ enum class Notes : std::uint8_t { brief, full, none };
 
 struct Options {
   Level level = Level::data;
+  // Otherwise a rebuilt program is checked at level access.
+  bool level_is_given = false;
   DeviceChoice device = DeviceChoice::at_level_access;
   int virtual_devices = 1;
   // The least severity that fails the run.
@@ -38,6 +40,7 @@ struct Options {
   bool exhaustive = false;
   bool unified_memory = false;
   bool require_offload = false;
+  bool require_exact = false;
   // A run fails if a part of it was missed. --strict also sets three of the options above.
   bool strict = false;
   bool timeline = false;

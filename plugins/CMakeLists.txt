@@ -13,14 +13,6 @@ if(TARGET mapsan_device_pages)
   target_link_libraries(mapsan_cpu PRIVATE mapsan_device_pages)
 endif()
 
-add_library(mapsan_flang STATIC cpu/flang_support.cpp)
-target_link_libraries(mapsan_flang PRIVATE mapsan_common)
-target_compile_options(mapsan_flang PRIVATE -fno-exceptions)
-set_target_properties(mapsan_flang PROPERTIES
-  OUTPUT_NAME mapsan-flang ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mapsan)
-add_dependencies(mapsan_modules mapsan_flang)
-install(TARGETS mapsan_flang DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan)
-
 # The GPUs' plugins need their vendors' headers only, and are left out without them.
 set(cuda_roots ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/mapsan-cuda)
 set(cuda_folders include extras/CUPTI/include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)

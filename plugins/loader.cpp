@@ -21,10 +21,11 @@ void ignore_heap_of_drivers() {
 
 class ModuleLoader final : public PluginLoader {
  public:
-  ModuleLoader(const Options& options, DriverObserver& observer, ClaimSignal claim)
-      : options_(options), observer_(observer), claim_(claim) {}
+  ModuleLoader(const Options& options, DriverObserver& observer, ClaimSignal claim,
+               rebuilt::Listener listener)
+      : options_(options), observer_(observer), claim_(claim), listener_(listener) {}
 
-  Plugin* cpu_plugin() override { return load("cpu"); }
+  Plugin* cpu_plugin() override { return cpu_ = load("cpu"); }
 
   Plugin* plugin_for(Library driver) override {
     const std::string_view name = driver == Library::cuda_driver ? "cuda" : "hsa";
@@ -34,7 +35,7 @@ class ModuleLoader final : public PluginLoader {
   }
 
   Started start(Plugin& plugin) override {
-    const Started started = options_.level == Level::access ? start_traps(plugin) : Started();
+    const Started started = options_.level == Level::access ? start_observers(plugin) : Started();
     plugin.attach(observer_);
     // The plugin may have loaded CUPTI.
     ignore_heap_of_drivers();
@@ -59,6 +60,22 @@ class ModuleLoader final : public PluginLoader {
     return known->second;
   }
 
+  // The first device decides how accesses are seen.
+  Started start_observers(Plugin& plugin) {
+    const bool is_in_process = &plugin == cpu_;
+    const bool is_rebuilt = is_in_process && rebuilt::program_is_rebuilt();
+    {
+      const std::scoped_lock held(lock_named(LockName::startup));
+      if (is_rebuilt && !host_traps_ && !rebuilt::Observer::running())
+        rebuilt::Observer::start(listener_);
+    }
+    rebuilt::Observer* exact = rebuilt::Observer::running();
+    if (!exact) return start_traps(plugin);
+    exact->attach_modules();
+    if (is_in_process) exact->device_memory.serve_cpu_device();
+    return {.rebuilt = exact};
+  }
+
   Started start_traps(Plugin& plugin) {
     const auto create = reinterpret_cast<decltype(&mapsan_create_traps)>(
         has_own_module("traps") ? load_own_module("traps", "traps") : nullptr);
@@ -74,6 +91,8 @@ class ModuleLoader final : public PluginLoader {
   const Options& options_;
   DriverObserver& observer_;
   ClaimSignal claim_;
+  rebuilt::Listener listener_;
+  std::atomic<Plugin*> cpu_ = nullptr;
   std::map<std::string_view, Plugin*> loaded_;
   HostTraps* host_traps_ = nullptr;
 };
@@ -81,8 +100,8 @@ class ModuleLoader final : public PluginLoader {
 }  // namespace
 
 std::unique_ptr<PluginLoader> make_plugin_loader(const Options& options, DriverObserver& observer,
-                                                 ClaimSignal claim) {
-  return std::make_unique<ModuleLoader>(options, observer, claim);
+                                                 ClaimSignal claim, rebuilt::Listener listener) {
+  return std::make_unique<ModuleLoader>(options, observer, claim, listener);
 }
 
 }  // namespace mapsan

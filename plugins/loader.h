@@ -2,13 +2,14 @@
 
 #include <memory>
 
+#include "observe/rebuilt/observer.h"
 #include "options/options.h"
 #include "plugins/plugin.h"
 #include "process/libraries.h"
 
 namespace mapsan {
 
-// Loads and starts the plugins. Thread-safe; its calls throw ModuleError.
+// Loads and starts the plugins. Thread-safe; its calls throw ModuleError and rebuilt::CannotCheck.
 class PluginLoader {
  public:
   virtual ~PluginLoader() = default;
@@ -21,6 +22,8 @@ class PluginLoader {
   struct Started {
     HostTraps* host = nullptr;
     DeviceTraps* device = nullptr;
+    // For a rebuilt program on a device in this process, in place of the traps.
+    rebuilt::Observer* rebuilt = nullptr;
   };
   // Called whenever the runtime may have loaded more of itself.
   virtual Started start(Plugin& plugin) = 0;
@@ -29,6 +32,6 @@ class PluginLoader {
 };
 
 std::unique_ptr<PluginLoader> make_plugin_loader(const Options& options, DriverObserver& observer,
-                                                 ClaimSignal claim);
+                                                 ClaimSignal claim, rebuilt::Listener listener);
 
 }  // namespace mapsan

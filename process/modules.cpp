@@ -37,7 +37,8 @@ std::vector<LoadedModule> loaded_modules() {
   dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* found) {
         LoadedModule module{.path = info->dlpi_name, .bias = info->dlpi_addr, .begin = UINTPTR_MAX};
-        for (const auto& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+        module.segments = {info->dlpi_phdr, info->dlpi_phnum};
+        for (const auto& segment : module.segments) {
           const std::uintptr_t address = info->dlpi_addr + segment.p_vaddr;
           if (segment.p_type == PT_DYNAMIC) module.dynamic = reinterpret_cast<ElfW(Dyn)*>(address);
           if (segment.p_type == PT_GNU_RELRO)

@@ -25,6 +25,8 @@ struct LoadedModule {
   const ElfW(Dyn) * dynamic = nullptr;
   // Its variables, which stay writable. Only `loaded_modules` sets this.
   std::uintptr_t data_begin = 0;
+  // Likewise.
+  std::span<const ElfW(Phdr)> segments;
   // Likewise. GCC puts code on the stack for a nested function whose address is taken.
   bool runs_code_on_stack = false;
 

@@ -111,7 +111,7 @@ static void from_json(const json& in, Cost& cost) {
 
 FIELDS(CostPart, cost, figure)
 FIELDS(Bar, label, offset, size, caption)
-FIELDS(Tally, of, runtime, device, level)
+FIELDS(Tally, of, runtime, device, level, not_rebuilt)
 FIELDS(Suppression, rule, pattern, file, line, used)
 FIELDS(Moment, variable, declared, item, device, location, construct, action, references, copy,
        reason, current, bytes, count)
@@ -119,6 +119,7 @@ FIELDS(Moment, variable, declared, item, device, location, construct, action, re
 static void to_json(json& out, const Unchecked& gap) {
   out = {{"what", gap.what}, {"why", gap.why}, {"count", gap.count}};
   if (gap.fails_strict) out["fails_strict"] = true;
+  if (gap.is_at_cap) out["at_cap"] = true;
 }
 
 static void from_json(const json& in, Unchecked& gap) {
@@ -134,6 +135,7 @@ static void from_json(const json& in, Unchecked& gap) {
       "the driver saw no launch",
       "the channel was full"};
   gap = {in.value("what", ""), in.value("why", ""), in.value("count", gap.count)};
+  gap.is_at_cap = in.value("at_cap", false);
   gap.fails_strict = in.value("fails_strict", std::ranges::any_of(kMissed, [&](auto words) {
                                 return gap.why.find(words) != std::string::npos;
                               }));
@@ -185,6 +187,9 @@ void read_summary(const json& summary, Report& report) {
   report.past_budget = summary.value("constructs_past_budget", report.past_budget);
   report.on_host = summary.value("constructs_on_host", report.on_host);
   report.stale_arrays = summary.value("stale_arrays", report.stale_arrays);
+  // The releases without this figure had no exact check.
+  report.not_exact = summary.value("constructs_not_exact", report.constructs);
+  report.not_rebuilt = summary.value("not_rebuilt", report.not_rebuilt);
   report.runtimes = summary.value("runtimes", report.runtimes);
   report.devices = summary.value("devices", report.devices);
   report.unchecked = summary.value("unchecked", report.unchecked);
@@ -227,6 +232,9 @@ std::string format_json(const Report& report) {
                      {"constructs_past_budget", report.past_budget},
                      {"constructs_on_host", report.on_host},
                      {"stale_arrays", report.stale_arrays},
+                     {"accesses", kAccessesNames.at(static_cast<std::size_t>(report.accesses()))},
+                     {"constructs_not_exact", report.not_exact},
+                     {"not_rebuilt", report.not_rebuilt},
                      {"errors", report.count(Severity::error)},
                      {"warnings", report.count(Severity::warning)},
                      {"notes", report.count(Severity::note)},

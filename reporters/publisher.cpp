@@ -228,8 +228,8 @@ std::string Publisher::where(const Site* site) {
 int Publisher::finish() {
   const std::scoped_lock held(lock_named(LockName::publisher));
   end_repeats();
-  const bool speaks =
-      collector_ && (collector_->report().saw_offloading() || options_.require_offload);
+  const bool speaks = collector_ && (collector_->report().saw_offloading() ||
+                                     options_.require_offload || options_.require_exact);
   if (!speaks) return 0;
   collector_->end_run();
   return collector_->finish();

@@ -55,14 +55,17 @@ Report::Added Report::keep(const Unchecked& gap) {
   const auto [index, is_new] = gap_index_.try_emplace({gap.what, gap.why}, unchecked.size());
   if (is_new) unchecked.push_back({gap.what, gap.why, 0});
   unchecked[index->second].fails_strict |= gap.fails_strict;
+  unchecked[index->second].is_at_cap |= gap.is_at_cap;
   return {unchecked[index->second].count};
 }
 
 Report::Added Report::keep(const Tally& tally) {
   runtimes.insert(tally.runtime);
   if (!tally.device.empty()) devices.insert(tally.device);
+  if (!tally.not_rebuilt.empty()) not_rebuilt.insert(tally.not_rebuilt);
   note_level(tally.level);
-  const std::array totals{&constructs, &api_calls, &past_budget, &on_host, &stale_arrays};
+  const std::array totals{&constructs, &api_calls,    &past_budget,
+                          &on_host,    &stale_arrays, &not_exact};
   static_assert(totals.size() == Tally::kKinds);
   return {*totals.at(static_cast<std::size_t>(tally.of) % totals.size())};
 }
@@ -112,6 +115,8 @@ void Report::merge(Report other) {
   past_budget += other.past_budget;
   on_host += other.on_host;
   stale_arrays += other.stale_arrays;
+  not_exact += other.not_exact;
+  not_rebuilt.merge(other.not_rebuilt);
   complete &= other.complete;
   signal = std::max(signal, other.signal);
   runtimes.merge(other.runtimes);
@@ -146,6 +151,16 @@ std::vector<const Finding*> Report::findings_that_are(Standing standing) const {
     if (finding.standing == standing) found.push_back(&finding);
   }
   return found;
+}
+
+Accesses Report::accesses() const {
+  if (level() != Level::access || !saw_offloading()) return Accesses::none;
+  const auto leaves_some_out = [](const Unchecked& gap) {
+    return gap.fails_strict || gap.is_at_cap;
+  };
+  return not_exact > 0 || !offloaded() || std::ranges::any_of(unchecked, leaves_some_out)
+             ? Accesses::some
+             : Accesses::all;
 }
 
 bool Report::cut_short() const {

@@ -17,14 +17,27 @@ namespace mapsan {
 
 // How much was checked, and on what.
 struct Tally {
-  enum class Of : std::uint8_t { constructs, api_calls, past_budget, on_host, stale_arrays };
-  static constexpr std::size_t kKinds = 5;
+  enum class Of : std::uint8_t {
+    constructs,
+    api_calls,
+    past_budget,
+    on_host,
+    stale_arrays,
+    not_exact
+  };
+  static constexpr std::size_t kKinds = 6;
 
   Of of = Of::constructs;
   std::string runtime;
   std::string device;
   Level level = Level::map;
+  // For `not_exact`: the module whose code has started the constructs, if that is not rebuilt.
+  std::string not_rebuilt;
 };
+
+// How many of the loads and stores of a run were checked.
+enum class Accesses : std::uint8_t { none, some, all };
+constexpr std::array<std::string_view, 3> kAccessesNames = {"none", "some", "all"};
 
 // One of the figures of a cost.
 struct CostPart {
@@ -77,6 +90,7 @@ class Report {
     return constructs + api_calls > 0 || !findings.empty() || !unchecked.empty();
   }
   [[nodiscard]] bool offloaded() const { return constructs > on_host; }
+  [[nodiscard]] Accesses accesses() const;
   // Whether a run stopped early, for another reason than an error that the report holds.
   [[nodiscard]] bool cut_short() const;
 
@@ -88,6 +102,9 @@ class Report {
   std::uint64_t on_host = 0;
   // Arrays whose host copy may have been out of date, in a run whose level does not see the host read them.
   std::uint64_t stale_arrays = 0;
+  // Constructs for which the exact check was not made.
+  std::uint64_t not_exact = 0;
+  std::set<std::string> not_rebuilt;
   std::set<std::string> runtimes;
   std::set<std::string> devices;
   std::deque<Unchecked> unchecked;

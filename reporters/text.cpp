@@ -115,6 +115,11 @@ std::string format_failure(const Report& report, const Options& options) {
                         options.strict ? "--strict" : "--require-offload");
   };
   if (options.require_offload && !report.offloaded()) say(lack_of_offloading(report));
+  if (lacks_exact_check(report, options)) {
+    text += fmt::format(
+        "mapsan: the check fails, since not every access was checked{} (--require-exact)\n",
+        report.level() == Level::access ? "" : "; that takes a rebuilt program, at level access");
+  }
   if (!options.strict || !options.fail_on) return text;
   if (report.cut_short()) say("the run did not finish");
   for (const Unchecked& gap : report.unchecked) {
@@ -123,6 +128,19 @@ std::string format_failure(const Report& report, const Options& options) {
   if (report.reaches(*options.fail_on))
     say(report.reaches(Severity::error) ? "it has found errors" : "it has found warnings");
   return text;
+}
+
+// For the last line.
+std::string format_accesses(const Report& report) {
+  if (report.accesses() == Accesses::none) return "";
+  if (report.accesses() == Accesses::all) return "; every access of the rebuilt code was checked";
+  if (report.not_rebuilt.empty()) return "; only some accesses were checked";
+  std::vector<std::string> names;
+  for (const std::string& module : report.not_rebuilt)
+    names.push_back(printable(module.substr(module.rfind('/') + 1)));
+  return fmt::format(
+      "; only some accesses were checked, since code in {} is not rebuilt with mapsan flags",
+      joined(names, ", "));
 }
 
 std::string format_doubt(const Report& report) {
@@ -304,10 +322,11 @@ std::string format_totals(const Report& report, const Options& options) {
   }
   return text +
          fmt::format(
-             "mapsan: {}, {}, {} in {}{} ({})\n", counted(report.count(Severity::error), "error"),
+             "mapsan: {}, {}, {} in {}{} ({}){}\n", counted(report.count(Severity::error), "error"),
              counted(report.count(Severity::warning), "warning"),
              counted(report.count(Severity::note), "note"), counted(report.constructs, "construct"),
-             report.api_calls > 0 ? " and " + counted(report.api_calls, "API call") : "", setting) +
+             report.api_calls > 0 ? " and " + counted(report.api_calls, "API call") : "", setting,
+             format_accesses(report)) +
          format_doubt(report);
 }
 

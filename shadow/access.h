@@ -2,41 +2,44 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 
-#include "shadow/address.h"
+#include "shadow/buffer.h"
+#include "shadow/source.h"
+#include "shadow/word_state.h"
 
 namespace mapsan {
 
-// Fills device memory that nothing has written. It is a NaN, and no valid pointer.
-constexpr std::uint32_t kPoison = 0xfff5a5a5;
-
-// A load or a store that level access has trapped.
+// A load or a store that an observer has seen, with the state that it has found there.
 struct Access {
-  enum class Kind : std::uint8_t {
-    // In or near a guarded block of the device.
-    outside,
-    after_unmap,
-    computes_with_poison,
-    // Optimised code may compute on both arms of a condition, and discard one result.
-    may_compute_with_poison,
-    loads_poison,
-    stale,
-    // In the host's memory, or in a declare-target variable.
-    watched,
+  enum class Operation : std::uint8_t {
+    // A load whose value may be discarded.
+    read,
+    // A load for arithmetic, a comparison or an address.
+    compute,
+    // A load whose value is only stored again.
+    copy,
+    store,
   };
 
-  Kind kind = Kind::outside;
-  bool writes = false;
-  bool by_kernel = true;
-  std::uintptr_t address = 0;
-  // The block that `address` is in or near; for `watched`, nothing.
-  DeviceAddress block;
-  // As return addresses: of the instruction and, if that is in a library, of its likely caller.
-  std::uintptr_t pc = 0;
-  std::uintptr_t caller = 0;
-  // For a read by the host: the marked word as it was read, and the callers, if they are known.
-  std::uint32_t word = 0;
-  std::array<std::uintptr_t, 12> callers{};
+  Operation operation = Operation::read;
+  bool by_kernel = false;
+  // Of the whole access.
+  std::size_t size = 0;
+  // The bytes of it that have this state and cause. Those of a declare-target variable are given as they
+  // lie between kernels.
+  AnyRange bytes;
+  WordState state;
+  Cause cause = 0;
+  // For a copy: the cause that the copies get.
+  Cause first_copy = 0;
+  // Null if it is not known, or the access is the host's.
+  const Site* kernel = nullptr;
+  // Return addresses, innermost first, and zeros after them.
+  std::array<std::uintptr_t, 24> calls{};
+  // Set if a routine of MPI or of the operating system makes the access.
+  std::string_view routine;
+  Buffer::Use use = Buffer::Use::lent;
 };
 
 }  // namespace mapsan

@@ -21,6 +21,8 @@ struct Allocation {
   const Site* freed = nullptr;
   std::uint64_t serial = 0;
   bool associated = false;
+  // Of a pointer to it that a kernel has got.
+  const Name* name = nullptr;
 };
 
 // All devices share one table: the drivers in use give them one address space. The latest freed

@@ -23,6 +23,17 @@ void ByteMarks::mark_differences(std::span<const std::byte> one, std::span<const
   }
 }
 
+void ByteMarks::mark(HostRange range) {
+  range = range.intersection(storage_);
+  if (range.empty()) return;
+  const std::size_t last = (range.end() - 1 - storage_.begin) / kBits;
+  for (std::size_t index = (range.begin - storage_.begin) / kBits; index <= last; ++index) {
+    const std::uint64_t bits = mask(index, range);
+    if ((words_[index].load(std::memory_order_relaxed) & bits) != bits)
+      words_[index].fetch_or(bits, std::memory_order_relaxed);
+  }
+}
+
 bool ByteMarks::clear(HostRange range) {
   range = range.intersection(storage_);
   if (range.empty()) return false;

@@ -36,6 +36,8 @@ class ByteMarks {
   }
   // Likewise, the bytes in which two copies of the storage differ.
   void mark_differences(std::span<const std::byte> one, std::span<const std::byte> other);
+  // Any number of threads may call this at once.
+  void mark(HostRange range);
   // Returns whether any were set.
   bool clear(HostRange range);
 

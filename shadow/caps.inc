@@ -210,6 +210,38 @@ MAPSAN_CAP(kMostHeldUp, int, 3, number,
            "The construct does not wait for the others, so it may stay unknown which of them "
            "changes what.")
 
+MAPSAN_CAP_GROUP("The exact check")
+
+MAPSAN_CAP(kMostCauses, std::uint16_t, 65535, number,
+           "The distinct stores, and the distinct copies of stale or unset data, that are told apart",
+           "Each stale word keeps the number of its cause, in two bytes.",
+           "A finding names no store, a copy counts as a use, and the summary says so.")
+
+MAPSAN_CAP(kDeviceAddresses, std::size_t, std::size_t{4} << 40, bytes,
+           "The addresses for device memory, of which a block takes up to 32 times its size",
+           "The gaps between the blocks show an access that is out of bounds.",
+           "Further blocks have no bounds and do not start unset, and the summary says so.")
+
+MAPSAN_CAP(kFreedSlots, std::size_t, 256, number,
+           "The freed device blocks of each size whose addresses are not used again",
+           "Memory must not grow with the length of the run.",
+           "An access to the oldest of them is taken for one to the new block there.")
+
+MAPSAN_CAP(kFreedSlotBytes, std::size_t, std::size_t{1} << 20, bytes,
+           "The bytes of those blocks together, if they are more than two",
+           "Memory must not grow with the length of the run.",
+           "An access to the oldest of them is taken for one to the new block there.")
+
+MAPSAN_CAP(kInterruptingAccesses, std::size_t, 32, number,
+           "The separate stretches of mapped data that a signal handler uses while it interrupts mapsan",
+           "They have to wait until mapsan has finished on that thread.",
+           "The others are not checked, and the summary says so.")
+
+MAPSAN_CAP(kRebuiltFunctions, std::size_t, std::size_t{1} << 16, number,
+           "The places that have shown themselves to be rebuilt",
+           "Signal handlers add to their table, so it has a fixed size.",
+           "A construct in a further function counts as not rebuilt.")
+
 MAPSAN_CAP_GROUP("Comparing contents")
 
 MAPSAN_CAP(kRunsAlwaysCompared, std::uint64_t, 2, number,

@@ -20,6 +20,16 @@ struct Skip {
   bool both_ways = false;
 };
 
+// What the exact check remembers of the directives that have named a mapping.
+struct CopyHistory {
+  std::optional<Skip> skipped_to;
+  std::optional<Skip> skipped_from;
+  // A finding has named the skipped copy back already.
+  bool is_reported = false;
+  // The latest use_device_ptr or use_device_addr.
+  const Site* address_given_at = nullptr;
+};
+
 // A call by which MPI or the operating system has stored new bytes on the host.
 struct Receipt {
   HostRange range;

@@ -58,6 +58,7 @@ struct Mapping {
   std::unique_ptr<Lifetime> lifetime;
   // From level data on, where the budget allows.
   std::unique_ptr<Contents> contents;
+  std::unique_ptr<CopyHistory> history;
   // Rises with each mapping created.
   std::uint64_t serial = 0;
   Counts counts;
@@ -151,6 +152,15 @@ struct Mapped {
         base(item.base),
         device(on_device),
         item_number(static_cast<int>(item.argument) + 1) {}
+  // For a device block, which has no host storage. Its own addresses stand in.
+  Mapped(const Name* of_pointer, const Site* allocated, HostRange block, int on_device)
+      : name(of_pointer),
+        site(allocated),
+        storage(block),
+        base(block.begin),
+        device(on_device),
+        item_number(0),
+        is_block(true) {}
 
   const Name* name;
   const Site* site;
@@ -158,6 +168,7 @@ struct Mapped {
   HostAddress base;
   int device;
   int item_number;
+  bool is_block = false;
 };
 
 }  // namespace mapsan

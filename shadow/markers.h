@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shadow/access.h"
+#include "shadow/trapped_access.h"
 
 namespace mapsan {
 
@@ -17,10 +17,5 @@ struct Markers {
   // Kernels that have ended since the canary was last seen whole.
   std::uint32_t kernels = 0;
 };
-
-// The byte of the repeated pattern that belongs at an address.
-constexpr std::byte poison_at(std::uintptr_t address) {
-  return static_cast<std::byte>(kPoison >> (8 * (address % sizeof kPoison)));
-}
 
 }  // namespace mapsan

@@ -6,6 +6,7 @@
 #include "shadow/allocations.h"
 #include "shadow/copy_ledger.h"
 #include "shadow/driver_event.h"
+#include "shadow/dropped_arrays.h"
 #include "shadow/markers.h"
 #include "shadow/operations.h"
 #include "shadow/release_log.h"
@@ -16,7 +17,7 @@
 namespace mapsan {
 
 struct UnsetLoad {
-  Access access;
+  TrappedAccess access;
   Mapped mapped;
   HostAddress address;
   const Site* kernel;
@@ -70,6 +71,9 @@ struct Model {
   std::uint64_t kernel_events = 0;
   // Of the declare-target variables, as they were registered.
   absl::btree_map<HostAddress, std::unique_ptr<Contents>> initial_contents;
+  // Null unless the exact check is on.
+  Words* words = nullptr;
+  DroppedArrays dropped;
   StaleHostData stale_host;
   UnmappedCopies unmapped;
   // The latest load of unset device memory whose value may have been discarded.

@@ -52,6 +52,7 @@ class Shadow {
   void simulate() { environment_.simulated = true; }
   void add_global(const Global& global);
   void drop_unloaded_globals(const void* library);
+  [[nodiscard]] std::span<const Global> globals() const { return globals_; }
   [[nodiscard]] bool is_global(HostAddress address) const;
   // Whether the variable changes places with its device copy while a kernel runs.
   [[nodiscard]] bool is_exchanged(HostAddress address) const {

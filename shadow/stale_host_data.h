@@ -22,6 +22,8 @@ struct MissingCopy {
   // An update has sent this range to the device, over the changes, and no kernel has run since.
   const Site* overwritten_at = nullptr;
   HostRange overwritten;
+  // The return address at the store that changed them, if that was seen.
+  std::uintptr_t store = 0;
 };
 MissingCopy missing_copy_of(const Mapping& mapping);
 

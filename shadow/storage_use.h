@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "shadow/byte_marks.h"
+#include "shadow/kernel_uses.h"
 #include "shadow/plan.h"
 #include "shadow/tasks.h"
 
@@ -43,6 +43,9 @@ struct StorageUse {
 
   // What the construct has changed, on the device or by its copy back. Null if mapsan has not looked.
   std::shared_ptr<const ByteMarks> changed;
+  // The exact check notes each access of its kernel. Once that has ended, this is set if there were any.
+  bool is_noted = false;
+  std::shared_ptr<const KernelUses> noted;
   // They are not this run's, but those that the earlier runs of its directive kept making.
   bool changes_are_assumed = false;
   // How much its kernel has changed, in all of its storage.

@@ -3,6 +3,7 @@
 #include <absl/container/btree_map.h>
 
 #include <deque>
+#include <ranges>
 
 #include "shadow/caps.h"
 #include "shadow/mapping.h"
@@ -31,6 +32,15 @@ class UnmappedCopies {
     constexpr std::size_t kMostPadding = 15;
     const auto found = copies_.lower_bound(block);
     return found == copies_.end() || found->first - block > kMostPadding ? nullptr : &found->second;
+  }
+
+  // The latest that was made of this host storage.
+  [[nodiscard]] const Copy* with_storage(HostAddress address) const {
+    for (const DeviceAddress block : std::views::reverse(order_)) {
+      const Copy& copy = copies_.find(block)->second;
+      if (copy.mapped.storage.contains(address)) return &copy;
+    }
+    return nullptr;
   }
 
  private:

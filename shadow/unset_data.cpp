@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "shadow/access.h"
+#include "shadow/trapped_access.h"
 
 namespace mapsan {
 namespace {

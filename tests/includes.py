@@ -14,12 +14,13 @@ import unittest
 SOURCE = pathlib.Path(__file__).resolve().parent.parent
 # As in docs/architecture.md. A folder may also use whatever these may.
 USES = {
+    "compiler": [],
     "shadow": [],
     "checks": ["shadow"],
     "options": ["checks"],
     "process": ["checks"],
     "reporters": ["options", "process"],
-    "observe": ["process"],
+    "observe": ["compiler", "process"],
     "plugins": ["observe", "options"],
     "engine": ["plugins", "reporters"],
     "interpose": ["engine"],

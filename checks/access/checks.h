@@ -1,26 +1,37 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "checks/data/checks.h"
-#include "shadow/access_outcome.h"
+#include "shadow/trapped_outcome.h"
 
 // The rules of level access.
 namespace mapsan {
 
-// trapped.cpp
+// accesses.cpp
 
-// The kernel that is running, or has just ended.
-struct WatchedKernel {
-  const Site* site = nullptr;
-  std::vector<SuspectPointer> suspects;
-};
-void check_access(const Context& context, const Access& access, const AccessOutcome& outcome,
-                  const WatchedKernel& kernel, Results& results);
+// Adds the finding, if `judge` has a verdict. Where a kernel has used host memory, `pointer` is a finding at
+// its launch that says how it came by the address.
+void check_access(const Context& context, const Access& access, const WordFacts& facts,
+                  const Finding* pointer, Results& results);
+// At the end of the run, for a copy that nothing was seen to use.
+void note_unused_copy(const Context& context, const FirstCopy& first, Results& results);
+// Whether the access is to another variable, which has the place of a local array that is out of scope.
+bool is_of_other_variable(Program& program, const WordFacts& facts, const Frame& frame,
+                          const Access& access);
 
 // After a step that has copied back `unset`, where a kernel's arithmetic has left the poison's NaN.
 void check_unset_result(const Context& context, const Plan& plan, const Step& step,
                         HostAddress unset, Results& results);
+
+// host_addresses.cpp
+
+// For `check_access`. `kernel` is null if it is not known which kernel has made the access.
+Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts);
+// The first wanted pointer in the device copies that the kernel can reach, with its place on the host.
+std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
+    const Context& context, const Plan& kernel, const std::function<bool(std::uintptr_t)>& wanted);
 
 // markers.cpp. Both return whether they have found something.
 

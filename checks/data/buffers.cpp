@@ -31,12 +31,9 @@ void add_at_call(const Context& context, const Buffer& buffer, Finding finding, 
 void add_stale(const Context& context, const Buffer& buffer, const Mapped& mapped,
                MissingCopy missing, HostRange stale, Results& results) {
   if (missing.skip && !missing.skip->range.contains(stale.begin)) missing.skip.reset();
-  Finding finding = about_stale_host_data(mapped, missing, stale.begin);
+  Finding finding = about_stale_host_data(mapped, missing, stale.begin, "this call");
   finding.message = fmt::format("{}, which device {} has since changed",
                                 what_it_does(context, buffer, mapped, stale), mapped.device);
-  if (!missing.unmapped && !missing.overwritten.contains(stale.begin))
-    finding.fix = fmt::format("put {} before this call",
-                              update_host(missing.writer ? missing.writer : mapped.site));
   add_at_call(context, buffer, std::move(finding), results);
   if (missing.skip)
     results.findings.push_back(note_on_skipped_copy_back(mapped, *missing.skip, stale));
@@ -76,7 +73,7 @@ bool check_buffer(const Context& context, const Buffer& buffer, const StaleHostD
       const Operation* operation = context.model.operations.find(array.not_awaited);
       if (!operation || !operation->order_is_known) return false;
       add_at_call(context, buffer,
-                  used_before_wait(*operation, array.mapped,
+                  used_before_wait(operation->site, array.mapped,
                                    what_it_does(context, buffer, array.mapped, part), {}),
                   results);
       return true;
@@ -116,8 +113,8 @@ bool check_device_buffer(const Context& context, const Buffer& buffer, const Map
   });
   if (use == operation.uses.end()) return false;
   const Mapped mapped(copy);
-  Finding finding = used_before_wait(operation, mapped, what_it_does(context, buffer, mapped, part),
-                                     {}, Filled::on_device);
+  Finding finding = used_before_wait(
+      operation.site, mapped, what_it_does(context, buffer, mapped, part), {}, Filled::on_device);
   if (use->changes_are_assumed) finding.severity = Severity::warning;
   add_at_call(context, buffer, std::move(finding), results);
   return true;

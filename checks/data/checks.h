@@ -24,6 +24,15 @@ void check_skipped_copy_back(const Context& context, const SkippedCopy& skipped,
 Finding note_on_skipped_copy_to(const Mapped& mapped, const Skip& skip, HostRange stale);
 Finding note_on_skipped_copy_back(const Mapped& mapped, const Skip& skip, HostRange stale);
 
+// For the exact check, which knows the bytes. `site` overwrites or drops the device's changes, and is null at
+// exit.
+void check_lost_changes(const Context& context, const Mapped& mapped,
+                        const std::optional<Skip>& skip, const Site* site, HostRange lost,
+                        bool is_unmapped, Results& results);
+// The use of the older value gets a finding of its own.
+void note_overwritten_host_write(const Context& context, const Mapped& mapped, const Site* site,
+                                 HostRange lost, Results& results);
+
 // buffers.cpp. These are for a buffer whose bytes leave the process, and return whether it is stale.
 
 bool check_buffer(const Context& context, const Buffer& buffer, const Mapping& mapping,
@@ -38,6 +47,8 @@ bool check_device_buffer(const Context& context, const Buffer& buffer, const Map
 
 // host_pointers.cpp
 
+Finding unattached_pointer(const Mapped& mapped, const Site* kernel, HostAddress pointer,
+                           const Memory& pointee);
 // A host pointer that a kernel may follow, with the finding that says so.
 struct SuspectPointer {
   HostRange pointee;

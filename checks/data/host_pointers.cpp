@@ -7,7 +7,6 @@
 #include "shadow/caps.h"
 
 namespace mapsan {
-namespace {
 
 Finding unattached_pointer(const Mapped& mapped, const Site* kernel, HostAddress pointer,
                            const Memory& pointee) {
@@ -29,6 +28,8 @@ Finding unattached_pointer(const Mapped& mapped, const Site* kernel, HostAddress
   if (mapped.site && mapped.site != kernel) finding.related.push_back(mapped_here(mapped));
   return finding;
 }
+
+namespace {
 
 // Only of a heap block or a named variable is it known how far the pointee may go.
 HostRange reach_of(HostAddress pointer, const Memory& pointee) {

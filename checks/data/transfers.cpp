@@ -150,6 +150,25 @@ Finding note_on_skipped_copy_back(const Mapped& mapped, const Skip& skip, HostRa
   return finding;
 }
 
+void check_lost_changes(const Context& context, const Mapped& mapped,
+                        const std::optional<Skip>& skip, const Site* site, HostRange lost,
+                        bool is_unmapped, Results& results) {
+  if (skip && skip->range.overlaps(lost)) {
+    results.findings.push_back(
+        skipped_copy_back(context.program, mapped, *skip, lost.intersection(skip->range), site));
+  } else {
+    results.add((is_unmapped ? lost_device_write : overwritten_device_write)(context.program,
+                                                                             mapped, site, lost));
+  }
+}
+
+void note_overwritten_host_write(const Context& context, const Mapped& mapped, const Site* site,
+                                 HostRange lost, Results& results) {
+  Finding finding = overwritten_host_write(context.program, mapped, site, lost);
+  finding.severity = Severity::note;
+  results.add(std::move(finding));
+}
+
 void check_copy(const Context& context, const Plan& plan, const Step& step, Results& results) {
   if (step.copy != Copy::to_host) return check_dropped_changes(context, plan, step, results);
   const HostRange lost = context.both_sides.differing(*step.mapping, step.range,

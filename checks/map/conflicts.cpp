@@ -19,6 +19,8 @@ bool has_changed(const StorageUse& use, HostRange range) {
   return own_changes(use) && use.changed->any_in(range);
 }
 
+bool is_noted(const StorageUse& use) { return use.is_noted && !use.changes_are_mixed; }
+
 // A kernel that maps the storage for itself works in either order, if it is only read.
 Found with_unmapping(const StorageUse& unmap, const StorageUse& other, bool unmap_was_first) {
   if (other.kind == Use::unmap) return {};
@@ -54,6 +56,13 @@ bool extents_clash(const StorageUse& one, const StorageUse& other) {
 // A kernel may use only a part of what it maps, or none of it. So a copy is sure to matter only if it
 // covers bytes that the kernel has changed, and likely to if it covers all that the kernel maps.
 Found update_with_kernel(const StorageUse& update, const StorageUse& kernel) {
+  if (is_noted(kernel)) {
+    const KernelUses* uses = kernel.noted.get();
+    const bool meets =
+        uses && (uses->written.any_in(update.range) || uses->updated.any_in(update.range) ||
+                 (update.kind == Use::update_to && uses->read.any_in(update.range)));
+    return meets ? kProvenContents : Found();
+  }
   if (has_changed(kernel, update.range))
     return kernel.changes_are_assumed ? kLikelyContents : kProvenContents;
   const bool covers =
@@ -70,7 +79,18 @@ bool is_likely_read(const ByteMarks& changed, const StorageUse& reader) {
          reader.output_of_kernel >= reader.range.size / 2;
 }
 
+// Two kernels that only store to a byte may well store the same value.
+Found noted_writer_with(const KernelUses& writer, const KernelUses& other) {
+  if (writer.written.first_shared_with(other.read) ||
+      writer.updated.first_shared_with(other.read) ||
+      writer.written.first_shared_with(other.updated))
+    return Conflict{Conflict::Kind::kernels, Severity::error};
+  return writer.written.first_shared_with(other.written) ? kBetweenKernels : Found();
+}
+
 Found writer_with_kernel(const StorageUse& writer, const StorageUse& other) {
+  if (is_noted(writer) && is_noted(other))
+    return writer.noted && other.noted ? noted_writer_with(*writer.noted, *other.noted) : Found();
   const ByteMarks* changed = own_changes(writer);
   if (changed && own_changes(other) && changed->first_shared_with(*other.changed))
     return kBetweenKernels;

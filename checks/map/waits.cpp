@@ -28,13 +28,9 @@ std::string_view noun(const StorageUse& use) {
   }
 }
 
-std::string nowait(const Operation& operation) {
-  return in_language(operation.site, "nowait", "async");
-}
+std::string nowait(const Site* site) { return in_language(site, "nowait", "async"); }
 
-std::string taskwait(const Operation& operation) {
-  return in_language(operation.site, "taskwait", "a wait directive");
-}
+std::string taskwait(const Site* site) { return in_language(site, "taskwait", "a wait directive"); }
 
 // As in "copies u[0:n] to the device".
 std::string deed(const StorageUse& use, std::string_view what) {
@@ -50,7 +46,8 @@ std::string deed(const StorageUse& use, std::string_view what) {
     case Use::kernel:
       break;
   }
-  const bool writes = use.changed && !use.changes_are_mixed && use.changed->any();
+  const bool writes = (use.changed && !use.changes_are_mixed && use.changed->any()) ||
+                      (use.noted && use.noted->written.any());
   return fmt::format("{} {}", writes ? "changes" : "uses", what);
 }
 
@@ -90,7 +87,7 @@ Finding missing_wait(const Side& pending, const Side& other, const Conflict& con
   Finding finding = about_use(pending, Rule::missing_wait, conflict.severity);
   finding.message =
       fmt::format("nothing waits for this {} {}, which {}, before another construct {}",
-                  nowait(pending.operation), noun(pending.use),
+                  nowait(pending.operation.site), noun(pending.use),
                   deed(pending.use, subject(pending.use.item)), deed(other.use, "it"));
   const std::string_view outcome =
       conflict.kind == Conflict::Kind::extents
@@ -132,15 +129,18 @@ bool may_be_atomic(Program& program, const Side& side) {
 
 // Adds the finding, if there is one.
 std::optional<Conflict> check_wait(Program& program, const Side& earlier, const Side& later,
-                                   Order order, Results& results) {
+                                   Order order, const ThreadHabits& habits, Results& results) {
   std::optional<Conflict> conflict = conflict_of(earlier, later);
   // Between threads, the counts of references are not known well enough.
   if (!conflict || (order == Order::unrelated && conflict->kind == Conflict::Kind::presence &&
                     !earlier.use.needs_presence() && !later.use.needs_presence()))
     return {};
-  if (conflict->kind == Conflict::Kind::kernels && may_be_atomic(program, earlier) &&
-      may_be_atomic(program, later))
-    return {};
+  if (conflict->kind == Conflict::Kind::kernels) {
+    const bool both_noted = earlier.use.noted && later.use.noted;
+    if (!both_noted && may_be_atomic(program, earlier) && may_be_atomic(program, later)) return {};
+    // Critical sections may keep the accesses apart.
+    if (habits.synchronises) conflict->severity = Severity::warning;
+  }
   const bool earlier_is_pending =
       not_awaited_of(earlier.operation, later.operation) == &earlier.operation;
   const Side& pending = earlier_is_pending ? earlier : later;
@@ -190,7 +190,7 @@ std::vector<Race> check_races(const Context& context, const Operation& operation
           if (with_racing_copy && check_copies(earlier, later, results))
             races.push_back({other.id, storage, false});
         } else if (const std::optional<Conflict> conflict =
-                       check_wait(context.program, earlier, later, order, results)) {
+                       check_wait(context.program, earlier, later, order, habits, results)) {
           races.push_back({other.id, storage,
                            conflict->severity == Severity::error &&
                                conflict->kind != Conflict::Kind::contents});
@@ -213,7 +213,7 @@ void check_program_end(const Operation& operation, Results& results) {
       {.rule = Rule::missing_wait,
        .severity = is_harmless ? Severity::warning : Severity::error,
        .message = fmt::format("nothing waits for this {} construct before the program ends",
-                              nowait(operation)),
+                              nowait(operation.site)),
        .device = operation.device,
        .location = at(operation.site),
        .fix = in_language(
@@ -224,13 +224,13 @@ void check_program_end(const Operation& operation, Results& results) {
        .with_stack = false});
 }
 
-Finding used_before_wait(const Operation& operation, const Mapped& mapped, const std::string& what,
+Finding used_before_wait(const Site* construct, const Mapped& mapped, const std::string& what,
                          std::vector<std::uintptr_t> calls, Filled side) {
   const bool on_host = side == Filled::on_host;
   return {.rule = Rule::missing_wait,
           .severity = Severity::error,
           .message = fmt::format("{} without waiting for the {} construct that {}", what,
-                                 nowait(operation),
+                                 nowait(construct),
                                  on_host ? "copies it back" : "writes it on the device"),
           .variable = mapped.name ? mapped.name->expression : "",
           .item = item_of(mapped),
@@ -239,8 +239,8 @@ Finding used_before_wait(const Operation& operation, const Mapped& mapped, const
           .related = {{"not waited for",
                        on_host ? fmt::format("this construct copies {} back", subject(mapped))
                                : fmt::format("this construct writes {}", subject(mapped)),
-                       at(operation.site)}},
-          .fix = fmt::format("put {} before this use", taskwait(operation)),
+                       at(construct)}},
+          .fix = fmt::format("put {} before this use", taskwait(construct)),
           .with_stack = calls.size() > 1,
           .stack_calls = std::move(calls)};
 }
@@ -253,12 +253,12 @@ void check_host_write(const Operation& operation, const StorageUse& use,
                               is_proven ? Severity::error : Severity::warning);
   finding.message =
       fmt::format("the host changes {} without waiting for this {} {}, which copies it",
-                  subject(use.item), nowait(operation), noun(use));
+                  subject(use.item), nowait(operation.site), noun(use));
   if (!calls.empty())
     finding.related = {{"waited here", "the first wait comes only here", {.calls = calls}}};
   finding.fix =
       fmt::format("put {} before the host's change, or let the host work on another array",
-                  taskwait(operation));
+                  taskwait(operation.site));
   results.add(std::move(finding));
 }
 
@@ -270,7 +270,7 @@ bool check_pending_transfer(const Operation& operation, const StorageRelease& re
     if (!use.copies() || use.item.list != 0 || !release.range.overlaps(use.range)) continue;
     Finding finding = about_use({operation, use}, Rule::pending_transfer, Severity::error);
     finding.message = fmt::format("{} is gone before this {} construct has finished with it",
-                                  subject(use.item), nowait(operation));
+                                  subject(use.item), nowait(operation.site));
     finding.related = {died_here(release)};
     finding.fix = in_language(
         operation.site,

@@ -35,7 +35,7 @@ void check_program_end(const Operation& operation, Results& results);
 // Which side's bytes the construct writes: the host's by a copy back, or the device's.
 enum class Filled : std::uint8_t { on_host, on_device };
 // `what` is a clause such as "the host reads a[3]".
-Finding used_before_wait(const Operation& operation, const Mapped& mapped, const std::string& what,
+Finding used_before_wait(const Site* construct, const Mapped& mapped, const std::string& what,
                          std::vector<std::uintptr_t> calls, Filled side = Filled::on_host);
 // The host's bytes have changed between the construct's end and the wait at `calls`.
 void check_host_write(const Operation& operation, const StorageUse& use,

@@ -14,6 +14,7 @@
 #include "interpose/hook.h"
 #include "interpose/libc/tracking.h"
 #include "interpose/next.h"
+#include "interpose/rebuilt_hooks.h"
 #include "interpose/redirects.h"
 #include "interpose/tasks.h"
 #include "plugins/virtual/factory.h"
@@ -68,16 +69,15 @@ bool has_constructs(const LoadedModule& module) {
          has_kernels(module);
 }
 
-// A mistake in the options is reported when the session starts.
+// A mistake in the options or in the build is reported when the session starts.
 int virtual_devices_wanted() try {
-  Options options;
-  if (const char* text = std::getenv(kOptionsVariable)) parse_options(options, text);
+  const Options options = options_of_process();
   const char* policy = std::getenv("OMP_TARGET_OFFLOAD");
   const std::locale& plain = std::locale::classic();
   const bool disabled =
       policy && boost::iequals(boost::trim_copy(std::string(policy), plain), "disabled", plain);
   return options.wants_virtual_device() && !disabled ? options.virtual_devices : 0;
-} catch (const UsageError&) {
+} catch (const std::runtime_error&) {
   return 0;
 }
 
@@ -183,8 +183,8 @@ void GompRuntime::start() {
 void GompRuntime::start_virtual_devices() {
   session_->emit(event::DevicesAvailable{.has_cpu_device = true});
   PluginLoader& plugins = *session_->plugins;
-  virtual_ = make_virtual_devices(virtual_count_, environment(),
-                                  plugins.start(*plugins.cpu_plugin()).device);
+  virtual_ =
+      make_virtual_devices(virtual_count_, environment(), plugins.start(*plugins.cpu_plugin()));
   session_->leave_unchecked({"code that is compiled only for a GPU, as a declare variant may be",
                              "the virtual device runs the code that was compiled for the host"});
   std::atexit(stop_runtime);

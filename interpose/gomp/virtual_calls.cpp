@@ -29,14 +29,14 @@ class KernelOnHost final : public VirtualDevices::Kernel {
 
   void run(const MapArguments& on_device) override {
     inside_hook = false;
-    kernel_device = device_;
+    set_kernel_device(device_);
     if (call_.is_launched || call_.language == Language::openacc) {
       call_.kernel(static_cast<void*>(on_device.addresses));
     } else {
       launch_(kHostDevice, call_.kernel, on_device.count, on_device.addresses, on_device.sizes,
               on_device.kinds, 0, nullptr, call_.launch);
     }
-    kernel_device = kNoKernel;
+    set_kernel_device(kNoKernel);
     inside_hook = true;
   }
 

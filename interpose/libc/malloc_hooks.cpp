@@ -21,6 +21,7 @@ using mapsan::heap::allocated;
 using mapsan::heap::blocks;
 using mapsan::heap::tracks_malloc;
 using mapsan::heap::try_own_pages;
+using mapsan::rebuilt::Observer;
 using std::size_t;
 
 bool tracks_pages(std::uintptr_t caller) {
@@ -34,6 +35,8 @@ HostRange whole_pages(const void* begin, size_t size) {
 
 void* mapped(void* pages, size_t size, std::uintptr_t caller) {
   if (pages != MAP_FAILED && tracks_pages(caller)) {
+    if (auto* observer = Observer::running())
+      observer->allocated({mapsan::AnyAddress(pages), size}, false);
     blocks.add(pages, whole_pages(pages, size).size, caller, true);
   }
   return pages;
@@ -58,7 +61,8 @@ void* reallocate_announced(const mapsan::heap::Block& old, size_t size, std::uin
   const size_t usable = MAPSAN_HIDDEN(malloc_usable_size)(block);
   if (size > 0 && size <= usable) {
     mapsan::heap::announce(old, "realloc", caller, true);
-    void* result = allocated(tracks_malloc, MAPSAN_HIDDEN(realloc)(block, size), size, caller);
+    void* result = MAPSAN_HIDDEN(realloc)(block, size);
+    if (result) blocks.add(result, size, caller);
     if (result == block && old.watched) blocks.watch(old.range.begin);
     return result;
   }
@@ -67,6 +71,10 @@ void* reallocate_announced(const mapsan::heap::Block& old, size_t size, std::uin
     blocks.add(block, old.range.size, old.made_at, false, old.own_pages);
     if (old.watched) blocks.watch(old.range.begin);
     return nullptr;
+  }
+  if (Observer* observer = moved && !mapsan::inside_hook ? Observer::running() : nullptr) {
+    const mapsan::HookScope scope;
+    observer->copy(mapsan::AnyAddress(moved), mapsan::any_side(old.range), caller);
   }
   mapsan::heap::announce(old, "realloc", caller);
   if (moved) std::memcpy(moved, block, usable);
@@ -114,6 +122,12 @@ MAPSAN_HOOK void* calloc(size_t count, size_t size) noexcept {
 }
 
 MAPSAN_HOOK void free(void* block) noexcept {
+  if (Observer* observer = Observer::running();
+      observer && observer->device_memory.holds(mapsan::AnyAddress(block))) [[unlikely]] {
+    mapsan::heap::announce(HostRange{HostAddress(block), 1}, "free", MAPSAN_CALLER);
+    observer->device_memory.release(block);
+    return;
+  }
   mapsan::heap::releasing(tracks_malloc, block, "free", MAPSAN_CALLER);
   if (const auto real = MAPSAN_HIDDEN(free)) real(block);
 }

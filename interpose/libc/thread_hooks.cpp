@@ -24,7 +24,7 @@ void* start_thread(void* given) {
   auto* inherited = static_cast<NewThread*>(given);
   const auto start = inherited->start;
   void* argument = inherited->argument;
-  kernel_device = inherited->device;
+  set_kernel_device(inherited->device);
   if (inherited->past) tasks::start_initial_task(std::move(inherited->past));
   delete inherited;
   return start(argument);

@@ -6,6 +6,7 @@
 
 #include "interpose/hook.h"
 #include "interpose/libc/hidden.h"
+#include "observe/rebuilt/observer.h"
 #include "process/heap.h"
 
 // What the allocation hooks share. They forward to whichever allocator comes next, and record
@@ -31,8 +32,15 @@ void announce(const Block& block, std::string_view how, std::uintptr_t caller,
 // What the runtime allocates for a construct, or a kernel on the virtual device, is not the host's storage.
 inline bool runtime_at_work() { return (inside_hook && current_run) || kernel_device != kNoKernel; }
 
+// Nothing that the exact check knew of a new block's words still holds.
+[[gnu::always_inline]] inline void reset_words(void* block, std::size_t size) {
+  if (rebuilt::Observer* observer = block ? rebuilt::Observer::running() : nullptr)
+    observer->allocated({AnyAddress(block), size}, runtime_at_work());
+}
+
 [[gnu::always_inline]] inline void* allocated(const std::atomic<bool>& tracked, void* block,
                                               std::size_t size, std::uintptr_t caller) {
+  reset_words(block, size);
   if (block && !runtime_at_work() && tracked.load(std::memory_order_acquire))
     blocks.add(block, size, caller);
   return block;

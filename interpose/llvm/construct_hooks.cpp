@@ -78,9 +78,9 @@ std::optional<MapArguments> unpack(const KernelArguments& packed, const void* ke
 // The parameter groups that the entry points combine, each with the arguments that pass it on.
 // clang 14 to 16 leave the dependences out of some calls, so those may be any bits at all.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define ITEMS \
+#define LLVM_ITEMS \
   std::int32_t count, void **bases, void **begins, std::int64_t *sizes, std::int64_t *types
-#define ITEMS_ count, bases, begins, sizes, types
+#define LLVM_ITEMS_ count, bases, begins, sizes, types
 #define NAMES const char **names, Mapper *mappers
 #define NAMES_ names, mappers
 #define TEAMS std::int32_t teams, std::int32_t threads
@@ -88,35 +88,36 @@ std::optional<MapArguments> unpack(const KernelArguments& packed, const void* ke
 #define DEPENDS std::int32_t depends, void *depend_list, std::int32_t noalias, void *noalias_list
 #define DEPENDS_ depends, depend_list, noalias, noalias_list
 
-#define DATA_HOOKS(name, kind)                                                                    \
-  MAPSAN_HOOK void name(std::int64_t device, ITEMS) {                                             \
-    run({kind, MAPSAN_CALLER, nullptr, device, MapArguments{ITEMS_}}, MAPSAN_NEXT(name), device,  \
-        ITEMS_);                                                                                  \
-  }                                                                                               \
-  MAPSAN_HOOK void name##_nowait(std::int64_t device, ITEMS, DEPENDS) {                           \
-    run({kind, MAPSAN_CALLER, nullptr, device, MapArguments{ITEMS_}}, MAPSAN_NEXT(name##_nowait), \
-        device, ITEMS_, DEPENDS_);                                                                \
-  }                                                                                               \
-  MAPSAN_HOOK void name##_mapper(const Ident* at, std::int64_t device, ITEMS, NAMES) {            \
-    run({kind, MAPSAN_CALLER, at, device, MapArguments{ITEMS_, NAMES_}},                          \
-        MAPSAN_NEXT(name##_mapper), at, device, ITEMS_, NAMES_);                                  \
-  }                                                                                               \
-  MAPSAN_HOOK void name##_nowait_mapper(const Ident* at, std::int64_t device, ITEMS, NAMES,       \
-                                        DEPENDS) {                                                \
-    run({kind, MAPSAN_CALLER, at, device, MapArguments{ITEMS_, NAMES_}},                          \
-        MAPSAN_NEXT(name##_nowait_mapper), at, device, ITEMS_, NAMES_, DEPENDS_);                 \
+#define DATA_HOOKS(name, kind)                                                                   \
+  MAPSAN_HOOK void name(std::int64_t device, LLVM_ITEMS) {                                       \
+    run({kind, MAPSAN_CALLER, nullptr, device, MapArguments{LLVM_ITEMS_}}, MAPSAN_NEXT(name),    \
+        device, LLVM_ITEMS_);                                                                    \
+  }                                                                                              \
+  MAPSAN_HOOK void name##_nowait(std::int64_t device, LLVM_ITEMS, DEPENDS) {                     \
+    run({kind, MAPSAN_CALLER, nullptr, device, MapArguments{LLVM_ITEMS_}},                       \
+        MAPSAN_NEXT(name##_nowait), device, LLVM_ITEMS_, DEPENDS_);                              \
+  }                                                                                              \
+  MAPSAN_HOOK void name##_mapper(const Ident* at, std::int64_t device, LLVM_ITEMS, NAMES) {      \
+    run({kind, MAPSAN_CALLER, at, device, MapArguments{LLVM_ITEMS_, NAMES_}},                    \
+        MAPSAN_NEXT(name##_mapper), at, device, LLVM_ITEMS_, NAMES_);                            \
+  }                                                                                              \
+  MAPSAN_HOOK void name##_nowait_mapper(const Ident* at, std::int64_t device, LLVM_ITEMS, NAMES, \
+                                        DEPENDS) {                                               \
+    run({kind, MAPSAN_CALLER, at, device, MapArguments{LLVM_ITEMS_, NAMES_}},                    \
+        MAPSAN_NEXT(name##_nowait_mapper), at, device, LLVM_ITEMS_, NAMES_, DEPENDS_);           \
   }
 
 #define SPREAD(...) __VA_OPT__(, ) __VA_ARGS__
-#define KERNEL_HOOKS(name, more, more_)                                                          \
-  MAPSAN_HOOK int name(std::int64_t device, void* id, ITEMS SPREAD more) {                       \
-    return run({ConstructKind::kernel, MAPSAN_CALLER, nullptr, device, MapArguments{ITEMS_}},    \
-               MAPSAN_NEXT(name), device, id, ITEMS_ SPREAD more_);                              \
-  }                                                                                              \
-  MAPSAN_HOOK int name##_mapper(const Ident* at, std::int64_t device, void* id, ITEMS,           \
-                                NAMES SPREAD more) {                                             \
-    return run({ConstructKind::kernel, MAPSAN_CALLER, at, device, MapArguments{ITEMS_, NAMES_}}, \
-               MAPSAN_NEXT(name##_mapper), at, device, id, ITEMS_, NAMES_ SPREAD more_);         \
+#define KERNEL_HOOKS(name, more, more_)                                                            \
+  MAPSAN_HOOK int name(std::int64_t device, void* id, LLVM_ITEMS SPREAD more) {                    \
+    return run({ConstructKind::kernel, MAPSAN_CALLER, nullptr, device, MapArguments{LLVM_ITEMS_}}, \
+               MAPSAN_NEXT(name), device, id, LLVM_ITEMS_ SPREAD more_);                           \
+  }                                                                                                \
+  MAPSAN_HOOK int name##_mapper(const Ident* at, std::int64_t device, void* id, LLVM_ITEMS,        \
+                                NAMES SPREAD more) {                                               \
+    return run(                                                                                    \
+        {ConstructKind::kernel, MAPSAN_CALLER, at, device, MapArguments{LLVM_ITEMS_, NAMES_}},     \
+        MAPSAN_NEXT(name##_mapper), at, device, id, LLVM_ITEMS_, NAMES_ SPREAD more_);             \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

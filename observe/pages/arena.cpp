@@ -10,8 +10,8 @@
 #include <span>
 
 #include "process/plugin_lock.h"
-#include "shadow/access.h"
 #include "shadow/caps.h"
+#include "shadow/trapped_access.h"
 
 namespace mapsan::cpu {
 namespace {

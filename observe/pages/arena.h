@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "observe/pages/trap_budget.h"
-#include "shadow/access.h"
 #include "shadow/caps.h"
+#include "shadow/trapped_access.h"
 
 namespace mapsan::cpu {
 

@@ -16,7 +16,7 @@ namespace {
 
 std::uintptr_t pc_of(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
 
-std::uint32_t bit_of(Access::Kind kind) { return 1U << static_cast<unsigned>(kind); }
+std::uint32_t bit_of(TrappedAccess::Kind kind) { return 1U << static_cast<unsigned>(kind); }
 
 bool point_gs_at_alias() {
   [[gnu::tls_model("initial-exec")]] static thread_local bool done = false;
@@ -61,7 +61,7 @@ struct alignas(64) Faults::Detour {
   std::atomic<bool> ready;
 };
 
-Faults::Faults(Arena& arena, AccessLog& log, bool exhaustive)
+Faults::Faults(Arena& arena, AccessLog<TrappedAccess>& log, bool exhaustive)
     : budget(exhaustive), arena_(arena), log_(log) {}
 
 bool Faults::reserve() {
@@ -97,7 +97,7 @@ std::uintptr_t Faults::detour(std::uintptr_t pc, std::size_t length) {
   return 0;
 }
 
-void Faults::note(Block& block, Access::Kind kind, std::uintptr_t address, bool writes,
+void Faults::note(Block& block, TrappedAccess::Kind kind, std::uintptr_t address, bool writes,
                   const ucontext_t& context) {
   const std::uint32_t bit = bit_of(kind);
   if ((block.logged.fetch_or(bit) & bit) != 0) return;
@@ -119,11 +119,11 @@ void Faults::classify_poison(Block& block, const MemoryUse& use, const ucontext_
   // A bit-field may have been set unseen, to just the bits that the poison has there.
   if (flow == Flow::computed_with ||
       (flow == Flow::bits_computed_with && !page_of(block, range.begin).was_open)) {
-    note(block, Access::Kind::computes_with_poison, use.address, false, context);
+    note(block, TrappedAccess::Kind::computes_with_poison, use.address, false, context);
   } else if (flow == Flow::copied && all_poison(around.intersection(block.valid))) {
-    note(block, Access::Kind::loads_poison, use.address, false, context);
+    note(block, TrappedAccess::Kind::loads_poison, use.address, false, context);
   } else {
-    note(block, Access::Kind::may_compute_with_poison, use.address, false, context);
+    note(block, TrappedAccess::Kind::may_compute_with_poison, use.address, false, context);
   }
 }
 
@@ -147,7 +147,7 @@ void Faults::classify_stale(Block& block, const MemoryUse& use, bool in_kernel,
       in_kernel && (use.size <= sizeof(double) || lane_size(fate_of_read(pc_of(context))) == 0);
   if (!uses_all && !std::ranges::all_of(marks, stale)) return;
   const std::size_t words_in = static_cast<std::size_t>(first - marks.begin());
-  note(block, Access::Kind::stale, use.address + (words_in * kWord), false, context);
+  note(block, TrappedAccess::Kind::stale, use.address + (words_in * kWord), false, context);
 }
 
 void Faults::classify(Block& block, const MemoryUse& use, const ucontext_t& context) {
@@ -157,8 +157,8 @@ void Faults::classify(Block& block, const MemoryUse& use, const ucontext_t& cont
   const bool in_kernel = block.kernel_code.contains(HostAddress(pc_of(context)));
   if (inside != range && (in_kernel || (use.writes && !block.range.contains(range)))) {
     const bool before = range.begin < block.valid.begin || inside.empty();
-    note(block, Access::Kind::outside, before ? use.address : inside.end().value(), use.writes,
-         context);
+    note(block, TrappedAccess::Kind::outside, before ? use.address : inside.end().value(),
+         use.writes, context);
   }
   if (block.marks.empty() || inside.empty()) return;
   const auto is_written = [](const auto& word) { return (word & Block::kWritten) != 0; };
@@ -174,8 +174,8 @@ void Faults::classify(Block& block, const MemoryUse& use, const ucontext_t& cont
 
 bool Faults::affords_trap(Block& block, std::size_t page) {
   // One finding about a block is enough, unless a worse one may follow.
-  if ((block.logged &
-       ~(bit_of(Access::Kind::loads_poison) | bit_of(Access::Kind::may_compute_with_poison))) != 0)
+  if ((block.logged & ~(bit_of(TrappedAccess::Kind::loads_poison) |
+                        bit_of(TrappedAccess::Kind::may_compute_with_poison))) != 0)
     return false;
   Page& state = block.page_states[page];
   if (state.reason == Watched::unread && !block.is_unread) return false;
@@ -203,7 +203,8 @@ bool Faults::handle(const siginfo_t& info, ucontext_t& context) {
   if (!block || block->state == Block::State::unused || address == pc_of(context)) return false;
   if (block->state == Block::State::freed || !block->pages.contains(DeviceAddress(address))) {
     note(*block,
-         block->state == Block::State::freed ? Access::Kind::after_unmap : Access::Kind::outside,
+         block->state == Block::State::freed ? TrappedAccess::Kind::after_unmap
+                                             : TrappedAccess::Kind::outside,
          address, (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) != 0, context);
     // The program goes on, as it most likely would have without mapsan.
     return Arena::open_guard_page(*block, address);

@@ -18,7 +18,7 @@ namespace mapsan::cpu {
 // take a second signal, and let other threads through unseen.
 class Faults {
  public:
-  Faults(Arena& arena, AccessLog& log, bool exhaustive);
+  Faults(Arena& arena, AccessLog<TrappedAccess>& log, bool exhaustive);
 
   bool reserve();
   bool handle(const siginfo_t& info, ucontext_t& context);
@@ -34,7 +34,7 @@ class Faults {
  private:
   struct Detour;
 
-  void note(Block& block, Access::Kind kind, std::uintptr_t address, bool writes,
+  void note(Block& block, TrappedAccess::Kind kind, std::uintptr_t address, bool writes,
             const ucontext_t& context);
   void classify(Block& block, const MemoryUse& use, const ucontext_t& context);
   void classify_poison(Block& block, const MemoryUse& use, const ucontext_t& context);
@@ -44,7 +44,7 @@ class Faults {
   std::uintptr_t detour(std::uintptr_t pc, std::size_t length);
 
   Arena& arena_;
-  AccessLog& log_;
+  AccessLog<TrappedAccess>& log_;
   const CLibrary c_library_;
   Detour* detours_ = nullptr;
 };

@@ -40,9 +40,9 @@ bool gets_signals(const sigset_t& blocked) {
 
 // Fills in the callers of the read. Returns false if the walk shows that the function of `frame` has
 // returned, since other calls now have its place on the stack.
-bool walk_callers(Access& read, const std::optional<Frame>& frame) {
+bool walk_callers(TrappedAccess& read, const std::optional<Frame>& frame) {
   struct Walk {
-    Access& read;
+    TrappedAccess& read;
     const std::optional<Frame>& frame;
     std::size_t count = 0;
     // The top of the stack at the call that was visited last; 0 while the walk is inside the handler.
@@ -101,7 +101,7 @@ class PageGuards::Hold {
   bool is_main_;
 };
 
-PageGuards::PageGuards(AccessLog& log, Watchpoints& watchpoints, bool exhaustive)
+PageGuards::PageGuards(AccessLog<TrappedAccess>& log, Watchpoints& watchpoints, bool exhaustive)
     : log_(log), watchpoints_(watchpoints), exhaustive_(exhaustive), is_traced_(is_traced()) {
   bind(omp_in_parallel_, RTLD_DEFAULT, "omp_in_parallel");
 }
@@ -222,11 +222,11 @@ void PageGuards::report_read(const HostAccess& access, Array& array, HostRange p
       gone ? std::nullopt : access.marked_read(array.guard, page);
   if (!gone && !byte) return;
   if (byte) {
-    Access read{.kind = Access::Kind::watched,
-                .by_kernel = false,
-                .address = byte->value(),
-                .pc = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) + 1,
-                .word = read_own_word(array.guard.marks->word_of(*byte))};
+    TrappedAccess read{.kind = TrappedAccess::Kind::watched,
+                       .by_kernel = false,
+                       .address = byte->value(),
+                       .pc = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) + 1,
+                       .word = read_own_word(array.guard.marks->word_of(*byte))};
     if (walk_callers(read, frame)) log_.add(read);
   }
   array.guard.marks->may_be_read = true;

@@ -20,7 +20,7 @@ namespace mapsan {
 // steps; for any other, the first access to a page is judged, and the page then stays open.
 class PageGuards {
  public:
-  PageGuards(AccessLog& log, Watchpoints& watchpoints, bool exhaustive);
+  PageGuards(AccessLog<TrappedAccess>& log, Watchpoints& watchpoints, bool exhaustive);
 
   // As in HostTraps.
   void guard(Guard guard);
@@ -60,7 +60,7 @@ class PageGuards {
   bool takes_step(HostRange page, const ucontext_t& context);
   void finish_step();
 
-  AccessLog& log_;
+  AccessLog<TrappedAccess>& log_;
   Watchpoints& watchpoints_;
   const CLibrary c_library_;
   const bool exhaustive_;

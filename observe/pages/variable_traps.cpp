@@ -88,7 +88,7 @@ void VariableTraps::judge(const ClosedPage& page, const ucontext_t& context) {
     if ((!is_old && !use->writes) || is_done_[&variable - variables_.data()].exchange(true))
       continue;
     const HostAddress byte = stale.value_or(std::max(range.begin, variable.place.begin));
-    log_.add({.kind = Access::Kind::watched,
+    log_.add({.kind = TrappedAccess::Kind::watched,
               .writes = !is_old,
               .address = (variable.copy + (byte - variable.place.begin)).value(),
               .pc = pc + 1});

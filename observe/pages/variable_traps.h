@@ -16,7 +16,8 @@ namespace mapsan::cpu {
 // open, under the processor's trap flag. Only one kernel at a time may use this.
 class VariableTraps {
  public:
-  VariableTraps(AccessLog& log, bool exhaustive) : log_(log), exhaustive_(exhaustive) {}
+  VariableTraps(AccessLog<TrappedAccess>& log, bool exhaustive)
+      : log_(log), exhaustive_(exhaustive) {}
 
   // As in DeviceTraps.
   void expect(std::vector<StaleVariable> variables) { variables_ = std::move(variables); }
@@ -42,7 +43,7 @@ class VariableTraps {
   void judge(const ClosedPage& page, const ucontext_t& context);
   [[nodiscard]] bool has_stale_bytes(HostRange page) const;
 
-  AccessLog& log_;
+  AccessLog<TrappedAccess>& log_;
   const bool exhaustive_;
   const CLibrary c_library_;
   std::vector<StaleVariable> variables_;

@@ -142,7 +142,7 @@ bool Watchpoints::handle(const siginfo_t& info, const ucontext_t& context, bool 
   if (!slot.live.exchange(false)) return true;
   silence(slot);
   // Without a pc it only tells that the watch has ended.
-  log_.add({.kind = Access::Kind::watched,
+  log_.add({.kind = TrappedAccess::Kind::watched,
             .writes = changed || !counts,
             .by_kernel = counts && by_kernel,
             .address = slot.watch.device_address != 0 ? slot.watch.device_address : address,

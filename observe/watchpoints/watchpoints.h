@@ -16,7 +16,7 @@ namespace mapsan {
 // a system call fail.
 class Watchpoints {
  public:
-  explicit Watchpoints(AccessLog& log) : log_(log) {}
+  explicit Watchpoints(AccessLog<TrappedAccess>& log) : log_(log) {}
 
   // Returns 0, or the error for which the system refused one.
   int set(std::span<const Watch> watches);
@@ -46,7 +46,7 @@ class Watchpoints {
   static void silence(Slot& slot);
   static void close(Slot& slot);
 
-  AccessLog& log_;
+  AccessLog<TrappedAccess>& log_;
   const CLibrary c_library_;
   std::array<Slot, caps::kWatchpoints> slots_;
 };

@@ -30,9 +30,13 @@ bool is_shared(const Mapping& mapping) {
 
 struct VirtualDevice::Block {
   // `guarded` is from the traps, or null.
-  Block(HostRange of_host, void* guarded, DeviceTraps* of_device)
-      : host(of_host.begin), begin(guarded), traps(guarded ? of_device : nullptr) {
-    if (guarded) return;
+  Block(HostRange of_host, void* guarded, bool is_copied, const VirtualDevice& device)
+      : host(of_host.begin),
+        begin(guarded),
+        traps(guarded ? device.traps_ : nullptr),
+        exact(device.memory_) {
+    if (exact) begin = DeviceAddress(exact->allocate(of_host.size, host, !is_copied));
+    if (begin) return;
     const std::size_t offset = host.value() % kAlignment;
     memory = aligned_memory(offset + of_host.size);
     if (!memory) throw std::bad_alloc();
@@ -40,6 +44,7 @@ struct VirtualDevice::Block {
   }
   ~Block() {
     if (traps) traps->release_block(begin.pointer());
+    if (exact) exact->release(begin.pointer());
     std::free(memory);
   }
   Block(const Block&) = delete;
@@ -48,6 +53,7 @@ struct VirtualDevice::Block {
   HostAddress host;
   DeviceAddress begin;
   DeviceTraps* traps;
+  rebuilt::DeviceMemory* exact;
   void* memory = nullptr;
 };
 
@@ -97,7 +103,7 @@ void* VirtualDevice::in_kernel(void* value) const {
   return place ? place.pointer() : value;
 }
 
-void VirtualDevice::place(Mapping& mapping, std::shared_ptr<Block>& of_struct) {
+void VirtualDevice::place(Mapping& mapping, bool is_copied, std::shared_ptr<Block>& of_struct) {
   mapping.serial = next_serial_++;
   const HostRange host = mapping.host;
   const HostRange whole = mapping.members.siblings ? *mapping.members.siblings : host;
@@ -106,7 +112,7 @@ void VirtualDevice::place(Mapping& mapping, std::shared_ptr<Block>& of_struct) {
   void* guarded = traps_ ? traps_->take_block(host, whole == host && !shared && !linked) : nullptr;
   if (shared) return table_.place(mapping, DeviceAddress(host.begin.value()));
   if (whole == host || !of_struct || of_struct->host != whole.begin)
-    of_struct = std::make_shared<Block>(whole, guarded, traps_);
+    of_struct = std::make_shared<Block>(whole, guarded, is_copied && whole == host, *this);
   blocks_[&mapping] = of_struct;
   table_.place(mapping, of_struct->begin + (host.begin - whole.begin));
   if (linked) exchanges_.add(host, mapping.device);
@@ -201,7 +207,7 @@ std::optional<std::vector<Hold>> VirtualDevice::enter(const Construct& construct
   std::shared_ptr<Block> of_struct;
   for (const Step& step : plan.steps) {
     const Item& item = *step.item;
-    if (step.action == Action::create) place(*step.mapping, of_struct);
+    if (step.action == Action::create) place(*step.mapping, step.copies(), of_struct);
     if (step.copies()) copy(*step.mapping, step.range, step.copy);
     if (item.held_pointer) continue;
     void*& argument = arguments[item.argument];
@@ -256,13 +262,15 @@ HostAddress VirtualDevice::host_address_of(DeviceAddress address) const {
 }
 
 void* VirtualDevice::allocate(std::size_t size) {
-  void* block = size > 0 ? aligned_memory(size) : nullptr;
+  void* block = size > 0 && memory_ ? memory_->allocate(size, HostAddress(), true) : nullptr;
+  if (size > 0 && !block) block = aligned_memory(size);
   if (block) allocated_[DeviceAddress(block)] = size;
   return block;
 }
 
 void VirtualDevice::free(void* block) {
-  if (allocated_.erase(DeviceAddress(block)) > 0) std::free(block);
+  if (allocated_.erase(DeviceAddress(block)) > 0 && !(memory_ && memory_->release(block)))
+    std::free(block);
 }
 
 bool VirtualDevice::owns(DeviceAddress address) const {

@@ -46,9 +46,9 @@ struct PointerItem {
 // out the steps. Not thread-safe.
 class VirtualDevice {
  public:
-  // `traps` is null below level access.
-  VirtualDevice(const Environment& environment, DeviceTraps* traps)
-      : environment_(environment), traps_(traps) {}
+  // At level access there is `memory` for a rebuilt program, and `traps` for any other.
+  VirtualDevice(const Environment& environment, DeviceTraps* traps, rebuilt::DeviceMemory* memory)
+      : environment_(environment), traps_(traps), memory_(memory) {}
 
   // A declare-target variable. Its device copy starts with the contents that it has now.
   void add_variable(HostRange variable, bool is_writable);
@@ -77,7 +77,7 @@ class VirtualDevice {
   [[nodiscard]] void* value_of(const PointerItem& pointer) const;
   // The same for a device address that the program passes to a kernel.
   [[nodiscard]] void* in_kernel(void* value) const;
-  void exchange_variables() { exchanges_.exchange(); }
+  void exchange_variables() { exchanges_.exchange(memory_); }
   [[nodiscard]] bool exchanges_variables() const { return !exchanges_.empty(); }
   [[nodiscard]] bool shares_all() const { return environment_.unified_shared_memory; }
 
@@ -95,7 +95,7 @@ class VirtualDevice {
   static constexpr unsigned kForGood = 1U << 30;
 
   void add_for_good(HostRange host, DeviceAddress copy, Origin origin);
-  void place(Mapping& mapping, std::shared_ptr<Block>& of_struct);
+  void place(Mapping& mapping, bool is_copied, std::shared_ptr<Block>& of_struct);
   void release(const Mapping& mapping);
   void copy(const Mapping& mapping, HostRange range, Copy direction);
   void set(const PointerItem& pointer, std::uint64_t first_new);
@@ -104,6 +104,7 @@ class VirtualDevice {
 
   Environment environment_;
   DeviceTraps* traps_;
+  rebuilt::DeviceMemory* memory_;
   MappingTable table_;
   std::uint64_t next_serial_ = 1;
   absl::btree_map<const Mapping*, std::shared_ptr<Block>> blocks_;

@@ -41,7 +41,8 @@ class OpenRegion final : public VirtualDevices::Region {
 
 class DeviceSet final : public VirtualDevices {
  public:
-  DeviceSet(int count, const Environment& environment, DeviceTraps* traps);
+  DeviceSet(int count, const Environment& environment, DeviceTraps* traps,
+            rebuilt::DeviceMemory* memory);
 
   [[nodiscard]] int count() const override { return static_cast<int>(devices_.size()); }
   void add_variable(HostRange variable, bool is_link) override;
@@ -65,15 +66,17 @@ class DeviceSet final : public VirtualDevices {
   void exchange_variables(VirtualDevice& device);
 
   DeviceTraps* traps_;
+  rebuilt::DeviceMemory* memory_;
   std::deque<VirtualDevice> devices_;
   std::recursive_mutex* running_construct_ = new std::recursive_mutex;
   std::atomic<bool> runs_one_at_a_time_ = false;
   std::atomic<bool> has_told_of_threads_ = false;
 };
 
-DeviceSet::DeviceSet(int count, const Environment& environment, DeviceTraps* traps)
-    : traps_(traps) {
-  for (int number = 0; number < count; ++number) devices_.emplace_back(environment, traps);
+DeviceSet::DeviceSet(int count, const Environment& environment, DeviceTraps* traps,
+                     rebuilt::DeviceMemory* memory)
+    : traps_(traps), memory_(memory) {
+  for (int number = 0; number < count; ++number) devices_.emplace_back(environment, traps, memory);
   static constinit DeviceSet* only = nullptr;
   only = this;
   // The thread whose construct was running is not in the child.
@@ -146,8 +149,9 @@ void DeviceSet::exchange_variables(VirtualDevice& device) {
 bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
   VirtualDevice& device = devices_[request.construct.device];
   gomp::Kept kept(request.arguments, nullptr);
-  // The private data may be in a variable that is about to be exchanged.
-  if (runs_one_at_a_time_ && !kernel.has_private_data()) kept.copy_private_data();
+  // The private data may be in a variable that is about to be exchanged, and a rebuilt kernel must not
+  // read the host's.
+  if ((runs_one_at_a_time_ || memory_) && !kernel.has_private_data()) kept.copy_private_data();
   const gomp::MapArguments made = kept.arguments();
   const std::unique_ptr<Region> region = enter(request, {made.addresses, made.count});
   if (!region) return false;
@@ -237,8 +241,10 @@ bool DeviceSet::owns(int device, DeviceAddress address) {
 }  // namespace
 
 std::unique_ptr<VirtualDevices> make_virtual_devices(int count, const Environment& environment,
-                                                     DeviceTraps* traps) {
-  return std::make_unique<DeviceSet>(count, environment, traps);
+                                                     const PluginLoader::Started& observers) {
+  return std::make_unique<DeviceSet>(
+      count, environment, observers.device,
+      observers.rebuilt ? &observers.rebuilt->device_memory : nullptr);
 }
 
 }  // namespace mapsan

@@ -99,8 +99,9 @@ HostAddress Exchanges::place_of(DeviceAddress address) const {
   return offset < found->second.size ? found->second.begin + offset : HostAddress();
 }
 
-void Exchanges::exchange() {
+void Exchanges::exchange(rebuilt::DeviceMemory* memory) {
   for (const auto& [host, entry] : by_host_) {
+    if (memory) memory->exchange({host, entry.size}, entry.copy);
     if (entry.is_whole && entry.size >= kMovedFrom) {
       swap_pages({host, entry.size}, entry.copy.value());
     } else {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "observe/rebuilt/device_memory.h"
 #include "shadow/address.h"
 
 namespace mapsan {
@@ -24,8 +25,8 @@ class Exchanges {
   [[nodiscard]] HostAddress place_of(DeviceAddress address) const;
   [[nodiscard]] bool empty() const { return by_host_.empty(); }
 
-  // Once before a kernel, and once after it.
-  void exchange();
+  // Once before a kernel, and once after it. `memory` is null unless the program is rebuilt.
+  void exchange(rebuilt::DeviceMemory* memory);
 
  private:
   struct Entry {

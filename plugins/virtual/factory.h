@@ -2,14 +2,14 @@
 
 #include <memory>
 
-#include "observe/device_traps.h"
+#include "plugins/loader.h"
 #include "plugins/virtual_devices.h"
 #include "shadow/counting.h"
 
 namespace mapsan {
 
-// At most once in a process. `traps` is null below level access.
+// At most once in a process.
 std::unique_ptr<VirtualDevices> make_virtual_devices(int count, const Environment& environment,
-                                                     DeviceTraps* traps);
+                                                     const PluginLoader::Started& observers);
 
 }  // namespace mapsan

@@ -201,11 +201,11 @@ template <typename Interface>
 class FakeTraps : public Interface {
  public:
   bool has_accesses() override { return !caught.empty(); }
-  std::vector<Access> take_accesses() override { return std::exchange(caught, {}); }
+  std::vector<TrappedAccess> take_accesses() override { return std::exchange(caught, {}); }
   std::vector<Unchecked> take_unchecked() override { return {}; }
   void after_fork_in_child() override {}
 
-  std::vector<Access> caught;
+  std::vector<TrappedAccess> caught;
 };
 
 // Level access is off without these, but they catch nothing.
@@ -239,20 +239,20 @@ class FakeDeviceTraps final : public FakeTraps<DeviceTraps> {
   // A kernel loads `copy[index]`. Whether that is caught depends on what the engine has armed.
   void load(const int* copy, int index) {
     const DeviceAddress address(copy + index);
-    const auto trap = [&](Access::Kind kind) {
+    const auto trap = [&](TrappedAccess::Kind kind) {
       caught.push_back({.kind = kind, .address = address.value(), .block = DeviceAddress(copy)});
     };
     const auto block = std::ranges::find_if(
         armed_, [&](const Armed& each) { return each.valid.begin == DeviceAddress(copy); });
     if (block == armed_.end()) {
-      trap(Access::Kind::after_unmap);
+      trap(TrappedAccess::Kind::after_unmap);
     } else if (!block->valid.contains(address)) {
-      trap(Access::Kind::outside);
+      trap(TrappedAccess::Kind::outside);
     } else if (std::ranges::any_of(block->stale,
                                    [&](DeviceRange words) { return words.contains(address); })) {
-      trap(Access::Kind::stale);
+      trap(TrappedAccess::Kind::stale);
     } else if (std::memcmp(copy + index, &kPoison, sizeof kPoison) == 0) {
-      trap(Access::Kind::computes_with_poison);
+      trap(TrappedAccess::Kind::computes_with_poison);
     }
   }
 

@@ -1,0 +1,145 @@
+// How a kernel has come by an address of the host's.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "checks/access/checks.h"
+#include "checks/map/checks.h"
+#include "checks/wording.h"
+
+namespace mapsan {
+namespace {
+
+// A pointer to an object may have been moved before its beginning, for a lower bound.
+bool may_lead_to(std::uintptr_t pointer, const WordFacts& facts) {
+  const bool is_one_object = facts.memory.kind == Memory::Kind::heap || !facts.memory.name.empty();
+  return facts.memory.range.contains(HostAddress(pointer)) &&
+         (is_one_object || pointer <= facts.range.begin.value());
+}
+
+std::optional<Finding> through_argument(const Context& context, const Plan& kernel,
+                                        const WordFacts& facts) {
+  std::optional<std::pair<HostAddress, Finding>> best;
+  for (auto& each : unmapped_arguments(context, kernel)) {
+    if (may_lead_to(each.first.value(), facts) &&
+        (!best || facts.range.begin - each.first < facts.range.begin - best->first))
+      best = std::move(each);
+  }
+  return best ? std::optional(std::move(best->second)) : std::nullopt;
+}
+
+// The runtime has found no mapping for the pointer, and its storage is gone or it has become null.
+std::optional<Finding> through_lost_argument(const Plan& kernel, const WordFacts& facts) {
+  std::vector<const Item*> items;
+  for (const Step& step : kernel.steps) {
+    const Item& item = *step.item;
+    if (step.action == Action::absent && item.range.empty() && item.base &&
+        (!facts.unmapped || facts.mapped->storage.contains(item.base)))
+      items.push_back(&item);
+  }
+  if (items.empty()) return {};
+  Finding finding = about(kernel, *items.front(), Rule::unmapped_pointer, Severity::error);
+  std::vector<std::string> names;
+  std::ranges::transform(items, std::back_inserter(names),
+                         [](const Item* each) { return subject(*each); });
+  finding.message = fmt::format("{} points to storage that is not mapped on device {}",
+                                joined(names, " or "), finding.device);
+  finding.fix = facts.unmapped
+                    ? "take the pointer again after the storage has moved, and map that storage"
+                    : "map the storage before this kernel, or on its directive";
+  return finding;
+}
+
+std::optional<Finding> through_mapped_data(const Context& context, const Plan& kernel,
+                                           const WordFacts& facts) {
+  const auto found = find_pointer_on_device(
+      context, kernel, [&](std::uintptr_t value) { return may_lead_to(value, facts); });
+  if (!found) return {};
+  const auto [holder, place] = *found;
+  Finding finding = unattached_pointer(Mapped(*holder), kernel.construct.site, place, facts.memory);
+  const std::optional<Name> name =
+      context.program.variable_at(*kernel.construct.site, facts.memory.range, place);
+  if (!name) return finding;
+  finding.variable = name->expression;
+  finding.message = fmt::format("{} reaches device {} as a host address, since it is not attached",
+                                name->expression, finding.device);
+  finding.fix =
+      fmt::format(fmt::runtime(in_language(
+                      kernel.construct.site,
+                      "add map(to: {}{}) after {} is mapped, or tofrom if kernels change it",
+                      "add copyin({}{}) after {} is mapped, or copy if kernels change it")),
+                  name->expression, name->fortran ? "" : "[0:length]", subject(*holder));
+  return finding;
+}
+
+}  // namespace
+
+std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
+    const Context& context, const Plan& kernel, const std::function<bool(std::uintptr_t)>& wanted) {
+  std::vector<Mapping*> mappings = kernel.mappings();
+  if (context.model.may_reach_unnamed_mappings(kernel)) {
+    for (Mapping* each : context.shadow.table(kernel.construct.device).all()) {
+      if (kernel.steps_on(each).empty()) mappings.push_back(each);
+    }
+  }
+  std::vector<std::uintptr_t> words;
+  for (const Mapping* mapping : mappings) {
+    const Name* name = mapping->name;
+    if (!mapping->device || (name && name->layout && name->layout->holds_numbers)) continue;
+    const HostRange storage = mapping->storage();
+    for (HostAddress at = storage.begin + (-storage.begin.value() % sizeof(void*));
+         at < storage.end(); at = at + (words.size() * sizeof(void*))) {
+      words.resize(std::min<std::size_t>((storage.end() - at) / sizeof(void*), 8192));
+      if (words.empty() || !context.memory_reader.read_device(
+                               *mapping, at, std::as_writable_bytes(std::span(words))))
+        break;
+      const auto found = std::ranges::find_if(words, wanted);
+      if (found != words.end())
+        return std::pair(mapping,
+                         at + (static_cast<std::size_t>(found - words.begin()) * sizeof(void*)));
+    }
+  }
+  return {};
+}
+
+Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts) {
+  const Site* site = kernel ? kernel->construct.site : nullptr;
+  const Memory& memory = facts.memory;
+  std::optional<Finding> finding;
+  if (kernel) {
+    finding = memory.known() ? through_argument(context, *kernel, facts)
+                             : through_lost_argument(*kernel, facts);
+    if (!finding && memory.known()) finding = through_mapped_data(context, *kernel, facts);
+  }
+  if (!finding) {
+    const bool is_named = memory.kind == Memory::Kind::global && !memory.name.empty();
+    const std::string name = is_named       ? std::string(memory.name)
+                             : facts.mapped ? subject(*facts.mapped)
+                                            : "";
+    finding = {
+        .rule = Rule::unmapped_pointer,
+        .message = is_named
+                       ? fmt::format("{} has no copy on the device that the kernel can name", name)
+                   : memory.known() ? "the kernel has an address in " + describe(memory)
+                                    : "the kernel has a pointer that is null or was never set",
+        .variable = name,
+        .device = kernel ? kernel->construct.device : kNoDevice,
+        .location = at(site),
+        .related = history(memory),
+        .fix = is_named
+                   ? fmt::format(fmt::runtime(
+                                     in_language(site,
+                                                 "put declare target({0}) where it is declared, "
+                                                 "and target update to({0}) after the host sets it",
+                                                 "put declare create({0}) where it is declared, "
+                                                 "and update device({0}) after the host sets it")),
+                                 name)
+                   : "map the storage, and then the pointer through which the kernel reaches it"};
+  }
+  if (facts.unmapped)
+    finding->related.push_back(
+        {"unmapped here", "that storage was unmapped here, and is gone", at(facts.unmapped)});
+  return *finding;
+}
+
+}  // namespace mapsan

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+// What rebuilt code and libmapsan.so agree on. The compiler plugins include this, so it is C++17.
+//
+// Each word of memory has a state of one byte. Before a load or a store, rebuilt code tests a few bits
+// of that state, and calls mapsan only if they are not as it expects.
+namespace mapsan::rebuilt {
+
+// Raise this with any change to this file.
+#define MAPSAN_INTERFACE_VERSION 1
+
+constexpr std::size_t kWordShift = 2;
+// The longest access that the plugins test without a call.
+constexpr std::size_t kLongestTested = 16;
+
+// The bits of a state that rebuilt code tests.
+constexpr std::uint8_t kOnDevice = 1;
+constexpr std::uint8_t kLoadMatters = 2;
+constexpr std::uint8_t kStoreMatters = 4;
+// No state has this bit, so code that expects it calls mapsan at every access.
+constexpr std::uint8_t kNever = 8;
+
+constexpr std::uint32_t in_each_byte(std::uint8_t bits) { return bits * 0x01010101U; }
+constexpr std::uint8_t tested_bits(bool is_store) {
+  return kOnDevice | kNever | (is_store ? kStoreMatters : kLoadMatters);
+}
+
+// What the code does with the bytes. The flags below may be added.
+enum Operation : std::uint8_t {
+  // It loads them, and may discard the value.
+  kRead,
+  // It loads them for arithmetic, a comparison or an address.
+  kCompute,
+  // It loads them only to store them somewhere else.
+  kCopy,
+  kStore,
+};
+constexpr unsigned kOperationBits = 3;
+constexpr unsigned kAtomic = 4;
+constexpr unsigned kByKernel = 8;
+
+// There is one in libmapsan.so, and one that checks nothing in each rebuilt module. The plugins read the
+// first four fields, each at a multiple of eight bytes.
+struct Checker {
+  // The state of the word at an address is states[(address >> kWordShift) & mask].
+  const std::uint8_t* states;
+  std::uintptr_t mask;
+  // What a kernel expects of the tested bits, in each byte. The host expects none of them.
+  std::uintptr_t expected_by_kernel;
+  // From the thread pointer to a byte whose lowest bit is set while the thread runs a kernel.
+  std::ptrdiff_t side_offset;
+
+  // Before an access. For kCopy the result is a token, which `carry` must be given after the value has
+  // been stored, unless it is 0.
+  std::uint32_t (*access)(const void* address, std::size_t size, unsigned how, const void* pc);
+  void (*carry)(const void* address, std::size_t size, std::uint32_t token);
+  // Before a copy from memory to memory.
+  void (*copy)(const void* to, const void* from, std::size_t size, unsigned how, const void* pc);
+  // Shows that the function at `pc` was rebuilt.
+  void (*note_function)(const void* pc);
+};
+
+// There is one in each rebuilt executable, library or device image.
+struct Module {
+  const Checker* checker;
+  // All code in an image for LLVM's CPU device is a kernel's.
+  bool is_device_image;
+};
+
+// An ELF note of this name shows that a module is rebuilt. Its type is the version of this interface, and
+// its contents are the distance from themselves to the Module, in four bytes.
+#define MAPSAN_NOTE_NAME "mapsan"
+
+// The symbols of the support library. Objects for another version do not link with it.
+#define MAPSAN_TEXT_OF(value) #value
+#define MAPSAN_TEXT(value) MAPSAN_TEXT_OF(value)
+#define MAPSAN_MODULE_SYMBOL \
+  "__mapsan_module_for_interface_version_" MAPSAN_TEXT(MAPSAN_INTERFACE_VERSION)
+constexpr const char* kAccessSymbol = "__mapsan_access";
+constexpr const char* kCarrySymbol = "__mapsan_carry";
+constexpr const char* kCopySymbol = "__mapsan_copy";
+constexpr const char* kFunctionSymbol = "__mapsan_function";
+
+// The linker sends calls of these to the support library, which has them with "__wrap_" in front.
+constexpr std::array<std::string_view, 15> kWrapped = {
+    "memcpy",       "memmove",       "mempcpy",       "memset",       "bzero",
+    "memcmp",       "bcmp",          "strcpy",        "strncpy",      "strlen",
+    "__memcpy_chk", "__memmove_chk", "__mempcpy_chk", "__memset_chk", "__strcpy_chk"};
+
+inline bool is_wrapped(std::string_view function) {
+  for (const std::string_view each : kWrapped) {
+    if (each == function) return true;
+  }
+  return false;
+}
+
+// Whether a call of this function may start a construct.
+inline bool starts_construct(std::string_view function) {
+  for (const std::string_view prefix : {"GOMP_target", "GOACC_", "acc_", "__tgt_target"}) {
+    if (function.substr(0, prefix.size()) == prefix) return true;
+  }
+  return false;
+}
+
+constexpr const char* kOtherSanitizer =
+    "mapsan's flags cannot be combined with -fsanitize=thread or -fsanitize=memory; build twice, "
+    "or use the flags of `mapsan flags --plain`";
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,425 @@
+// What constructs do to the record of words.
+#include <algorithm>
+
+#include "checks/data/checks.h"
+#include "engine/dispatch.h"
+#include "engine/exact/exact_check.h"
+#include "engine/faulty.h"
+#include "observe/rebuilt/thread.h"
+#include "process/heap.h"
+#include "process/own_memory.h"
+
+namespace mapsan {
+namespace {
+
+HostRange as_host(AnyRange range) { return {HostAddress(range.begin.value()), range.size}; }
+
+AnyRange device_copy_of(const Mapping& mapping) {
+  const HostRange storage = mapping.storage();
+  return {AnyAddress(mapping.on_device(storage.begin).value()), storage.size};
+}
+
+CopyHistory& history_of(Mapping& mapping) {
+  if (!mapping.history) mapping.history = std::make_unique<CopyHistory>();
+  return *mapping.history;
+}
+
+// A program may map addresses that it has only reserved, as a name for an array on the device.
+bool can_be_read(Dispatch& dispatch, HostRange storage) {
+  const std::optional<heap::Block> block = heap::block_holding(storage.begin);
+  if (block ? !block->pages
+            : dispatch.state.process.stacks.stack_holding(storage.begin).has_value())
+    return true;
+  std::byte byte{};
+  return read_own_memory(storage.begin.value(), {&byte, 1}) &&
+         read_own_memory(storage.end().value() - 1, {&byte, 1});
+}
+
+bool can_be_followed(const Mapping& mapping) {
+  return !mapping.doubt.about_contents() && !mapping.storage_released() && !mapping.descriptor &&
+         mapping.origin != Origin::pointer && !(mapping.lifetime && mapping.lifetime->device_freed);
+}
+
+// A kernel that maps an array for itself, with from, copies all of it back.
+bool is_copied_back_whole(const Plan& plan, const Mapping& mapping) {
+  return plan.construct.kind == ConstructKind::kernel && !plan.construct.is_nowait &&
+         std::ranges::any_of(plan.steps_on(&mapping), [&](const Step& step) {
+           return step.action == Action::create && step.item->from && step.item->list == 0 &&
+                  !step.item->heads_struct && step.range.contains(mapping.storage());
+         });
+}
+
+// A kernel or a region in a loop may well work on a fresh copy of its input each time.
+bool wants_old_values(const Model& model, const Mapping& mapping, HostRange range,
+                      const Site* site) {
+  const DroppedArrays::Array* dropped = model.dropped.in(range);
+  return !dropped || dropped->serial == mapping.serial || dropped->mapped.site == mapping.site ||
+         dropped->missing.unmapped == site;
+}
+
+void note_skip(const Plan& plan, const Step& step, CopyPair& pair) {
+  const Item& item = *step.item;
+  if (item.implicit || item.descriptor) return;
+  const Skip skip{plan.construct.site, item.name, step.range, item.to && item.from};
+  const bool is_copy_back = step.copy == Copy::skipped_still_referenced;
+  CopyHistory& history = history_of(*step.mapping);
+  std::optional<Skip>& kept = is_copy_back ? history.skipped_from : history.skipped_to;
+  // A to or a from says more than a tofrom, as long as it explains all that is stale.
+  const bool has_stored = pair.has_stored.at(is_copy_back ? 1 : 0).exchange(false);
+  if (has_stored || !kept || kept->both_ways || !skip.both_ways) kept = skip;
+}
+
+void name_blocks_and_associations(Model& model, const Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (step.mapping && step.mapping->origin == Origin::association && !step.mapping->name)
+      step.mapping->name = step.item->name;
+  }
+  for (const Item& item : plan.construct.items) {
+    const bool is_pointer = item.parameter && item.name && (item.literal || item.range.empty());
+    Allocation* block =
+        is_pointer ? model.allocations.holding(DeviceAddress(item.base.value())) : nullptr;
+    if (block && block->range.begin.value() == item.base.value()) block->name = item.name;
+  }
+}
+
+}  // namespace
+
+void ExactCheck::start(rebuilt::Observer& observer, Model& model) {
+  observer_ = &observer;
+  model.words = &observer.words;
+  for (const Global& global : model.shadow.globals()) variable_registered(global.range);
+}
+
+bool ExactCheck::is_rebuilt(const Site& site) {
+  if (!observer()) return false;
+  const auto [known, is_new] = rebuilt_sites_.try_emplace(&site);
+  if (is_new) known->second = observer()->functions.has_made_call(site.pc);
+  return known->second;
+}
+
+CopyPair* ExactCheck::pair_of(const Mapping& mapping) const {
+  if (!mapping.device) return nullptr;
+  const AnyAddress host(mapping.storage().begin.value());
+  const AnyAddress copy = device_copy_of(mapping).begin;
+  const rebuilt::Busy busy;
+  CopyPair* pair = words().pairs.find(copy, true).pair;
+  if (pair) return pair->places[0] == host ? pair : nullptr;
+  pair = mapping.origin == Origin::global ? words().pairs.find(host, true).pair : nullptr;
+  return pair && pair->places[0] == copy ? pair : nullptr;
+}
+
+WordTransfers ExactCheck::transfers(Dispatch& dispatch, CopyPair& pair, const Site* site) {
+  return {words(), pair, [this, &dispatch, site](Copied how, const BadBytes& source) {
+            const Access access{.operation = Access::Operation::copy,
+                                .by_kernel = source.state.on_device(),
+                                .size = source.range.size,
+                                .bytes = source.range,
+                                .state = source.state,
+                                .cause = source.cause};
+            const Cause number = words().number_of(
+                reinterpret_cast<std::uintptr_t>(site) + static_cast<unsigned>(how), source);
+            note_first_copy(number, {how, site, access, facts_of(dispatch, access)});
+            return number;
+          }};
+}
+
+// `made_by` is null for a mapping that has been there for a while.
+CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan* made_by) {
+  const AnyRange host = any_side(mapping.storage());
+  const AnyRange copy = device_copy_of(mapping);
+  if (!mapping.device || host.empty() || host.begin == copy.begin) return nullptr;
+  WordStates& states = words().states;
+  const bool has_bounds = observer()->device_memory.holds(copy.begin);
+  if (!can_be_followed(mapping) || !can_be_read(dispatch, mapping.storage())) {
+    if (made_by && has_bounds) states.set(copy, on_device(Value::current));
+    return nullptr;
+  }
+  if (made_by && !has_bounds) {
+    states.set(copy, on_device(Value::current));
+    dispatch.results.unchecked.push_back(
+        cap_reached("the bounds and the unset data of some device copies",
+                    "the runtime has not taken their memory from mapsan, or mapsan had no more"));
+  }
+  // The runtime may have removed a mapping of which mapsan was unsure.
+  for (const bool on_device : {false, true}) {
+    for (CopyPair* old : words().pairs.overlapping(on_device ? copy : host, on_device)) {
+      if (old->device == mapping.device_number) remove_pair(dispatch, *old);
+    }
+  }
+  CopyPair& pair = words().pairs.add(
+      host, copy.begin, mapping.device_number,
+      mapping.site ? reinterpret_cast<std::uintptr_t>(mapping.site) + mapping.item_number
+                   : host.begin.value());
+  if (made_by) {
+    pair.is_copied_back = is_copied_back_whole(*made_by, mapping);
+  } else if (mapping.origin == Origin::global && !mapping.contents_began) {
+    mapping.contents_began = true;
+    transfers(dispatch, pair, nullptr).start_variable();
+  } else {
+    const auto earlier = earlier_associations_.find(mapping.device);
+    const bool is_reused = mapping.origin == Origin::association &&
+                           earlier != earlier_associations_.end() &&
+                           earlier->second != mapping.host.begin;
+    transfers(dispatch, pair, mapping.site).start_association(is_reused);
+  }
+  return &pair;
+}
+
+// Nothing more is known of which side is current.
+void ExactCheck::remove_pair(Dispatch& dispatch, CopyPair& pair) {
+  transfers(dispatch, pair, nullptr).leave_alone(pair.range(false));
+  words().pairs.remove(pair);
+}
+
+void ExactCheck::copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Copy direction,
+                      const Site* site, bool is_update) {
+  CopyPair* pair = pair_of(mapping);
+  if (!pair) return;
+  range = range.intersection(mapping.storage());
+  WordTransfers moved = transfers(dispatch, *pair, site);
+  const bool to_host = direction == Copy::to_host;
+  const HostRange lost =
+      as_host(to_host ? moved.to_host(any_side(range), words().number_of(Store{.construct = site}))
+                      : moved.to_device(any_side(range),
+                                        wants_old_values(dispatch.model, mapping, range, site)));
+  if (mapping.attachments) {
+    for (auto each = mapping.attachments->lower_bound(range.begin);
+         each != mapping.attachments->end() && each->first < range.end(); ++each)
+      moved.leave_alone(any_side(HostRange{each->first, each->second}));
+  }
+  const std::optional<Skip> skipped_back =
+      mapping.history ? mapping.history->skipped_from : std::nullopt;
+  if (mapping.history) {
+    for (std::optional<Skip>* skip :
+         {&mapping.history->skipped_to, &mapping.history->skipped_from}) {
+      if (*skip && range.contains((*skip)->range)) skip->reset();
+    }
+  }
+  if (lost.empty()) return;
+  if (to_host)
+    return note_overwritten_host_write(dispatch.context, Mapped(mapping), site, lost,
+                                       dispatch.results);
+  if (is_update || skipped_back) {
+    check_lost_changes(dispatch.context, Mapped(mapping), skipped_back, site, lost, false,
+                       dispatch.results);
+  }
+  dispatch.model.dropped.add(
+      lost, {Mapped(mapping),
+             mapping.serial,
+             {.writer = mapping.last_user, .overwritten_at = site, .overwritten = lost}});
+  overwritten_.push_back(lost);
+}
+
+void ExactCheck::unmap(Dispatch& dispatch, Mapping& mapping, const Site* site) {
+  CopyPair* pair = pair_of(mapping);
+  if (!pair) return;
+  const std::optional<Frame> frame = mapping.lifetime ? mapping.lifetime->frame : std::nullopt;
+  if (frame && dispatch.facts.has_returned(*frame, false)) return remove_pair(dispatch, *pair);
+  const std::optional<Skip> skip =
+      mapping.history && !mapping.history->is_reported && !pair->has_stored[1]
+          ? mapping.history->skipped_from
+          : std::nullopt;
+  const HostRange lost = as_host(transfers(dispatch, *pair, site).unmap());
+  words().pairs.remove(*pair);
+  if (lost.empty()) return;
+  check_lost_changes(dispatch.context, Mapped(mapping), skip, site, lost, true, dispatch.results);
+  dispatch.model.dropped.add(lost, {Mapped(mapping),
+                                    mapping.serial,
+                                    {.writer = mapping.last_user, .skip = skip, .unmapped = site},
+                                    dispatch.facts.frame_holding(lost.begin)});
+}
+
+void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
+  const Plan& plan = run.plan;
+  const Site* site = plan.construct.site;
+  for (const Step& step : plan.latest()) {
+    Mapping* mapping = step.mapping;
+    if (!mapping || step.action == Action::overlap) continue;
+    if (step.action == Action::create) {
+      run.traps.new_blocks.push_back({step.range.size + mapping->device_padding, !step.copies()});
+    } else if (!can_be_followed(*mapping)) {
+      if (CopyPair* pair = pair_of(*mapping)) remove_pair(dispatch, *pair);
+      if (mapping->doubt.about_counts()) {
+        dispatch.results.unchecked.push_back(
+            {"the accesses to some mappings",
+             "constructs have used them in an order that mapsan does not know"});
+      }
+    } else if (step.copies()) {
+      copy(dispatch, *mapping, step.range, step.copy, site, step.phase == Phase::update);
+    } else if (step.copy == Copy::skipped_already_present ||
+               step.copy == Copy::skipped_still_referenced) {
+      if (CopyPair* pair = pair_of(*mapping)) note_skip(plan, step, *pair);
+    }
+  }
+  // The members of a struct may be copied back after the step that removes it.
+  for (const Step& step : plan.latest()) {
+    if (step.action != Action::remove) continue;
+    if (step.mapping->device) dispatch.model.unmapped.add(*step.mapping, site);
+    unmap(dispatch, *step.mapping, site);
+  }
+  if (plan.latest_begin == 0) rebuilt::DeviceMemory::expect_blocks(run.traps.new_blocks);
+}
+
+// Only now is it known where the new device copies are.
+void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
+  const Plan& plan = run.plan;
+  rebuilt::DeviceMemory::expect_blocks({});
+  const std::uint64_t first_new = run.first_new_mapping;
+  for (const Step& step : plan.latest()) {
+    Mapping* mapping = step.mapping;
+    if (!mapping || mapping->removed || step.action == Action::overlap) continue;
+    const bool is_created = step.action == Action::create;
+    CopyPair* pair = is_created ? nullptr : pair_of(*mapping);
+    if (!pair && (is_created || !plan.shares(*mapping)))
+      pair = add_pair(dispatch, *mapping, is_created ? &plan : nullptr);
+    if (!pair) continue;
+    if (step.copies() && mapping->serial >= first_new && mapping->origin != Origin::global)
+      copy(dispatch, *mapping, step.range, step.copy, plan.construct.site, false);
+    if (pair->is_copied_back) transfers(dispatch, *pair, nullptr).let_kernel_store();
+    if (step.copy == Copy::skipped_already_present && !mapping->history)
+      note_skip(plan, step, *pair);
+  }
+  for (const Step& step : plan.latest()) {
+    for (const HostRange pointer :
+         {step.item->pointer, step.item->descriptor ? step.range : HostRange()}) {
+      const Mapping* holder =
+          pointer.empty() ? nullptr
+                          : dispatch.model.shadow.holder(plan.construct.device, pointer.begin);
+      if (CopyPair* pair = holder ? pair_of(*holder) : nullptr)
+        transfers(dispatch, *pair, nullptr).leave_alone(any_side(pointer));
+    }
+  }
+}
+
+void ExactCheck::find_unseen_stores(Dispatch& dispatch, const ConstructRun& run, bool on_device) {
+  const Plan& plan = run.plan;
+  std::vector<Mapping*> mappings = plan.mappings();
+  if (!run.is_rebuilt) {
+    const bool by_pointer = dispatch.model.may_reach_unnamed_mappings(plan);
+    for (Mapping* mapping : dispatch.model.shadow.table(plan.construct.device).all()) {
+      if (mapping->users == 0 && (by_pointer || mapping->origin == Origin::global))
+        mappings.push_back(mapping);
+    }
+  }
+  const Cause cause = on_device ? words().number_of(Store{.construct = plan.construct.site}) : 0;
+  for (const Mapping* mapping : mappings) {
+    // With the device's address, the program may have had a library store on either side.
+    const bool is_unsure =
+        plan.shares(*mapping) ||
+        (!on_device && (mapping->address_given || mapping->origin == Origin::association));
+    CopyPair* pair = pair_of(*mapping);
+    if (!pair || pair->is_copied_back || pair->is_exchanged ||
+        (is_unsure && plan.shares(*mapping) && run.is_rebuilt))
+      continue;
+    transfers(dispatch, *pair, nullptr)
+        .find_unseen_stores(on_device, is_unsure ? std::nullopt : std::optional(cause));
+  }
+}
+
+void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const PlanFaults& faults) {
+  if (dispatch.context.unified()) return observer()->stop_for_unified_memory();
+  const rebuilt::Busy busy;
+  const Plan& plan = run.plan;
+  observer()->reporter.start_afresh();
+  doubt_faulty_mappings(dispatch, run, faults);
+  name_blocks_and_associations(dispatch.model, plan);
+  if (plan.construct.kind == ConstructKind::exit_data) {
+    // The region may be over, so the host could now read what a library has changed.
+    for (const DeviceAddress given : std::exchange(addresses_given_, {})) {
+      const Mapping* mapping = dispatch.model.copy_holding(given);
+      if (CopyPair* pair = mapping && kernels_.empty() ? pair_of(*mapping) : nullptr) {
+        transfers(dispatch, *pair, nullptr)
+            .find_unseen_stores(true, words().number_of(Store{.construct = mapping->last_user}));
+      }
+    }
+  }
+  if (plan.construct.kind == ConstructKind::kernel) {
+    // An update in the wrong direction looks like one that resets an array, unless the host reads it now.
+    for (const HostRange range : std::exchange(overwritten_, {})) {
+      words().states.for_each_run(any_side(range), [&](AnyRange part, WordState state) {
+        if (state.value() == Value::dropped) words().states.set(part, on_host(Value::equal));
+      });
+    }
+    run.compares_unseen = !run.is_rebuilt || dispatch.state.options.exhaustive ||
+                          budget_.admits(plan.construct.site, plan.mapped_bytes());
+    if (run.compares_unseen) find_unseen_stores(dispatch, run, false);
+  }
+  before_copies(dispatch, run);
+}
+
+void ExactCheck::tell_observer_of_kernels() {
+  observer()->set_kernels(
+      kernels_.size() == 1 ? kernels_.front().run->plan.construct.site : nullptr,
+      std::ranges::any_of(kernels_,
+                          [](const RunningKernel& each) { return each.run->notes_uses; }));
+}
+
+void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
+                               std::span<const Probe> probes) {
+  const rebuilt::Busy busy;
+  const Plan& plan = run.plan;
+  run.kernel_started = true;
+  after_copies(dispatch, run);
+  for (const Probe& probe : probes) {
+    Mapping* variable = dispatch.model.shadow.table(plan.construct.device).starting_at(probe.host);
+    if (!probe.mapping && variable && !pair_of(*variable)) add_pair(dispatch, *variable, nullptr);
+  }
+  if (run.compares_unseen) check_host_pointers(dispatch.context, plan, false, dispatch.results);
+  for (RunningKernel& other : kernels_) other.had_company = true;
+  kernels_.push_back({&run, std::this_thread::get_id(), !kernels_.empty()});
+  rebuilt::this_thread.kernel = plan.construct.site;
+  rebuilt::this_thread.kernel_stack = AnyAddress(&run);
+  tell_observer_of_kernels();
+}
+
+void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
+  const rebuilt::Busy busy;
+  const auto own = std::ranges::find(kernels_, &run, &RunningKernel::run);
+  if (own == kernels_.end()) {
+    return dispatch.results.unchecked.push_back(missed_part_of_run(
+        "the accesses of some kernels", "mapsan cannot see this runtime start a kernel"));
+  }
+  const bool was_alone = !own->had_company;
+  kernels_.erase(own);
+  const ConstructRun* outer = run.outer && run.outer->kernel_started ? run.outer : nullptr;
+  rebuilt::this_thread.kernel = outer ? outer->plan.construct.site : nullptr;
+  rebuilt::this_thread.kernel_stack = AnyAddress(outer);
+  tell_observer_of_kernels();
+  for (Mapping* mapping : run.plan.mappings()) mapping->last_user = run.plan.construct.site;
+  // Of the uses that kernels beside each other have made, only those of its own mappings are surely its own.
+  run.uses = observer()->uses.take(kernels_.empty(), [&](const CopyPair& pair, HostRange storage) {
+    const Mapping* mapping = dispatch.model.shadow.holder(pair.device, storage.begin);
+    return was_alone || (mapping && !run.plan.steps_on(mapping).empty());
+  });
+  if (run.compares_unseen) find_unseen_stores(dispatch, run, true);
+}
+
+void ExactCheck::kernel_left(Dispatch& dispatch, ConstructRun& run) {
+  const rebuilt::Busy busy;
+  before_copies(dispatch, run);
+}
+
+void ExactCheck::construct_ends(Dispatch& dispatch, ConstructRun& run) {
+  const rebuilt::Busy busy;
+  const Construct& construct = run.plan.construct;
+  if (construct.kind == ConstructKind::kernel) return rebuilt::DeviceMemory::expect_blocks({});
+  after_copies(dispatch, run);
+  for (const Step& step : run.plan.steps) {
+    Mapping* mapping = step.mapping;
+    if (!mapping || !step.item->returns_address || construct.kind != ConstructKind::enter_data)
+      continue;
+    history_of(*mapping).address_given_at = mapping->last_user = construct.site;
+    if (std::ranges::count(addresses_given_, mapping->device) == 0)
+      addresses_given_.push_back(mapping->device);
+  }
+}
+
+void ExactCheck::after_fork_in_child() {
+  observer()->after_fork_in_child();
+  std::erase_if(kernels_, [](const RunningKernel& each) {
+    return each.thread != std::this_thread::get_id();
+  });
+  for (KnownCopy& each : copies_) each.is_reported = true;
+}
+
+}  // namespace mapsan

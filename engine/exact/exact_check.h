@@ -1,0 +1,124 @@
+#pragma once
+
+#include <atomic>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "checks/map/checks.h"
+#include "engine/budget.h"
+#include "engine/construct_run.h"
+#include "observe/rebuilt/observer.h"
+#include "shadow/word_facts.h"
+
+namespace mapsan {
+
+class Dispatch;
+
+// The exact check of a rebuilt program. It applies each event to the record of words, and takes the accesses
+// that the observer reports to the checks. Unless they say otherwise, its functions are called only while
+// it is on.
+class ExactCheck {
+ public:
+  void start(rebuilt::Observer& observer, Model& model);
+  // These three need no lock, and may be called while it is off.
+  [[nodiscard]] rebuilt::Observer* observer() const {
+    return observer_.load(std::memory_order_acquire);
+  }
+  [[nodiscard]] bool is_on() const { return observer() && !observer()->has_stopped(); }
+  [[nodiscard]] bool has_queued_accesses() const {
+    return observer() && (observer()->reporter.queued.pending() || observer()->has_lost_accesses);
+  }
+
+  // constructs.cpp. The first may be called while it is off.
+
+  bool is_rebuilt(const Site& site);
+  void construct_begins(Dispatch& dispatch, ConstructRun& run, const PlanFaults& faults);
+  void kernel_starts(Dispatch& dispatch, ConstructRun& run, std::span<const Probe> probes);
+  // Before the kernel's mappings are released in the model, and after.
+  void kernel_ends(Dispatch& dispatch, ConstructRun& run);
+  void kernel_left(Dispatch& dispatch, ConstructRun& run);
+  void construct_ends(Dispatch& dispatch, ConstructRun& run);
+
+  // storage.cpp
+
+  void variable_registered(HostRange variable);
+  // Before the call is forwarded, and after. A call that has a finding is not followed.
+  void routine_begins(Dispatch& dispatch, const ApiCall& call);
+  void routine_ends(Dispatch& dispatch, const ApiCall& call);
+  void buffer_passed(Dispatch& dispatch, const Buffer& buffer);
+  void storage_released(Dispatch& dispatch, HostRange storage);
+  // The device's images are about to go.
+  void runtime_stopping(Dispatch& dispatch);
+  void library_unloaded(Dispatch& dispatch);
+  // For the bytes that a nowait construct has copied back, until something waits for it.
+  void mark_not_awaited(const ByteMarks& copied);
+  void forget_not_awaited(HostRange range);
+
+  // accesses.cpp
+
+  rebuilt::Answer take(Dispatch& dispatch, const Access& access);
+  // Those that signal handlers have made, or that came while their thread was inside mapsan.
+  void take_queued(Dispatch& dispatch, const Site* routine = nullptr);
+  void report_unused_copies(Dispatch& dispatch);
+
+  void after_fork_in_child();
+
+ private:
+  struct RunningKernel {
+    ConstructRun* run;
+    std::thread::id thread;
+    // Another kernel has run beside it.
+    bool had_company = false;
+  };
+  struct KnownCopy {
+    std::shared_ptr<const FirstCopy> first;
+    bool is_reported = false;
+  };
+
+  [[nodiscard]] Words& words() const { return observer()->words; }
+  // Null unless the mapping's words are followed.
+  [[nodiscard]] CopyPair* pair_of(const Mapping& mapping) const;
+  // `site` is that of the transfer.
+  WordTransfers transfers(Dispatch& dispatch, CopyPair& pair, const Site* site);
+
+  // constructs.cpp
+  CopyPair* add_pair(Dispatch& dispatch, Mapping& mapping, const Plan* made_by);
+  void remove_pair(Dispatch& dispatch, CopyPair& pair);
+  void before_copies(Dispatch& dispatch, ConstructRun& run);
+  void after_copies(Dispatch& dispatch, ConstructRun& run);
+  void copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Copy direction, const Site* site,
+            bool is_update);
+  void unmap(Dispatch& dispatch, Mapping& mapping, const Site* site);
+  void find_unseen_stores(Dispatch& dispatch, const ConstructRun& run, bool on_device);
+  void tell_observer_of_kernels();
+
+  // accesses.cpp
+  [[nodiscard]] const RunningKernel* kernel_of(const Access& access) const;
+  WordFacts facts_of(Dispatch& dispatch, const Access& access);
+  void add_host_facts(Dispatch& dispatch, const Access& access, WordFacts& facts);
+  void add_device_facts(Dispatch& dispatch, const Access& access, WordFacts& facts);
+  void add_facts_for_kernel(Dispatch& dispatch, const Access& access, WordFacts& facts);
+  [[nodiscard]] bool is_hosts_stack(Dispatch& dispatch, HostAddress address, HostRange stack) const;
+  void note_first_copy(Cause number, FirstCopy first);
+
+  std::atomic<rebuilt::Observer*> observer_ = nullptr;
+  boost::unordered_flat_map<const Site*, bool> rebuilt_sites_;
+  // For the stores of libraries that are not rebuilt, which only a comparison shows.
+  Budget budget_;
+  std::vector<RunningKernel> kernels_;
+  // The device copies whose address a use_device_ptr or use_device_addr region has now.
+  std::vector<DeviceAddress> addresses_given_;
+  // What an update has sent over the device's changes since the last kernel.
+  std::vector<HostRange> overwritten_;
+  // The host storage that each slice of a pool was last associated with.
+  absl::btree_map<DeviceAddress, HostAddress> earlier_associations_;
+  // By their numbers.
+  std::vector<KnownCopy> copies_;
+  // For a device block that no construct has named: what the caller of a routine calls it.
+  std::map<const Site*, Name> names_;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,206 @@
+// What routines, buffers and the end of storage do to the record of words.
+#include <algorithm>
+
+#include "checks/data/checks.h"
+#include "engine/dispatch.h"
+#include "engine/exact/exact_check.h"
+#include "observe/rebuilt/thread.h"
+
+namespace mapsan {
+namespace {
+
+AnyRange range_of(const Operand& operand) {
+  return {AnyAddress(operand.address + operand.offset), operand.size};
+}
+
+Mapping* mapping_at(const Model& model, int device, AnyAddress host) {
+  return model.shadow.table(device).find({HostAddress(host.value()), 1}, false).mapping;
+}
+
+// The others move their bytes later, or only some of those in their extent. What they have stored then shows
+// in the values, as a library's stores do.
+bool is_plain_copy(const ApiCall& call) {
+  return call.routine == Routine::copy && call.name.find("_rect") == std::string_view::npos &&
+         (call.name.starts_with("acc_") || !call.name.ends_with("_async"));
+}
+
+}  // namespace
+
+void ExactCheck::variable_registered(HostRange variable) {
+  const rebuilt::Busy busy;
+  words().states.set(any_side(variable), on_host(Value::equal));
+}
+
+void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
+  Model& model = dispatch.model;
+  const rebuilt::Busy busy;
+  observer()->reporter.start_afresh();
+  const AnyRange target = range_of(call.target);
+  if (call.routine == Routine::allocate && call.kind == MemoryKind::device &&
+      call.target.device != model.host_device) {
+    static thread_local constinit DeviceTraps::Request request{};
+    request = {target.size, true};
+    return rebuilt::DeviceMemory::expect_blocks({&request, 1});
+  }
+  if (call.routine == Routine::disassociate) {
+    Mapping* mapping = mapping_at(model, call.target.device, target.begin);
+    if (!mapping || mapping->origin != Origin::association) return;
+    earlier_associations_[mapping->device] = mapping->host.begin;
+    return unmap(dispatch, *mapping, call.site);
+  }
+  if (call.routine == Routine::free) {
+    const Allocation* block = model.allocations.holding(DeviceAddress(target.begin.value()));
+    if (!block || block->freed || block->range.begin.value() != target.begin.value()) return;
+    for (CopyPair* slice : words().pairs.overlapping(any_side(block->range), true))
+      remove_pair(dispatch, *slice);
+    earlier_associations_.erase(earlier_associations_.lower_bound(block->range.begin),
+                                earlier_associations_.lower_bound(block->range.end()));
+  }
+  if (!dispatch.results.findings.empty() || target.wraps() || target.empty()) return;
+  CopyPairs::Cache cache;
+  WordAccesses accesses(words(), cache, 0);
+  if (call.routine == Routine::set) {
+    const Cause cause = words().number_of(Store{call.site->pc});
+    words().states.for_each_run(
+        target, [&](AnyRange run, WordState state) { accesses.store(run, state, cause); });
+  }
+  if (!is_plain_copy(call)) return;
+  // A copy between the two sides of one mapping is an update.
+  const AnyRange source = range_of(call.source);
+  const bool to_host = call.target.device == model.host_device;
+  const auto [host, on_device] = to_host ? std::pair(target, source) : std::pair(source, target);
+  const CopyPair* pair = accesses.pair_at(on_device.begin, true).pair;
+  Mapping* mapping = pair ? mapping_at(model, pair->device, host.begin) : nullptr;
+  if (mapping && pair->other_side(on_device, true) == host) {
+    return copy(dispatch, *mapping, {HostAddress(host.begin.value()), host.size},
+                to_host ? Copy::to_host : Copy::to_device, call.site, true);
+  }
+  observer()->copy(target.begin, source, call.site->pc);
+  take_queued(dispatch, call.site);
+}
+
+void ExactCheck::routine_ends(Dispatch& dispatch, const ApiCall& call) {
+  const rebuilt::Busy busy;
+  rebuilt::DeviceMemory::expect_blocks({});
+  if (call.routine != Routine::associate || call.result != 0) return;
+  Mapping* mapping =
+      mapping_at(dispatch.model, call.target.device, AnyAddress(call.target.address));
+  if (mapping && dispatch.results.findings.empty() && !pair_of(*mapping))
+    add_pair(dispatch, *mapping, nullptr);
+}
+
+void ExactCheck::buffer_passed(Dispatch& dispatch, const Buffer& buffer) {
+  if (buffer.use == Buffer::Use::lent) return;
+  const rebuilt::Busy busy;
+  CopyPairs::Cache cache;
+  WordAccesses accesses(words(), cache, 0);
+  // Programs often send the unused end of a buffer along, so only one that begins unset counts as a whole.
+  constexpr std::size_t kTellingStart = 256;
+  std::vector<Cause> judged;
+  const auto read = [&](AnyRange range, AnyRange run, WordState state) {
+    for (AnyRange rest = state.load_matters() ? run : AnyRange(); !rest.empty();) {
+      const std::optional<BadBytes> bad = accesses.first_bad(rest, state);
+      if (!bad) return;
+      rest = after(bad->range, rest);
+      const bool is_telling =
+          range.begin == any_side(buffer.ranges.front()).begin &&
+          bad->range.contains({range.begin, std::min(range.size, kTellingStart)});
+      if ((state.is_unset() && !is_telling) || std::ranges::count(judged, bad->cause) > 0 ||
+          accesses.excuse(*bad))
+        continue;
+      judged.push_back(bad->cause);
+      Access access{.size = bad->range.size,
+                    .bytes = {bad->home, bad->range.size},
+                    .state = state,
+                    .cause = bad->cause,
+                    .calls = {buffer.pc},
+                    .routine = buffer.routine,
+                    .use = buffer.use};
+      std::vector<std::uintptr_t> calls = dispatch.state.process.calls(2 * access.calls.size());
+      calls.erase(calls.begin(), std::ranges::find(calls, buffer.pc));
+      std::copy_n(calls.begin(), std::min(calls.size(), access.calls.size()), access.calls.begin());
+      take(dispatch, access);
+    }
+  };
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is a string literal.
+  const Store store{.pc = buffer.pc, .routine = buffer.routine.data()};
+  for (const HostRange range : buffer.ranges) {
+    words().states.for_each_run(any_side(range), [&](AnyRange run, WordState state) {
+      if (buffer.use != Buffer::Use::received) return read(any_side(range), run, state);
+      if (state.store_matters()) accesses.store(run, state, words().number_of(store));
+    });
+  }
+}
+
+void ExactCheck::storage_released(Dispatch& dispatch, HostRange storage) {
+  const rebuilt::Busy busy;
+  if (observer()->device_memory.holds(any_side(storage).begin)) return;
+  for (CopyPair* pair : words().pairs.overlapping(any_side(storage), false))
+    remove_pair(dispatch, *pair);
+  words().states.forget(any_side(storage));
+  dispatch.model.dropped.remove(storage);
+}
+
+void ExactCheck::runtime_stopping(Dispatch& dispatch) {
+  const rebuilt::Busy busy;
+  for (const int device : dispatch.model.shadow.devices()) {
+    for (Mapping* mapping : dispatch.model.shadow.table(device).all()) {
+      CopyPair* pair = pair_of(*mapping);
+      const std::optional<Skip> skip =
+          mapping->history ? std::exchange(mapping->history->skipped_from, {}) : std::nullopt;
+      if (!pair || pair->is_exchanged || !skip || mapping->history->is_reported) continue;
+      const AnyRange lost =
+          mapping->serial >= dispatch.state.inherited.mappings
+              ? transfers(dispatch, *pair, nullptr).newer_on_device(any_side(skip->range))
+              : AnyRange();
+      if (!lost.empty()) {
+        check_lost_changes(dispatch.context, Mapped(*mapping), skip, nullptr,
+                           {HostAddress(lost.begin.value()), lost.size}, true, dispatch.results);
+      }
+    }
+  }
+  report_unused_copies(dispatch);
+}
+
+// A pair whose variable is gone, on either side, must not be read any more.
+void ExactCheck::library_unloaded(Dispatch& dispatch) {
+  const rebuilt::Busy busy;
+  rebuilt_sites_.clear();
+  for (CopyPair* pair : words().pairs.overlapping({AnyAddress(), PTRDIFF_MAX}, true)) {
+    const Mapping* mapping = mapping_at(dispatch.model, pair->device, pair->places[0]);
+    if (mapping && pair_of(*mapping) == pair &&
+        (mapping->origin != Origin::global || dispatch.model.shadow.is_global(mapping->host.begin)))
+      continue;
+    const AnyRange copy = pair->range(true);
+    remove_pair(dispatch, *pair);
+    words().states.forget(copy);
+  }
+}
+
+void ExactCheck::mark_not_awaited(const ByteMarks& copied) {
+  const rebuilt::Busy busy;
+  const HostRange storage = copied.storage();
+  for (std::optional<HostAddress> byte = copied.first_in(storage); byte;) {
+    HostRange changed = copied.word_of(*byte);
+    while (changed.end() < storage.end() && copied.any_in(copied.word_of(changed.end())))
+      changed = changed.hull(copied.word_of(changed.end()));
+    words().states.for_each_run(any_side(changed), [&](AnyRange run, WordState state) {
+      if (state.load_matters()) return;
+      words().states.keep_values(run, values_at(run.begin));
+      words().states.set_cause(run, state, 0);
+      words().states.set(run, on_host(Value::not_awaited));
+    });
+    byte = copied.first_in(HostRange::between(changed.end(), storage.end()));
+  }
+}
+
+void ExactCheck::forget_not_awaited(HostRange range) {
+  const rebuilt::Busy busy;
+  words().states.for_each_run(any_side(range), [&](AnyRange run, WordState state) {
+    if (state.value() != Value::not_awaited) return;
+    const bool is_mapped = !words().pairs.overlapping(run, false).empty();
+    words().states.set(run, on_host(is_mapped ? Value::equal : Value::current));
+  });
+}
+
+}  // namespace mapsan

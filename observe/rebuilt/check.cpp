@@ -1,0 +1,227 @@
+#include "observe/rebuilt/check.h"
+
+#include <bit>
+
+namespace mapsan::rebuilt {
+namespace {
+
+static_assert(static_cast<unsigned>(Access::Operation::compute) == kCompute &&
+              static_cast<unsigned>(Access::Operation::copy) == kCopy &&
+              static_cast<unsigned>(Access::Operation::store) == kStore);
+
+bool is_kernels(unsigned how) { return (how & kByKernel) != 0; }
+bool is(Operation operation, unsigned how) { return (how & kOperationBits) == operation; }
+unsigned side(bool on_device) { return on_device ? kByKernel : 0; }
+
+// The part of the calling thread's stack that its kernel uses. Above the stack of a thread that works for
+// another one's kernel there is only its thread-local storage, up to the thread pointer.
+AnyRange kernels_stack() {
+  const AnyAddress top = this_thread.kernel_stack;
+  return AnyRange::between(AnyAddress(__builtin_frame_address(0)),
+                           top ? top : AnyAddress(__builtin_thread_pointer()));
+}
+
+// The neighbours of a word that changes sides are likely to follow.
+AnyRange with_neighbours(AnyRange run) {
+  constexpr std::size_t kNeighbours = 256;
+  return run.hull({run.begin - (run.begin.value() % kNeighbours), kNeighbours});
+}
+
+// In a loop, each access goes on where the last one of its instruction has ended.
+void wait_until_thread_is_free(Observer& observer, AnyRange range, unsigned how, const void* pc) {
+  const Thread::Waiting next{range, is(kCopy, how) ? how & ~kOperationBits : how,
+                             reinterpret_cast<std::uintptr_t>(pc)};
+  for (Thread::Waiting& each : std::span(this_thread.waiting).first(this_thread.waiting_count)) {
+    if (each.pc != next.pc || each.how != next.how ||
+        range.begin - each.range.begin > each.range.size)
+      continue;
+    each.range = each.range.hull(range);
+    return;
+  }
+  if (this_thread.waiting_count == this_thread.waiting.size()) {
+    observer.has_lost_accesses = true;
+  } else {
+    this_thread.waiting[this_thread.waiting_count++] = next;
+  }
+}
+
+}  // namespace
+
+void check_waiting_accesses() {
+  for (std::size_t index = 0; index < this_thread.waiting_count; ++index) {
+    const Thread::Waiting each = std::exchange(this_thread.waiting[index], {});
+    Check(*Observer::running(), each.pc).check(each.range, each.how);
+  }
+  this_thread.waiting_count = 0;
+}
+
+std::uint32_t Check::access(const void* address, std::size_t size, unsigned how, const void* pc) {
+  Observer& observer = *Observer::running();
+  const AnyRange range{AnyAddress(address), size};
+  if (observer.has_stopped() || range.wraps()) return 0;
+  if (this_thread.is_busy) return wait_until_thread_is_free(observer, range, how, pc), 0;
+  const Busy busy;
+  return Check(observer, reinterpret_cast<std::uintptr_t>(pc)).check(range, how);
+}
+
+void Check::carry(const void* address, std::size_t size, std::uint32_t token) {
+  const Busy busy;
+  Check(*Observer::running(), 0)
+      .carry_to({AnyAddress(address), size}, std::bit_cast<Token>(token),
+                static_cast<const std::byte*>(address));
+}
+
+void Check::copy(const void* to, const void* from, std::size_t size, unsigned how, const void* pc) {
+  Observer& observer = *Observer::running();
+  const AnyRange source{AnyAddress(from), size};
+  if (observer.has_stopped() || source.wraps()) return;
+  if (this_thread.is_busy) {
+    access(from, size, how | kRead, pc);
+    access(to, size, how | kStore, pc);
+    return;
+  }
+  const Busy busy;
+  Check(observer, reinterpret_cast<std::uintptr_t>(pc))
+      .copy_between(AnyAddress(to), is_kernels(how), source, is_kernels(how));
+}
+
+const Site* Check::kernel() const {
+  return this_thread.kernel ? this_thread.kernel
+                            : observer_.only_kernel_.load(std::memory_order_relaxed);
+}
+
+Access Check::describe(AnyRange range, unsigned how, AnyRange bytes, WordState state) const {
+  return {.operation = static_cast<Access::Operation>(how & kOperationBits),
+          .by_kernel = is_kernels(how),
+          .size = range.size,
+          .bytes = bytes,
+          .state = state,
+          .kernel = is_kernels(how) ? kernel() : nullptr,
+          .calls = {pc_}};
+}
+
+std::uint32_t Check::check(AnyRange range, unsigned how) {
+  if (is_kernels(how) && (observer_.checker_.expected_by_kernel & kNever) != 0)
+    note_use(range, how);
+  Token token{0, UINT16_MAX};
+  words_.states.for_each_run(range, [&](AnyRange run, WordState state) {
+    if (state.on_device() != is_kernels(how)) {
+      other_sides_memory(range, how, run, state);
+    } else if (is(kStore, how)) {
+      if (state.store_matters()) store(range, how, run, state);
+    } else if (state.load_matters()) {
+      load(range, how, run, state, token);
+    }
+  });
+  return token.first_copy == 0 ? 0 : std::bit_cast<std::uint32_t>(token);
+}
+
+void Check::note_use(AnyRange range, unsigned how) {
+  CopyPair* pair = accesses_.pair_at(range.begin, true).pair;
+  if (!pair) return;
+  KernelUses* uses = pair->uses.load(std::memory_order_acquire);
+  if (!uses) uses = &observer_.uses.begin(*pair);
+  const HostRange on_host{uses->read.storage().begin + (range.begin - pair->places[true]),
+                          range.size};
+  const bool is_atomic = (how & kAtomic) != 0;
+  if (is(kStore, how)) {
+    (is_atomic ? uses->updated : uses->written).mark(on_host);
+  } else if (!is_atomic) {
+    uses->read.mark(on_host);
+  }
+}
+
+void Check::other_sides_memory(AnyRange range, unsigned how, AnyRange run, WordState state) {
+  const WordState own = is_kernels(how) ? on_device(Value::scratch) : WordState();
+  const auto take_over = [&](AnyRange extent) {
+    words_.states.for_each_run(extent, [&](AnyRange part, WordState found) {
+      if (found == state) words_.states.set(part, own);
+    });
+  };
+  if (state.value() == Value::scratch) return take_over(with_neighbours(run));
+  if (const AnyRange stack = is_kernels(how) ? kernels_stack() : AnyRange(); stack.contains(run))
+    return take_over(with_neighbours(run).intersection(stack));
+  Access seen = describe(range, how, run, state);
+  if (observer_.reporter.has_told(seen)) return;
+  const Answer answer = observer_.reporter.tell(seen);
+  // The host's mapped storage keeps its state, whoever may read it.
+  if (answer.is_own && (state.on_device() || !state.store_matters())) take_over(answer.extent);
+}
+
+void Check::store(AnyRange range, unsigned how, AnyRange run, WordState state) {
+  // Between the slices of a pool, unset memory may be out of bounds.
+  if (state.value() == Value::unset && !accesses_.pair_at(run.begin, true).pair) {
+    Access seen = describe(range, how, run, state);
+    if (!observer_.reporter.has_told(seen)) observer_.reporter.tell(seen);
+  }
+  accesses_.store(run, state, words_.number_of({pc_, is_kernels(how) ? kernel() : nullptr}));
+}
+
+void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, Token& token) {
+  for (AnyRange rest = run; !rest.empty();) {
+    const std::optional<BadBytes> bad = accesses_.first_bad(rest, state);
+    if (!bad) return;
+    rest = after(bad->range, rest);
+    Access seen = describe(range, how, {bad->home, bad->range.size}, state);
+    seen.cause = bad->cause;
+    if (is(kCopy, how) && state.value() != Value::not_awaited) {
+      seen.first_copy = state.is_copy() ? bad->cause : words_.number_of(pc_, *bad);
+      // A copy that cannot be followed counts as a use.
+      if (seen.first_copy == 0) seen.operation = Access::Operation::read;
+    }
+    if (!(seen.first_copy != 0 && state.is_copy()) && !observer_.reporter.has_told(seen)) {
+      if (accesses_.excuse(*bad)) continue;
+      observer_.reporter.tell(seen);
+    }
+    // A token has one cause. Unset bytes beside stale ones are likely to be padding.
+    if (seen.first_copy == 0 ||
+        (token.first_copy != 0 && state.is_unset() && !words_.is_of_unset(token.first_copy)))
+      continue;
+    if (!state.is_unset() && words_.is_of_unset(token.first_copy)) token.harmless = UINT16_MAX;
+    token.first_copy = seen.first_copy;
+    token.harmless &=
+        ~((~bad->harmless & ((1U << bad->range.size) - 1)) << (bad->range.begin - range.begin));
+  }
+}
+
+void Check::carry_to(AnyRange range, Token token, const std::byte* values) {
+  const WordState found = words_.states.at(range.begin);
+  if (!words_.is_of_unset(token.first_copy))
+    return accesses_.carry(range, found.with(Value::copy_of_stale), token.first_copy, values,
+                           token.harmless);
+  for (unsigned unset = ~token.harmless & ((1U << range.size) - 1); unset != 0;) {
+    const int first = std::countr_zero(unset);
+    const int count = std::countr_one(unset >> first);
+    accesses_.carry({range.begin + first, static_cast<std::size_t>(count)},
+                    found.with(Value::copy_of_unset), token.first_copy, values + first, 0);
+    unset &= ~(((1U << count) - 1) << first);
+  }
+}
+
+void Check::copy_between(AnyAddress to, bool to_device, AnyRange from, bool from_device) {
+  // Goes through pieces of `unit` bytes in the order in which memmove has to.
+  const auto for_each_piece = [&](AnyRange range, std::size_t unit, const auto& visit) {
+    const std::size_t count = (range.size + unit - 1) / unit;
+    for (std::size_t index = 0; index < count; ++index) {
+      const std::size_t offset = unit * (from.contains(to) ? count - 1 - index : index);
+      visit(range.intersection({range.begin + offset, unit}));
+    }
+  };
+  const auto target_of = [&](AnyRange piece) {
+    return AnyRange{to + (piece.begin - from.begin), piece.size};
+  };
+  constexpr std::size_t kBlock = 16384;
+  for_each_piece(from, kBlock, [&](AnyRange block) {
+    bool has_bad_bytes = false;
+    words_.states.for_each_run(
+        block, [&](AnyRange /*run*/, WordState state) { has_bad_bytes |= state.load_matters(); });
+    for_each_piece(block, has_bad_bytes ? kLongestScalar : kBlock, [&](AnyRange piece) {
+      const std::uint32_t token = check(piece, kCopy | side(from_device));
+      check(target_of(piece), kStore | side(to_device));
+      if (token != 0)
+        carry_to(target_of(piece), std::bit_cast<Token>(token), values_at(piece.begin));
+    });
+  });
+}
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,136 @@
+#include "observe/rebuilt/device_memory.h"
+
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+
+#include "observe/rebuilt/address_space.h"
+#include "observe/rebuilt/thread.h"
+#include "process/imports.h"
+#include "process/own_memory.h"
+
+namespace mapsan::rebuilt {
+namespace {
+
+constexpr std::size_t kAlignment = DeviceTraps::kAlignment;
+
+[[gnu::tls_model(
+    "initial-exec")]] thread_local constinit std::span<const DeviceTraps::Request> expected;
+constinit DeviceMemory* serving = nullptr;
+
+Lock& memory_lock() { return lock_named(LockName::plugins); }
+
+// Addresses cost nothing where they fill whole pages.
+std::size_t slot_size(std::size_t size) {
+  return std::bit_ceil(std::max(size, 2 * kAlignment)) * (size < kPageSize ? 4 : 16);
+}
+
+void fill_with_poison(AnyRange block) {
+  const std::size_t before = block.begin.value() % sizeof kPoison;
+  std::fill_n(static_cast<std::uint32_t*>((block.begin - before).pointer()),
+              (before + block.size + sizeof kPoison - 1) / sizeof kPoison, kPoison);
+}
+
+void* allocate_for_cpu_device(std::size_t size) {
+  if (expected.empty() || expected.front().size != size) return std::malloc(size);
+  void* block = serving->allocate(size, HostAddress(), expected.front().poison);
+  expected = expected.subspan(1);
+  return block ? block : std::malloc(size);
+}
+
+void free_for_cpu_device(void* block) {
+  if (!serving->release(block)) std::free(block);
+}
+
+}  // namespace
+
+DeviceMemory::DeviceMemory(Words& words)
+    : words_(words),
+      all_{AnyAddress(reserve(caps::kDeviceAddresses)), caps::kDeviceAddresses},
+      next_(all_.begin) {}
+
+std::optional<AnyRange> DeviceMemory::take_slot(std::size_t size) {
+  Freed& freed = freed_.at(std::countr_zero(size));
+  const AnyAddress fresh = next_ + (-next_.value() % std::min(size, kPageSize));
+  const bool has_room = size <= all_.end() - fresh;
+  if (has_room && freed.slots.size() < caps::kFreedSlots &&
+      (freed.slots.size() < 2 || freed.bytes < caps::kFreedSlotBytes)) {
+    next_ = fresh + size;
+    return AnyRange{fresh, size};
+  }
+  if (freed.slots.empty()) return {};
+  const AnyAddress oldest = freed.slots.front();
+  freed.slots.pop_front();
+  freed.bytes -= slots_[oldest].block.size;
+  return AnyRange{oldest, size};
+}
+
+void* DeviceMemory::allocate(std::size_t size, HostAddress like, bool poison) {
+  AnyRange block{{}, size};
+  {
+    const std::scoped_lock held(memory_lock());
+    const std::optional<AnyRange> slot =
+        size < all_.size / 16 ? take_slot(slot_size(size)) : std::nullopt;
+    if (!slot) return nullptr;
+    // Arrays that all began at the start of a page would compete for the same lines of the cache.
+    const std::size_t shift = size < kPageSize ? 0 : (++blocks_made_ * 7 * kAlignment) % kPageSize;
+    block.begin = slot->begin + (slot->size / 4) + shift + (like.value() % kAlignment);
+    slots_[slot->begin] = {*slot, {DeviceAddress(block.begin.value()), size}};
+  }
+  if (poison) fill_with_poison(block);
+  const Busy busy;
+  words_.states.set(block, on_device(Value::unset));
+  return block.begin.pointer();
+}
+
+bool DeviceMemory::release(void* block) {
+  if (!holds(AnyAddress(block))) return false;
+  const std::scoped_lock held(memory_lock());
+  const auto after = slots_.upper_bound(AnyAddress(block));
+  Slot* slot = after == slots_.begin() ? nullptr : &std::prev(after)->second;
+  // The checks of the routines report a second release, and one of an address inside a block.
+  if (!slot || slot->is_freed || slot->block.begin != DeviceAddress(block)) return true;
+  slot->is_freed = true;
+  words_.states.forget(any_side(slot->block));
+  if (slot->block.size >= caps::kFreedSlotBytes) {
+    give_back(slot->whole);
+    words_.states.for_each_table(slot->whole.intersection(any_side(slot->block)), give_back);
+  }
+  Freed& freed = freed_.at(std::countr_zero(slot->whole.size));
+  freed.slots.push_back(slot->whole.begin);
+  freed.bytes += slot->block.size;
+  return true;
+}
+
+void DeviceMemory::exchange(HostRange variable, DeviceAddress copy) {
+  const Busy busy;
+  words_.states.swap(any_side(variable), AnyAddress(copy.value()));
+  for (const AnyAddress place : {AnyAddress(copy.value()), AnyAddress(variable.begin.value())}) {
+    if (CopyPair* pair = words_.pairs.find(place, true).pair) return words_.pairs.exchange(*pair);
+  }
+}
+
+std::optional<DeviceMemory::Slot> DeviceMemory::slot_at(AnyAddress address) const {
+  if (!holds(address)) return {};
+  const std::scoped_lock held(memory_lock());
+  const auto after = slots_.upper_bound(address);
+  if (after == slots_.begin()) return {};
+  Slot slot = std::prev(after)->second;
+  slot.whole = slot.whole.hull({address, 1});
+  return slot;
+}
+
+void DeviceMemory::expect_blocks(std::span<const DeviceTraps::Request> requests) {
+  expected = requests;
+}
+
+void DeviceMemory::serve_cpu_device() {
+  serving = this;
+  for (const LoadedModule& module : loaded_modules()) {
+    if (is_cpu_device_runtime(module.library()) &&
+        redirect_import(module, "free", reinterpret_cast<void*>(free_for_cpu_device)))
+      redirect_import(module, "malloc", reinterpret_cast<void*>(allocate_for_cpu_device));
+  }
+}
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,87 @@
+#include "observe/rebuilt/observer.h"
+
+#include <dlfcn.h>
+
+#include "observe/rebuilt/address_space.h"
+#include "observe/rebuilt/check.h"
+#include "observe/rebuilt/thread.h"
+
+namespace mapsan::rebuilt {
+namespace {
+
+static_assert(WordState::kOnDevice == kOnDevice && WordState::kLoadMatters == kLoadMatters &&
+              WordState::kStoreMatters == kStoreMatters && WordStates::kWord == 1U << kWordShift);
+
+std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+}  // namespace
+
+Observer::Observer(Listener listener, WordState* states)
+    : words(reserve_or_end, states),
+      reporter(listener),
+      checker_{.states = reinterpret_cast<const std::uint8_t*>(states),
+               .mask = WordStates::kAllStates - 1,
+               .expected_by_kernel = in_each_byte(kOnDevice),
+               .side_offset = static_cast<std::ptrdiff_t>(number(&this_thread.in_kernel) -
+                                                          number(__builtin_thread_pointer())),
+               .access = Check::access,
+               .carry = Check::carry,
+               .copy = Check::copy,
+               .note_function = [](const void* pc) { running()->functions.note(number(pc)); }} {}
+
+Observer& Observer::start(Listener listener) {
+  // Each of these takes nearly all addresses for itself.
+  if (look_up(RTLD_DEFAULT, "__tsan_acquire") || look_up(RTLD_DEFAULT, "__msan_init"))
+    throw CannotCheck(kOtherSanitizer);
+  // An access at the very end reads a few states more.
+  auto* states = static_cast<WordState*>(reserve(WordStates::kAllStates + kLongestTested));
+  return *(the_observer_ = new Observer(listener, states));
+}
+
+void Observer::attach_modules() {
+  for (const auto& [loaded, module] : rebuilt_modules()) {
+    module->is_device_image = loaded.library() == Library::device_image;
+    module->checker = &checker_;
+  }
+}
+
+void Observer::stop_for_unified_memory() {
+  checker_.mask = 0;
+  checker_.expected_by_kernel = 0;
+}
+
+void Observer::set_kernels(const Site* only, bool notes_uses) {
+  only_kernel_.store(only, std::memory_order_relaxed);
+  if (!has_stopped()) checker_.expected_by_kernel = in_each_byte(notes_uses ? kNever : kOnDevice);
+}
+
+void Observer::allocated(AnyRange block, bool is_kernels) {
+  if (!is_kernels) return words.states.forget(block);
+  words.states.set({block.begin, block.size + (-block.size % WordStates::kWord)},
+                   on_device(Value::scratch));
+}
+
+bool Observer::may_matter(AnyRange range) const {
+  bool matters = false;
+  words.states.for_each_run(
+      range, [&](AnyRange /*run*/, WordState state) { matters |= state.store_matters(); });
+  return matters;
+}
+
+void Observer::copy(AnyAddress to, AnyRange from, std::uintptr_t pc) {
+  const auto side_of = [&](AnyAddress address) {
+    const WordState state = words.states.at(address);
+    return state.on_device() && state.value() != Value::scratch;
+  };
+  if (has_stopped() || from.empty()) return;
+  const Busy busy;
+  Check(*this, pc).copy_between(to, side_of(to), from, side_of(from.begin));
+}
+
+void Observer::after_fork_in_child() {
+  words.after_fork_in_child();
+  reporter.after_fork_in_child();
+  uses.after_fork_in_child();
+}
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+
+#include "compiler/interface.h"
+#include "observe/rebuilt/address_space.h"
+#include "observe/rebuilt/device_memory.h"
+#include "observe/rebuilt/rebuilt_modules.h"
+#include "observe/rebuilt/reporter.h"
+#include "observe/rebuilt/use_log.h"
+#include "shadow/words.h"
+
+namespace mapsan::rebuilt {
+
+// Takes the calls that rebuilt code makes before its loads and stores. It keeps the record up to date, and
+// reports the accesses that find a word in a state that they must not. There is at most one. Thread-safe.
+class Observer {
+ public:
+  // Throws CannotCheck.
+  static Observer& start(Listener listener);
+  // Null unless the exact check is on. Safe in a signal handler.
+  static Observer* running() { return the_observer_.load(std::memory_order_acquire); }
+
+  // Has the rebuilt modules call it, also those that have been loaded since the last time.
+  void attach_modules();
+  // Under unified shared memory each word has one copy, and no access can be wrong.
+  void stop_for_unified_memory();
+  [[nodiscard]] bool has_stopped() const { return checker_.mask == 0; }
+
+  // What the engine knows of the kernels that are running. `only` is null unless there is exactly one.
+  // While one `notes_uses`, every access of a kernel comes here, and is noted in `uses`.
+  void set_kernels(const Site* only, bool notes_uses);
+
+  // The allocator has handed out a block. `is_kernels` if a kernel may use it.
+  void allocated(AnyRange block, bool is_kernels);
+  // Whether an access to the range could change the record or be reported. Safe in a signal handler.
+  [[nodiscard]] bool may_matter(AnyRange range) const;
+  // For a copy that a routine makes. Each side is taken for the one that its memory belongs to.
+  void copy(AnyAddress to, AnyRange from, std::uintptr_t pc);
+
+  void after_fork_in_child();
+
+  Words words;
+  DeviceMemory device_memory{words};
+  RebuiltFunctions functions;
+  Reporter reporter;
+  UseLog uses;
+  // Signal handlers have made more accesses than could wait.
+  std::atomic<bool> has_lost_accesses = false;
+
+ private:
+  friend class Check;
+
+  Observer(Listener listener, WordState* states);
+
+  inline static constinit std::atomic<Observer*> the_observer_ = nullptr;
+
+  Checker checker_;
+  std::atomic<const Site*> only_kernel_ = nullptr;
+};
+
+}  // namespace mapsan::rebuilt

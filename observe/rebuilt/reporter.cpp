@@ -1,0 +1,83 @@
+#include "observe/rebuilt/reporter.h"
+
+#include <unwind.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "observe/rebuilt/thread.h"
+
+namespace mapsan::rebuilt {
+namespace {
+
+std::uint64_t likeness_of(const Access& access) {
+  return (std::uint64_t{access.cause} << 32) | (unsigned{access.state.bits()} << 16) |
+         (static_cast<unsigned>(access.operation) << 8) | (unsigned{access.by_kernel} << 1) |
+         unsigned{access.bytes.size == access.size};
+}
+
+// Adds the callers of the first call. Returns whether one of them is the delivery of a signal.
+bool unwind(Access& access) {
+  struct Walk {
+    Access& access;
+    std::size_t found = 0;
+    bool in_handler = false;
+  } walk{access};
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* given) {
+        Walk& so_far = *static_cast<Walk*>(given);
+        auto& calls = so_far.access.calls;
+        int was_interrupted = 0;
+        const std::uintptr_t pc = _Unwind_GetIPInfo(frame, &was_interrupted);
+        so_far.in_handler |= was_interrupted != 0;
+        if (so_far.found < calls.size() && (so_far.found > 0 || pc == calls.front()))
+          calls[so_far.found++] = pc;
+        return _URC_NO_REASON;
+      },
+      &walk);
+  return walk.in_handler;
+}
+
+}  // namespace
+
+bool Reporter::has_told(const Access& access) {
+  const auto is_like = [&](const Told& each) {
+    return each.pc == access.calls.front() && each.generation == generation_ &&
+           each.likeness == likeness_of(access) && each.extent.contains(access.bytes.begin);
+  };
+  Told& latest = this_thread.told[access.calls.front() * 0x9e3779b97f4a7c15 >> 60];
+  if (is_like(latest)) return true;
+  const std::scoped_lock held(lock_);
+  const std::array<Told, kWays>& ways = told_of(access);
+  const auto* found = std::ranges::find_if(ways, is_like);
+  if (found != ways.end()) latest = *found;
+  return found != ways.end();
+}
+
+Answer Reporter::tell(Access& access) {
+  const bool in_handler = unwind(access);
+  // Whatever mapsan calls from here on is not the kernel's.
+  const std::uint8_t in_kernel = std::exchange(this_thread.in_kernel, 0);
+  std::optional<Answer> answer = in_handler ? std::nullopt : listener_.take(access);
+  this_thread.in_kernel = in_kernel;
+  if (!answer) {
+    constexpr std::size_t kLikelySameArray = std::size_t{1} << 20;
+    queued.add(access);
+    answer = Answer{{access.bytes.begin, kLikelySameArray}};
+  }
+  bool is_new_place = false;
+  {
+    const std::scoped_lock held(lock_);
+    std::array<Told, kWays>& ways = told_of(access);
+    is_new_place = std::ranges::count(ways, access.calls.front(), &Told::pc) == 0;
+    auto* old = std::ranges::find_if(
+        ways, [&](const Told& each) { return each.generation != generation_; });
+    (old == ways.end() ? ways[++replaced_ % kWays] : *old) = {
+        access.calls.front(), likeness_of(access), generation_, answer->extent};
+  }
+  if (in_handler && is_new_place && access.operation != Access::Operation::copy)
+    listener_.queued_by_handler();
+  return *answer;
+}
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+#include "shadow/caps.h"
+#include "shadow/copy_pairs.h"
+#include "shadow/source.h"
+
+namespace mapsan::rebuilt {
+
+// An access of which the engine has been told, and that stands for others like it.
+struct Told {
+  std::uintptr_t pc = 0;
+  std::uint64_t likeness = 0;
+  std::uint64_t generation = 0;
+  AnyRange extent;
+};
+
+// What the exact check keeps for each thread.
+struct Thread {
+  // Rebuilt code reads this: 1 while the thread runs a kernel on the virtual device.
+  std::uint8_t in_kernel = 0;
+  bool is_busy = false;
+  // On the thread that has launched a kernel: its site, and where the kernel's part of the stack begins.
+  const Site* kernel = nullptr;
+  AnyAddress kernel_stack;
+  CopyPairs::Cache cache;
+  // The latest that it has looked up, which need no lock.
+  std::array<Told, 16> told;
+
+  // The accesses of signal handlers that have interrupted the thread while it was busy.
+  struct Waiting {
+    AnyRange range;
+    unsigned how = 0;
+    std::uintptr_t pc = 0;
+  };
+  std::array<Waiting, caps::kInterruptingAccesses> waiting;
+  std::size_t waiting_count = 0;
+};
+
+[[gnu::tls_model("initial-exec")]] inline thread_local constinit Thread this_thread;
+
+void check_waiting_accesses();
+
+// Marks the thread while it may hold a lock of the record, which a signal handler must not wait for.
+class Busy {
+ public:
+  Busy() : was_busy_(std::exchange(this_thread.is_busy, true)) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  ~Busy() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (!was_busy_ && this_thread.waiting_count > 0) [[unlikely]]
+      check_waiting_accesses();
+    this_thread.is_busy = was_busy_;
+  }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+
+ private:
+  bool was_busy_;
+};
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,157 @@
+#include <cstring>
+
+#include "shadow/words.h"
+
+namespace mapsan {
+namespace {
+
+bool has_poison(AnyRange range) {
+  for (std::size_t index = 0; index < range.size; ++index) {
+    if (values_at(range.begin)[index] != poison_at(range.begin.value() + index)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+AnyRange WordAccesses::home_of(AnyRange part, bool on_device) {
+  const CopyPair* pair = pair_at(part.begin, on_device).pair;
+  return pair && pair->is_exchanged ? pair->other_side(part, on_device) : part;
+}
+
+void WordAccesses::make_stale(AnyRange run, AnyAddress home, Cause cause) {
+  states_.for_each_run(run, [&](AnyRange part, WordState state) {
+    if (state.value() == Value::unset || state.is_stale()) return;
+    const bool was_newer = state == on_device(Value::current);
+    const WordState stale = state.with(was_newer ? Value::superseded : Value::stale);
+    const AnyRange notes{home + (part.begin - run.begin), part.size};
+    states_.keep_values(notes, values_at(part.begin));
+    states_.set_cause(notes, stale, cause);
+    states_.set(part, stale);
+  });
+}
+
+void WordAccesses::store(AnyRange run, WordState state, Cause cause) {
+  if (!state.store_matters()) return;
+  const bool side = state.on_device();
+  for (AnyRange rest = run; !rest.empty();) {
+    const CopyPairs::Found found = pair_at(rest.begin, side);
+    const AnyRange part = rest.intersection(found.range);
+    for_each_pair(found, side, [&](CopyPair& pair) {
+      if (side && pair.is_copied_back) return;
+      const AnyRange other = pair.other_side(part, side);
+      make_stale(other, pair.is_exchanged ? part.begin : other.begin, cause);
+      if (!pair.has_stored[side].load(std::memory_order_relaxed)) pair.has_stored[side] = true;
+    });
+    // A declare-target variable's device copy is found only at the first construct.
+    if (!found.pair && state == on_host(Value::equal)) states_.set_cause(part, state, cause);
+    rest = after(part, rest);
+  }
+  states_.set(run, state.with(Value::current));
+}
+
+bool WordAccesses::is_unchanged(AnyRange run, WordState state) {
+  if (state.value() == Value::unset) return has_poison(run);
+  return states_.has_kept_values(home_of(run, state.on_device()), values_at(run.begin));
+}
+
+std::optional<unsigned> WordAccesses::harmless_bytes(AnyRange piece, WordState state) {
+  const bool side = state.on_device();
+  const unsigned all = (1U << piece.size) - 1;
+  unsigned harmless = 0;
+  if (state.is_stale()) {
+    // Of several devices, the one that has the newer value counts.
+    CopyPair* newer = nullptr;
+    for_each_pair(pair_at(piece.begin, side), side, [&](CopyPair& pair) {
+      if (!newer || states_.at(pair.other_side(piece, side).begin).value() == Value::current)
+        newer = &pair;
+    });
+    const AnyRange other = newer ? newer->other_side(piece, side) : piece;
+    harmless = same_bytes(piece, other.begin);
+    // From now on loads are quick again.
+    if (harmless == all && states_.at(other.begin).value() == Value::current) {
+      states_.set(other, WordState(Value::equal, !side));
+      states_.set(piece, state.with(Value::equal));
+    }
+  } else if (state.value() == Value::dropped || state.value() == Value::copy_of_stale) {
+    const AnyAddress home = home_of(piece, side).begin;
+    for (std::size_t index = 0; index < piece.size; ++index)
+      harmless |= unsigned{states_.is_harmless(home + index)} << index;
+  }
+  return harmless == all ? std::nullopt : std::optional(harmless);
+}
+
+std::optional<BadBytes> WordAccesses::first_bad(AnyRange run, WordState state) {
+  std::optional<BadBytes> bad;
+  // A number is judged as a whole, since a new one may share bytes with the old one.
+  const bool is_one_number = run.size <= kLongestScalar;
+  for (AnyRange rest = run; !rest.empty();) {
+    const CopyPairs::Found found = pair_at(rest.begin, state.on_device());
+    const AnyRange piece =
+        (is_one_number ? rest : first_piece(rest, sizeof(double))).intersection(found.range);
+    rest = after(piece, rest);
+    const AnyAddress home = home_of(piece, state.on_device()).begin;
+    BadBytes here{piece, state, states_.cause(home, state), home, found.pair};
+    if (state.value() == Value::unset) here.cause = 0;
+    // Something in between, or another thread, may have changed the state.
+    const bool still_so = states_.at(piece.begin) == state;
+    if (still_so && !is_unchanged(piece, state)) {
+      if (!excuse(here)) store(piece, state, 0);
+    } else if (const auto harmless = still_so ? harmless_bytes(piece, state) : std::nullopt) {
+      here.harmless = *harmless;
+      if (bad && (bad->pair != here.pair || bad->cause != here.cause)) break;
+      bad ? static_cast<void>(bad->range.size += piece.size) : static_cast<void>(bad = here);
+      continue;
+    }
+    if (bad) break;
+  }
+  return bad;
+}
+
+bool WordAccesses::excuse(const BadBytes& bad) {
+  constexpr std::size_t kAround = 4096;
+  const WordState state = bad.state;
+  const bool side = state.on_device();
+  // No library writes the poison by chance.
+  if (state.is_unset()) return false;
+  const CopyPairs::Found found = pair_at(bad.range.begin, side);
+  const AnyRange around =
+      found.range.intersection({bad.range.begin - (bad.range.begin.value() % kAround), kAround});
+  const auto for_each_alike = [&](const auto& visit) {
+    states_.for_each_run(around, [&](AnyRange run, WordState of_run) {
+      for (AnyRange rest = of_run == state ? run : AnyRange(); !rest.empty();) {
+        const AnyRange word = first_piece(rest, WordStates::kWord);
+        rest = after(word, rest);
+        if (states_.cause(home_of(word, side).begin, state) == bad.cause) visit(word);
+      }
+    });
+  };
+  // A rebuilt store changes the state before the value.
+  const auto was_written = [&](AnyRange word) {
+    const bool has_changed = !is_unchanged(word, state);
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return has_changed && states_.at(word.begin) == state;
+  };
+  bool any = false;
+  for_each_alike([&](AnyRange word) { any = any || was_written(word); });
+  if (!any) return false;
+  for_each_alike([&](AnyRange word) {
+    if (was_written(word) || !found.pair) return store(word, state, 0);
+    const AnyRange other = found.pair->other_side(word, side);
+    if (states_.at(other.begin).value() == Value::current)
+      states_.set(other, WordState(Value::unsure, !side));
+    states_.set(word, state.with(Value::unsure));
+  });
+  return true;
+}
+
+void WordAccesses::carry(AnyRange range, WordState copy, Cause first_copy, const std::byte* values,
+                         unsigned harmless) {
+  const AnyRange home = home_of(range, copy.on_device());
+  states_.keep_values(home, values);
+  states_.set_cause(home, copy, first_copy);
+  if (copy.value() == Value::copy_of_stale) states_.set_harmless(home, harmless);
+  states_.set(range, copy);
+}
+
+}  // namespace mapsan

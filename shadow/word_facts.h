@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "shadow/access.h"
+#include "shadow/memory.h"
+#include "shadow/stale_host_data.h"
+#include "shadow/word_transfers.h"
+
+namespace mapsan {
+
+struct FirstCopy;
+
+// What the model knows of the memory that an access has touched, besides its state.
+struct WordFacts {
+  enum class Place : std::uint8_t {
+    // In the storage of the side that its state gives.
+    inside,
+    // Near a device copy or a device block, but not in it.
+    outside,
+    unmapped,
+    freed,
+    // The side that has made the access may use it, whatever its state says.
+    own,
+  };
+
+  Place place = Place::inside;
+  // Nothing if the memory belongs to no mapping and no device block, present or past.
+  std::optional<Mapped> mapped;
+  // The host's bytes that correspond to those of the access.
+  HostRange range;
+  // The block or the variable, where one side has touched the other's memory or a block is concerned.
+  Memory memory;
+  // What has made the bytes stale.
+  Store store;
+  // Set if the value is the host's, and lacks what a kernel has written.
+  std::optional<MissingCopy> missing;
+  // The call that has stored the host's newer value.
+  std::optional<Receipt> received;
+  // The device has newer values in other parts of the array.
+  bool device_has_changes = false;
+  // A copy of these bytes to the device that was skipped.
+  std::optional<Skip> skipped_to;
+  // Where the mapping was removed, if the access came after that.
+  const Site* unmapped = nullptr;
+  // The nowait construct that copies the bytes back, if nothing has waited for it.
+  const Site* not_awaited = nullptr;
+  // Set if the bytes are a copy.
+  std::shared_ptr<const FirstCopy> first_copy;
+};
+
+// The first step by which a value that must not be used has been copied.
+struct FirstCopy {
+  Copied how = Copied::by_program;
+  // Null if the program has copied it with loads and stores.
+  const Site* transfer = nullptr;
+  // Of the source.
+  Access access;
+  WordFacts facts;
+};
+
+}  // namespace mapsan

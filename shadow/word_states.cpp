@@ -1,0 +1,204 @@
+#include "shadow/word_states.h"
+
+#include <algorithm>
+#include <cassert>
+#include <mutex>
+#include <span>
+
+namespace mapsan {
+namespace {
+
+constexpr WordState kMixed = on_host(Value::mixed);
+
+AnyAddress round_down(AnyAddress address, std::size_t unit) {
+  return address - (address.value() % unit);
+}
+AnyAddress round_up(AnyAddress address, std::size_t unit) {
+  return round_down(address + (unit - 1), unit);
+}
+
+std::size_t leading_equal_states(const WordState* states, std::size_t count) {
+  constexpr std::size_t kStep = 256;
+  std::size_t equal = 1;
+  while (equal + kStep <= count && std::memcmp(states + equal - 1, states + equal, kStep) == 0)
+    equal += kStep;
+  while (equal < count && states[equal] == states[0]) ++equal;
+  return equal;
+}
+
+}  // namespace
+
+WordStates::WordStates(Reserve reserve, WordState* in_one_array)
+    : reserve_(reserve),
+      in_one_array_(in_one_array),
+      chunks_(static_cast<std::atomic<Chunk*>*>(
+          reserve((std::size_t{1} << kAddressBits) / kChunk * sizeof(Chunk*)))) {}
+
+// If two threads add the same chunk, one of them wastes addresses but no memory.
+WordStates::Chunk& WordStates::add_chunk(AnyAddress address) {
+  auto* made = static_cast<Chunk*>(reserve_(sizeof(Chunk)));
+  Chunk* known = nullptr;
+  return chunks_[address.value() / kChunk].compare_exchange_strong(known, made) ? *made : *known;
+}
+
+template <typename Visit>
+[[gnu::always_inline]] inline void WordStates::for_each_chunk(AnyRange range, const Visit& visit) {
+  while (!range.empty() && range.begin.value() >> kAddressBits == 0) {
+    const std::size_t offset = range.begin.value() % kChunk;
+    const std::size_t size = std::min(range.size, kChunk - offset);
+    visit(chunk_of(range.begin), AnyRange{range.begin, size}, offset);
+    range = {range.begin + size, range.size - size};
+  }
+}
+
+WordStates::Run WordStates::first_long_run(AnyRange range) const {
+  const std::size_t offset = range.begin.value() % kChunk;
+  range.size = std::min(range.size, kChunk - offset);
+  Chunk* chunk = find(range.begin);
+  if (!chunk) return {range};
+  if (!chunk->is_used[offset / kPage]) {
+    std::size_t next = (offset / kPage) + 1;
+    while (next * kPage < offset + range.size && !chunk->is_used[next]) ++next;
+    return {{range.begin, std::min(range.size, (next * kPage) - offset)}};
+  }
+  const WordState* states = state_in(*chunk, range.begin);
+  const std::size_t skipped = offset % kWord;
+  const WordState first = *states;
+  if (first == kMixed) {
+    const WordState* bytes = &chunk->of_bytes[offset];
+    return {{range.begin, leading_equal_states(bytes, std::min(range.size, kWord - skipped))},
+            *bytes};
+  }
+  const std::size_t words =
+      leading_equal_states(states, (skipped + range.size + kWord - 1) / kWord);
+  return {{range.begin, std::min(range.size, (words * kWord) - skipped)}, first};
+}
+
+void WordStates::set_part_of_word(Chunk& chunk, AnyRange part, WordState state) {
+  const std::scoped_lock held(parts_lock_);
+  WordState& word = *state_in(chunk, part.begin);
+  if (word == state) return;
+  const std::span bytes(&chunk.of_bytes[part.begin.value() % kChunk / kWord * kWord], kWord);
+  if (word != kMixed) std::ranges::fill(bytes, word);
+  std::ranges::fill(bytes.subspan(part.begin.value() % kWord, part.size), state);
+  std::atomic_thread_fence(std::memory_order_release);
+  word = std::ranges::count(bytes, state) == kWord ? state : kMixed;
+}
+
+void WordStates::set(AnyRange range, WordState state) {
+  for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
+    for (std::size_t page = offset / kPage; page * kPage < offset + part.size; ++page) {
+      if (!chunk.is_used[page]) chunk.is_used[page] = true;
+    }
+    const AnyAddress first = std::min(round_up(part.begin, kWord), part.end());
+    const AnyAddress last = std::max(round_down(part.end(), kWord), first);
+    if (part.begin < first) set_part_of_word(chunk, AnyRange::between(part.begin, first), state);
+    if (last < part.end()) set_part_of_word(chunk, AnyRange::between(last, part.end()), state);
+    WordState* states = state_in(chunk, first);
+    const std::size_t count = (last - first) / kWord;
+    if (count > 2) {
+      std::memset(static_cast<void*>(states), state.bits(), count);
+    } else if (count > 0) {
+      states[0] = states[count - 1] = state;
+    }
+  });
+}
+
+void WordStates::forget(AnyRange range) {
+  const AnyAddress end = round_up(range.end(), kWord);
+  for (AnyAddress at = round_down(range.begin, kWord); at < end;) {
+    Chunk* chunk = find(at);
+    const AnyAddress next = std::min(end, round_up(at + 1, chunk ? kPage : kChunk));
+    bool* is_used = chunk ? &chunk->is_used[at.value() % kChunk / kPage] : nullptr;
+    if (is_used && *is_used) {
+      std::memset(static_cast<void*>(state_in(*chunk, at)), 0, (next - at) / kWord);
+      if (next - at == kPage) *is_used = false;
+    }
+    at = next;
+  }
+}
+
+void WordStates::swap(AnyRange one, AnyAddress other) {
+  assert(one.begin.value() % kWord == other.value() % kWord);
+  while (!one.empty()) {
+    // A run is looked for only so far, or a long one would be gone through once for each short one.
+    const Run first = first_run({one.begin, std::min(one.size, 16 * kPage)});
+    for_each_run({other, first.range.size}, [&](AnyRange second, WordState state) {
+      set({one.begin + (second.begin - other), second.size}, state);
+      set(second, first.state);
+    });
+    one = {first.range.end(), one.size - first.range.size};
+    other = other + first.range.size;
+  }
+}
+
+// Zeros are common, and take no memory if they are not written.
+void WordStates::keep_values(AnyRange range, const std::byte* values) {
+  for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
+    const auto keep = [&](std::size_t size) __attribute__((always_inline)) {
+      const std::byte* from = values + (part.begin - range.begin);
+      if (std::memcmp(&chunk.values[offset], from, size) != 0)
+        std::memcpy(&chunk.values[offset], from, size);
+    };
+    // With a size that is known here, neither needs a call.
+    part.size == 2 * kWord ? keep(2 * kWord) : part.size == kWord ? keep(kWord) : keep(part.size);
+  });
+}
+
+bool WordStates::has_kept_values(AnyRange range, const std::byte* values) const {
+  bool same = true;
+  const_cast<WordStates*>(this)->for_each_chunk(range, [&](Chunk& chunk, AnyRange part,
+                                                           std::size_t offset) {
+    same &= std::memcmp(&chunk.values[offset], values + (part.begin - range.begin), part.size) == 0;
+  });
+  return same;
+}
+
+void WordStates::set_cause(AnyRange range, WordState state, Cause cause) {
+  for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
+    auto& causes = chunk.causes[state.is_copy() ? 1 : 0];
+    for (std::size_t word = offset / kWord; word * kWord < offset + part.size; ++word)
+      causes[word] = cause;
+  });
+}
+
+Cause WordStates::cause(AnyAddress byte, WordState state) const {
+  const Chunk* chunk = find(byte);
+  return chunk ? chunk->causes[state.is_copy() ? 1 : 0][byte.value() % kChunk / kWord] : 0;
+}
+
+void WordStates::set_harmless(AnyRange range, unsigned bytes) {
+  for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
+    for (const std::size_t end = offset + part.size; offset < end;) {
+      const std::size_t count = std::min(end - offset, kWord - (offset % kWord));
+      const unsigned own = ((1U << count) - 1) << (offset % kWord);
+      const unsigned wanted = (bytes << (offset % kWord)) & own;
+      const std::atomic_ref word(chunk.harmless[offset / kWord]);
+      if (const unsigned wrong = (word.load(std::memory_order_relaxed) & own) ^ wanted)
+        count == kWord ? word.store(wanted, std::memory_order_relaxed)
+                       : static_cast<void>(word.fetch_xor(wrong, std::memory_order_relaxed));
+      bytes >>= count;
+      offset += count;
+    }
+  });
+}
+
+void WordStates::for_each_table(AnyRange range, void (*visit)(AnyRange table)) {
+  for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
+    const std::size_t words = part.size / kWord;
+    visit({AnyAddress(state_in(chunk, part.begin)), words});
+    visit({AnyAddress(&chunk.values[offset]), part.size});
+    visit({AnyAddress(&chunk.of_bytes[offset]), part.size});
+    visit({AnyAddress(&chunk.harmless[offset / kWord]), words});
+    for (auto& causes : chunk.causes)
+      visit({AnyAddress(&causes[offset / kWord]), words * sizeof(Cause)});
+  });
+}
+
+bool WordStates::is_harmless(AnyAddress byte) const {
+  const Chunk* chunk = find(byte);
+  return chunk &&
+         (chunk->harmless[byte.value() % kChunk / kWord] >> (byte.value() % kWord) & 1) != 0;
+}
+
+}  // namespace mapsan

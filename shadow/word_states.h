@@ -1,0 +1,122 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "shadow/spin_lock.h"
+#include "shadow/word_state.h"
+
+namespace mapsan {
+
+// The state of every word of the process, and the notes on those that must not be read. A word whose bytes
+// differ has a state for each byte.
+//
+// Threads may use different bytes at once. Nothing here allocates but through `Reserve`, so a signal
+// handler may use it too, unless it has interrupted `set`.
+class WordStates {
+ public:
+  static constexpr std::size_t kWord = 4;
+  static constexpr int kAddressBits = 47;
+  static constexpr std::size_t kAllStates = (std::size_t{1} << kAddressBits) / kWord;
+
+  // Gives zeros that take no memory until they are written. It does not return if there are none.
+  using Reserve = void* (*)(std::size_t size);
+
+  // `in_one_array` has kAllStates of such zeros, for rebuilt code to read. It may be null.
+  WordStates(Reserve reserve, WordState* in_one_array);
+
+  struct Run {
+    AnyRange range;
+    WordState state;
+  };
+  // The bytes from the beginning of a range that is not empty, as far as they have the same state.
+  [[nodiscard]] Run first_run(AnyRange range) const {
+    if (range.size <= 2 * kWord && in_one_array_ && range.end().value() >> kAddressBits == 0) {
+      const WordState* first = in_one_array_ + (range.begin.value() / kWord);
+      const WordState* last = in_one_array_ + ((range.end().value() - 1) / kWord);
+      if (*first == *last && last - first < 2 && first->value() != Value::mixed)
+        return {range, *first};
+    }
+    return first_long_run(range);
+  }
+  // `visit` may change the states of the run that it is given.
+  template <typename Visit>
+  void for_each_run(AnyRange range, const Visit& visit) const {
+    while (!range.empty()) {
+      const Run run = first_run(range);
+      visit(run.range, run.state);
+      range = {run.range.end(), range.size - run.range.size};
+    }
+  }
+  [[nodiscard]] WordState at(AnyAddress byte) const { return first_run({byte, 1}).state; }
+
+  void set(AnyRange range, WordState state);
+  // Makes all words that the range touches the host's and current. It is quick where they are so already.
+  void forget(AnyRange range);
+  // The two ranges must not overlap, and must begin at the same place in a word. The notes stay.
+  void swap(AnyRange one, AnyAddress other);
+
+  // The notes. They mean something only while a word's state needs them.
+
+  // Notes the values that the bytes have now, or are about to get.
+  void keep_values(AnyRange range, const std::byte* values);
+  [[nodiscard]] bool has_kept_values(AnyRange range, const std::byte* values) const;
+  // A copy and a stale byte may share a word, so each has a cause of its own.
+  void set_cause(AnyRange range, WordState state, Cause cause);
+  [[nodiscard]] Cause cause(AnyAddress byte, WordState state) const;
+  // Notes which bytes happen to have the value that they should have. There is no other side to compare
+  // a dropped word or a copy with. Each bit is for one byte, and there are at most 16.
+  void set_harmless(AnyRange range, unsigned bytes);
+  [[nodiscard]] bool is_harmless(AnyAddress byte) const;
+
+  // Calls `visit` with the memory that holds the states and the notes of the range.
+  void for_each_table(AnyRange range, void (*visit)(AnyRange table));
+
+  // The other threads are gone, and may have been inside `set`.
+  void after_fork_in_child() { parts_lock_.unlock(); }
+
+ private:
+  static constexpr std::size_t kChunk = std::size_t{1} << 24;
+  static constexpr std::size_t kPage = 4096;
+
+  // For kChunk bytes of the process. Only the pages of it that are written take memory.
+  struct Chunk {
+    std::array<std::array<Cause, kChunk / kWord>, 2> causes;
+    std::array<std::byte, kChunk> values;
+    std::array<WordState, kChunk> of_bytes;
+    std::array<std::uint8_t, kChunk / kWord> harmless;
+    std::array<WordState, kChunk / kWord> own_states;
+    // Whether a page of the process may have any state but the first.
+    std::array<bool, kChunk / kPage> is_used;
+  };
+
+  [[nodiscard]] Run first_long_run(AnyRange range) const;
+  [[nodiscard]] Chunk* find(AnyAddress address) const {
+    return address.value() >> kAddressBits == 0
+               ? chunks_[address.value() / kChunk].load(std::memory_order_acquire)
+               : nullptr;
+  }
+  Chunk& chunk_of(AnyAddress address) {
+    Chunk* known = find(address);
+    return known ? *known : add_chunk(address);
+  }
+  Chunk& add_chunk(AnyAddress address);
+  [[nodiscard]] WordState* state_in(Chunk& chunk, AnyAddress address) const {
+    return in_one_array_ ? in_one_array_ + (address.value() / kWord)
+                         : &chunk.own_states[address.value() % kChunk / kWord];
+  }
+  // Calls `visit` with each chunk, the part of the range in it, and the offset of that part in the chunk.
+  template <typename Visit>
+  void for_each_chunk(AnyRange range, const Visit& visit);
+  void set_part_of_word(Chunk& chunk, AnyRange part, WordState state);
+
+  Reserve reserve_;
+  WordState* in_one_array_;
+  std::atomic<Chunk*>* chunks_;
+  SpinLock parts_lock_;
+};
+
+}  // namespace mapsan

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <bit>
+#include <optional>
+
+#include "shadow/causes.h"
+#include "shadow/copy_pairs.h"
+#include "shadow/source.h"
+#include "shadow/word_states.h"
+
+namespace mapsan {
+
+// Fills device memory that nothing has written. It is a NaN, and no valid pointer.
+constexpr std::uint32_t kPoison = 0xfff5a5a5;
+
+// The byte of the repeated pattern that belongs at an address.
+constexpr std::byte poison_at(std::uintptr_t address) {
+  return static_cast<std::byte>(kPoison >> (8 * (address % sizeof kPoison)));
+}
+
+// What has made a word stale.
+struct Store {
+  // A return address. 0 if only the changed value has been seen.
+  std::uintptr_t pc = 0;
+  // The kernel or the transfer, if it was one and that is known.
+  const Site* construct = nullptr;
+  // For a call of MPI or of the operating system: a string literal.
+  const char* routine = nullptr;
+};
+
+// Bytes that a load must not use.
+struct BadBytes {
+  AnyRange range;
+  WordState state;
+  Cause cause = 0;
+  // Where the notes on the first byte are, which is where that byte is between kernels.
+  AnyAddress home;
+  CopyPair* pair = nullptr;
+  // Of the first 16 bytes, those that happen to have the right value.
+  unsigned harmless = 0;
+};
+
+// The one record of which side is current, for each word.
+struct Words {
+  Words(WordStates::Reserve reserve, WordState* in_one_array)
+      : states(reserve, in_one_array),
+        stores(*static_cast<Causes*>(reserve(sizeof(Causes)))),
+        first_copies(*static_cast<Causes*>(reserve(sizeof(Causes)))) {}
+
+  Cause number_of(const Store& store) {
+    return stores.number_of({store.pc + 1, reinterpret_cast<std::uintptr_t>(store.construct),
+                             reinterpret_cast<std::uintptr_t>(store.routine)});
+  }
+  [[nodiscard]] Store store_numbered(Cause number) const {
+    const Causes::Key& key = stores.key_of(number);
+    if (number == 0) return {};
+    return {key[0] - 1, reinterpret_cast<const Site*>(key[1]),
+            reinterpret_cast<const char*>(key[2])};
+  }
+
+  // For the first copy of bad bytes. `place` is the address of an instruction or of a transfer's site.
+  Cause number_of(std::uintptr_t place, const BadBytes& source) {
+    return first_copies.number_of({place, (std::uintptr_t{source.cause} << 8) | source.state.bits(),
+                                   source.pair ? source.pair->item : 0});
+  }
+  [[nodiscard]] bool is_of_unset(Cause first_copy) const {
+    return std::bit_cast<WordState>(static_cast<std::uint8_t>(first_copies.key_of(first_copy)[1]))
+        .is_unset();
+  }
+
+  void after_fork_in_child() {
+    states.after_fork_in_child();
+    pairs.after_fork_in_child();
+    stores.after_fork_in_child();
+    first_copies.after_fork_in_child();
+  }
+
+  WordStates states;
+  CopyPairs pairs;
+  Causes& stores;
+  // The accesses and transfers that have copied a word which must not be used.
+  Causes& first_copies;
+};
+
+// How the loads and stores of one thread change the record. It reads the values where the program has them,
+// and allocates nothing. Each function takes a run: bytes that have one state.
+class WordAccesses {
+ public:
+  // `hint` is for the cache.
+  WordAccesses(Words& words, CopyPairs::Cache& cache, std::uintptr_t hint)
+      : words_(words), states_(words.states), cache_(cache), hint_(hint) {}
+
+  // Before a store by the side whose bytes these are.
+  void store(AnyRange run, WordState state, Cause cause);
+  // Before a load. It passes over bytes whose two sides hold the same value, and over those that something
+  // unseen has written, and takes note of both.
+  std::optional<BadBytes> first_bad(AnyRange run, WordState state);
+  // A library that has written next to the bytes may have written them too, with the values that they had.
+  // Returns whether that is so, and then no longer holds them to be bad.
+  bool excuse(const BadBytes& bad);
+  // After `store`, for bytes that get `values` from bad ones.
+  void carry(AnyRange range, WordState copy, Cause first_copy, const std::byte* values,
+             unsigned harmless);
+
+  // Whether bytes whose loads matter still have the values that they had when that began.
+  bool is_unchanged(AnyRange run, WordState state);
+  // The other side of `run` has a newer value.
+  void make_stale(AnyRange run, AnyAddress home, Cause cause);
+
+  CopyPairs::Found pair_at(AnyAddress address, bool on_device) {
+    return words_.pairs.find(address, on_device, cache_, hint_);
+  }
+  template <typename Visit>
+  void for_each_pair(CopyPairs::Found found, bool on_device, const Visit& visit) {
+    for (std::size_t skipped = 1; found.pair; ++skipped) {
+      visit(*found.pair);
+      if (!found.has_more) break;
+      found = words_.pairs.find(found.range.begin, on_device, skipped);
+    }
+  }
+
+ private:
+  AnyRange home_of(AnyRange part, bool on_device);
+  // The bits of the bytes that have the right value, or nothing if all have.
+  std::optional<unsigned> harmless_bytes(AnyRange piece, WordState state);
+
+  Words& words_;
+  WordStates& states_;
+  CopyPairs::Cache& cache_;
+  std::uintptr_t hint_;
+};
+
+inline const std::byte* values_at(AnyAddress address) {
+  return static_cast<const std::byte*>(address.pointer());
+}
+
+// A bit for each byte in which the two agree, for up to 16.
+inline unsigned same_bytes(AnyRange one, AnyAddress other) {
+  unsigned same = 0;
+  for (std::size_t index = 0; index < one.size; ++index)
+    same |= unsigned{values_at(one.begin)[index] == values_at(other)[index]} << index;
+  return same;
+}
+
+// The beginning of a range, up to the next multiple of `unit`.
+inline AnyRange first_piece(AnyRange range, std::size_t unit) {
+  return {range.begin, std::min(range.size, unit - (range.begin.value() % unit))};
+}
+
+inline AnyRange after(AnyRange piece, AnyRange range) {
+  return AnyRange::between(piece.end(), range.end());
+}
+
+}  // namespace mapsan
