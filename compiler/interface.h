@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
-// What rebuilt code and libmapsan.so agree on. The compiler plugins include this, so it is C++17.
+// What rebuilt code and libmapsan.so agree on.
 //
 // Each word of memory has a state of one byte. Before a load or a store, rebuilt code tests a few bits
 // of that state, and calls mapsan only if they are not as it expects.
@@ -22,12 +24,22 @@ constexpr std::size_t kLongestTested = 16;
 constexpr std::uint8_t kOnDevice = 1;
 constexpr std::uint8_t kLoadMatters = 2;
 constexpr std::uint8_t kStoreMatters = 4;
-// No state has this bit, so code that expects it calls mapsan at every access.
-constexpr std::uint8_t kNever = 8;
+// A kernel that could race expects these two. Where a plain access to whole words finds that only these
+// differ, rebuilt code changes them itself, and so leaves a note of what it has used.
+constexpr std::uint8_t kLoadIsNoted = 8;
+constexpr std::uint8_t kStoreIsNoted = 16;
+
+constexpr std::uint8_t kNotedBits = kLoadIsNoted | kStoreIsNoted;
 
 constexpr std::uint32_t in_each_byte(std::uint8_t bits) { return bits * 0x01010101U; }
 constexpr std::uint8_t tested_bits(bool is_store) {
-  return kOnDevice | kNever | (is_store ? kStoreMatters : kLoadMatters);
+  return kOnDevice | (is_store ? kStoreMatters | kStoreIsNoted : kLoadMatters | kLoadIsNoted);
+}
+
+// Whether the states of such an access can be had with one load.
+constexpr bool is_tested_in_place(std::size_t size, std::size_t alignment) {
+  return std::has_single_bit(size) && size <= kLongestTested &&
+         alignment >= std::min<std::size_t>(size, 1 << kWordShift);
 }
 
 // What the code does with the bytes. The flags below may be added.
@@ -48,7 +60,7 @@ constexpr unsigned kByKernel = 8;
 // first four fields, each at a multiple of eight bytes.
 struct Checker {
   // The state of the word at an address is states[(address >> kWordShift) & mask].
-  const std::uint8_t* states;
+  std::uint8_t* states;
   std::uintptr_t mask;
   // What a kernel expects of the tested bits, in each byte. The host expects none of them.
   std::uintptr_t expected_by_kernel;
@@ -82,6 +94,8 @@ struct Module {
 #define MAPSAN_MODULE_SYMBOL \
   "__mapsan_module_for_interface_version_" MAPSAN_TEXT(MAPSAN_INTERFACE_VERSION)
 constexpr const char* kAccessSymbol = "__mapsan_access";
+// The same without a test of its own.
+constexpr const char* kTestedSymbol = "__mapsan_tested_access";
 constexpr const char* kCarrySymbol = "__mapsan_carry";
 constexpr const char* kCopySymbol = "__mapsan_copy";
 constexpr const char* kFunctionSymbol = "__mapsan_function";
@@ -93,18 +107,13 @@ constexpr std::array<std::string_view, 15> kWrapped = {
     "__memcpy_chk", "__memmove_chk", "__mempcpy_chk", "__memset_chk", "__strcpy_chk"};
 
 inline bool is_wrapped(std::string_view function) {
-  for (const std::string_view each : kWrapped) {
-    if (each == function) return true;
-  }
-  return false;
+  return std::ranges::count(kWrapped, function) > 0;
 }
 
 // Whether a call of this function may start a construct.
 inline bool starts_construct(std::string_view function) {
-  for (const std::string_view prefix : {"GOMP_target", "GOACC_", "acc_", "__tgt_target"}) {
-    if (function.substr(0, prefix.size()) == prefix) return true;
-  }
-  return false;
+  return std::ranges::any_of(std::array{"GOMP_target", "GOACC_", "acc_", "__tgt_target"},
+                             [&](const char* prefix) { return function.starts_with(prefix); });
 }
 
 constexpr const char* kOtherSanitizer =

@@ -24,9 +24,9 @@ void Engine::resume_traps(bool program_is_plain) {
 
 void Engine::open_for_system(DeviceRange range) const { state_->trapping.open_for_system(range); }
 
-bool Engine::may_concern(HostRange range) const {
+bool Engine::may_concern(HostRange range, bool is_only_read) const {
   const ExactCheck& exact = state_->exact;
-  return exact.is_on() ? exact.observer()->may_matter(any_side(range))
+  return exact.is_on() ? exact.observer()->may_matter(any_side(range), is_only_read)
                        : state_->mapped_pages.may_overlap(range);
 }
 

@@ -37,7 +37,7 @@ class Engine {
   // The next three are safe in a signal handler. See DeviceTraps for the first.
   void open_for_system(DeviceRange range) const;
   // False only of storage whose use cannot matter.
-  [[nodiscard]] bool may_concern(HostRange range) const;
+  [[nodiscard]] bool may_concern(HostRange range, bool is_only_read = false) const;
   [[nodiscard]] bool has_trapped_accesses() const;
 
  private:

@@ -1,5 +1,5 @@
-// Output of Fortran and C++. These libraries copy it to a buffer of their own, so the hooks on the C
-// library do not see where it came from.
+// Input and output of Fortran and C++. These libraries have buffers of their own, so the hooks on the C
+// library do not see the program's arrays.
 #include <algorithm>
 #include <array>
 
@@ -10,7 +10,12 @@
 namespace mapsan {
 namespace {
 
-constexpr std::string_view kFortran = "Fortran output";
+constexpr Buffer::Use kIn = Buffer::Use::received;
+constexpr Buffer::Use kOut = Buffer::Use::written_to_file;
+
+constexpr std::string_view fortran(Buffer::Use use) {
+  return use == kIn ? "Fortran input" : "Fortran output";
+}
 
 // An array descriptor of libgfortran.so.5.
 struct Descriptor {
@@ -60,42 +65,46 @@ constinit std::atomic<void*> real = nullptr;
 using Word = std::uintptr_t;
 using Words = std::array<Word, 4>;
 
-// `array` is null if all of `hull` is written.
-Word output(void* function, const Words& words, std::string_view routine, HostRange hull,
-            const Descriptor* array, std::uintptr_t pc) {
+// `array` is null if the call uses all of `hull`.
+Word transfer(void* function, const Words& words, std::string_view routine, Buffer::Use use,
+              HostRange hull, const Descriptor* array, std::uintptr_t pc) {
   const auto call = [&] {
     return std::apply(reinterpret_cast<Word (*)(Word, Word, Word, Word)>(function), words);
   };
-  if (!follows_buffers() || !may_concern(hull)) return call();
+  if (!follows_buffers() || !may_concern(hull, use != kIn)) return call();
   HookScope scope;
-  CallBuffers buffers{routine, Buffer::Use::written_to_file};
+  CallBuffers buffers{routine, use};
+  std::vector<HostRange>& ranges = use == kIn ? buffers.incoming : buffers.outgoing;
   if (array) {
-    add_elements(buffers.outgoing, *array, array->rank, HostAddress(array->base));
+    add_elements(ranges, *array, array->rank, HostAddress(array->base));
   } else {
-    buffers.outgoing = {hull};
+    ranges = {hull};
   }
-  const Transfer transfer(std::move(buffers), pc);
-  return forward_transfer(scope, call);
+  const Transfer lent(std::move(buffers), pc);
+  const Word result = forward_transfer(scope, call);
+  lent.arrived(Transfer::kAllBytes, pc);
+  return result;
 }
 
-template <SymbolName kName>
-void write_array(Word unit, const Descriptor* array, Word kind, Word length) {
-  output(real<kName>, {unit, reinterpret_cast<Word>(array), kind, length}, kFortran,
-         array && array->base ? hull_of(*array) : HostRange(), array, MAPSAN_CALLER);
+template <SymbolName kName, Buffer::Use kUse>
+void transfer_array(Word unit, const Descriptor* array, Word kind, Word length) {
+  transfer(real<kName>, {unit, reinterpret_cast<Word>(array), kind, length}, fortran(kUse), kUse,
+           array && array->base ? hull_of(*array) : HostRange(), array, MAPSAN_CALLER);
 }
 
 // The kind of a number is the size of each of its parts, and a string has its length in that place.
-template <SymbolName kName, typename Size = int, std::size_t kParts = 1>
-void write_scalar(Word unit, Word address, Size size) {
+template <SymbolName kName, Buffer::Use kUse, typename Size = int, std::size_t kParts = 1>
+void transfer_scalar(Word unit, Word address, Size size) {
   const auto bytes = static_cast<Word>(size);
-  output(real<kName>, {unit, address, bytes}, kFortran, {HostAddress(address), kParts * bytes},
-         nullptr, MAPSAN_CALLER);
+  transfer(real<kName>, {unit, address, bytes}, fortran(kUse), kUse,
+           {HostAddress(address), kParts * bytes}, nullptr, MAPSAN_CALLER);
 }
 
-template <SymbolName kName>
-Word write_bytes(Word stream, Word address, Word size) {
-  return output(real<kName>, {stream, address, size}, "std::ostream::write",
-                {HostAddress(address), size}, nullptr, MAPSAN_CALLER);
+template <SymbolName kName, Buffer::Use kUse>
+Word transfer_bytes(Word stream, Word address, Word size) {
+  return transfer(real<kName>, {stream, address, size},
+                  kUse == kIn ? "std::istream::read" : "std::ostream::write", kUse,
+                  {HostAddress(address), size}, nullptr, MAPSAN_CALLER);
 }
 
 bool is_known_library(const LoadedModule& /*importer*/, void* function) {
@@ -110,16 +119,23 @@ Redirect stream_redirect(std::string_view name) {
   if (name == (symbol))                                                                      \
     return {reinterpret_cast<void*>(hook<symbol __VA_OPT__(, ) __VA_ARGS__>), &real<symbol>, \
             is_known_library};
-  MAPSAN_REDIRECT("_gfortran_transfer_array_write", write_array)
-  MAPSAN_REDIRECT("_gfortran_transfer_integer_write", write_scalar)
-  MAPSAN_REDIRECT("_gfortran_transfer_logical_write", write_scalar)
-  MAPSAN_REDIRECT("_gfortran_transfer_real_write", write_scalar)
-  MAPSAN_REDIRECT("_gfortran_transfer_real128_write", write_scalar)
-  MAPSAN_REDIRECT("_gfortran_transfer_complex_write", write_scalar, int, 2)
-  MAPSAN_REDIRECT("_gfortran_transfer_complex128_write", write_scalar, int, 2)
-  MAPSAN_REDIRECT("_gfortran_transfer_character_write", write_scalar, std::size_t)
-  MAPSAN_REDIRECT("_ZNSo5writeEPKcl", write_bytes)
-  MAPSAN_REDIRECT("_ZNSt3__113basic_ostreamIcNS_11char_traitsIcEEE5writeEPKcl", write_bytes)
+#define MAPSAN_FORTRAN(kind, hook, ...)                                             \
+  MAPSAN_REDIRECT("_gfortran_transfer_" kind, hook, kIn __VA_OPT__(, ) __VA_ARGS__) \
+  MAPSAN_REDIRECT("_gfortran_transfer_" kind "_write", hook, kOut __VA_OPT__(, ) __VA_ARGS__)
+  MAPSAN_FORTRAN("array", transfer_array)
+  MAPSAN_FORTRAN("integer", transfer_scalar)
+  MAPSAN_FORTRAN("logical", transfer_scalar)
+  MAPSAN_FORTRAN("real", transfer_scalar)
+  MAPSAN_FORTRAN("real128", transfer_scalar)
+  MAPSAN_FORTRAN("complex", transfer_scalar, int, 2)
+  MAPSAN_FORTRAN("complex128", transfer_scalar, int, 2)
+  MAPSAN_FORTRAN("character", transfer_scalar, std::size_t)
+  MAPSAN_REDIRECT("_ZNSo5writeEPKcl", transfer_bytes, kOut)
+  MAPSAN_REDIRECT("_ZNSt3__113basic_ostreamIcNS_11char_traitsIcEEE5writeEPKcl", transfer_bytes,
+                  kOut)
+  MAPSAN_REDIRECT("_ZNSi4readEPcl", transfer_bytes, kIn)
+  MAPSAN_REDIRECT("_ZNSt3__113basic_istreamIcNS_11char_traitsIcEEE4readEPcl", transfer_bytes, kIn)
+#undef MAPSAN_FORTRAN
 #undef MAPSAN_REDIRECT
   return {};
 }

@@ -37,8 +37,9 @@ bool follows_buffers() {
   return session && session->options.level != Level::map;
 }
 
-bool may_concern(HostRange range) {
-  return !range.empty() && !range.wraps() && Session::running()->engine.may_concern(range);
+bool may_concern(HostRange range, bool is_only_read) {
+  return !range.empty() && !range.wraps() &&
+         Session::running()->engine.may_concern(range, is_only_read);
 }
 
 void open_device_pages(HostRange range) {

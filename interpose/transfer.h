@@ -21,7 +21,7 @@ namespace mapsan {
 // These three are safe in a signal handler.
 bool follows_buffers();
 // Only if `follows_buffers`.
-bool may_concern(HostRange range);
+bool may_concern(HostRange range, bool is_only_read = false);
 // Likewise. The range may be device memory that a kernel on the CPU device hands to the system.
 void open_device_pages(HostRange range);
 

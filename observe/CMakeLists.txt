@@ -5,7 +5,8 @@ mapsan_folder(USES compiler process SOURCES
   rebuilt/device_memory.cpp
   rebuilt/observer.cpp
   rebuilt/rebuilt_modules.cpp
-  rebuilt/reporter.cpp)
+  rebuilt/reporter.cpp
+  rebuilt/use_log.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_library(mapsan_instructions STATIC instructions/memory_use.cpp instructions/value_flow.cpp)

@@ -23,6 +23,16 @@ void ByteMarks::mark_differences(std::span<const std::byte> one, std::span<const
   }
 }
 
+void ByteMarks::mark_alone(HostRange range) {
+  range = range.intersection(storage_);
+  if (range.empty()) return;
+  const std::size_t first = (range.begin - storage_.begin) / kBits;
+  const std::size_t last = (range.end() - 1 - storage_.begin) / kBits;
+  for (const std::size_t edge : {first, last}) set(edge * kBits, mask(edge, range));
+  for (std::size_t index = first + 1; index < last; ++index)
+    words_[index].store(UINT64_MAX, std::memory_order_relaxed);
+}
+
 void ByteMarks::mark(HostRange range) {
   range = range.intersection(storage_);
   if (range.empty()) return;

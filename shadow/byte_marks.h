@@ -38,6 +38,8 @@ class ByteMarks {
   void mark_differences(std::span<const std::byte> one, std::span<const std::byte> other);
   // Any number of threads may call this at once.
   void mark(HostRange range);
+  // This is quicker, for a thread that has the marks to itself.
+  void mark_alone(HostRange range);
   // Returns whether any were set.
   bool clear(HostRange range);
 

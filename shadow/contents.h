@@ -26,7 +26,8 @@ struct CopyHistory {
   std::optional<Skip> skipped_from;
   // A finding has named the skipped copy back already.
   bool is_reported = false;
-  // The latest use_device_ptr or use_device_addr.
+  // The use_device_ptr and use_device_addr regions that are open, and the latest to begin.
+  int regions_with_address = 0;
   const Site* address_given_at = nullptr;
 };
 

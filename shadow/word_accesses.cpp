@@ -68,6 +68,11 @@ std::optional<unsigned> WordAccesses::harmless_bytes(AnyRange piece, WordState s
     });
     const AnyRange other = newer ? newer->other_side(piece, side) : piece;
     harmless = same_bytes(piece, other.begin);
+    // The newer value may itself be wrong.
+    if (states_.at(other.begin).value() == Value::copy_of_stale) {
+      for (std::size_t index = 0; index < piece.size; ++index)
+        harmless &= ~(unsigned{!states_.is_harmless(home_of(other, !side).begin + index)} << index);
+    }
     // From now on loads are quick again.
     if (harmless == all && states_.at(other.begin).value() == Value::current) {
       states_.set(other, WordState(Value::equal, !side));

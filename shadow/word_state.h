@@ -49,14 +49,28 @@ class WordState {
   static constexpr std::uint8_t kLoadMatters = 2;
   static constexpr std::uint8_t kStoreMatters = 4;
 
-  constexpr WordState() = default;
-  constexpr WordState(Value value, bool on_device)
-      : bits_(static_cast<std::uint8_t>((static_cast<unsigned>(value) << 4) |
-                                        (on_device ? kOnDevice : 0) |
-                                        (value >= Value::equal ? kStoreMatters : 0) |
-                                        (value >= Value::stale ? kLoadMatters : 0))) {}
+  // These two are no part of the state. They say what a kernel that could race has done to the word.
+  static constexpr std::uint8_t kLoadIsNoted = 8;
+  static constexpr std::uint8_t kStoreIsNoted = 16;
 
-  [[nodiscard]] constexpr Value value() const { return static_cast<Value>(bits_ >> 4); }
+  constexpr WordState() = default;
+  constexpr WordState(Value value, bool on_device) {
+    const unsigned flags = (on_device ? kOnDevice : 0) |
+                           (value >= Value::equal ? kStoreMatters : 0) |
+                           (value >= Value::stale ? kLoadMatters : 0);
+    bits_ = static_cast<std::uint8_t>(
+        flags | ((static_cast<unsigned>(value) - first_with(flags)) << kValueShift));
+  }
+  // From the byte in the record.
+  static constexpr WordState from(std::uint8_t bits) {
+    WordState state;
+    state.bits_ = bits & ~(kLoadIsNoted | kStoreIsNoted);
+    return state;
+  }
+
+  [[nodiscard]] constexpr Value value() const {
+    return static_cast<Value>(first_with(bits_) + (bits_ >> kValueShift));
+  }
   [[nodiscard]] constexpr bool on_device() const { return (bits_ & kOnDevice) != 0; }
   [[nodiscard]] constexpr std::uint8_t bits() const { return bits_; }
   [[nodiscard]] constexpr WordState with(Value other) const { return {other, on_device()}; }
@@ -74,6 +88,14 @@ class WordState {
   constexpr bool operator==(const WordState&) const = default;
 
  private:
+  // The highest bits tell the values apart that have the same flags.
+  static constexpr int kValueShift = 5;
+  static constexpr unsigned first_with(unsigned flags) {
+    return static_cast<unsigned>((flags & kLoadMatters) != 0    ? Value::stale
+                                 : (flags & kStoreMatters) != 0 ? Value::equal
+                                                                : Value::current);
+  }
+
   std::uint8_t bits_ = 0;
 };
 

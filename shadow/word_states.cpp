@@ -8,8 +8,6 @@
 namespace mapsan {
 namespace {
 
-constexpr WordState kMixed = on_host(Value::mixed);
-
 AnyAddress round_down(AnyAddress address, std::size_t unit) {
   return address - (address.value() % unit);
 }
@@ -63,7 +61,7 @@ WordStates::Run WordStates::first_long_run(AnyRange range) const {
   }
   const WordState* states = state_in(*chunk, range.begin);
   const std::size_t skipped = offset % kWord;
-  const WordState first = *states;
+  const WordState first = WordState::from(states->bits());
   if (first == kMixed) {
     const WordState* bytes = &chunk->of_bytes[offset];
     return {{range.begin, leading_equal_states(bytes, std::min(range.size, kWord - skipped))},
@@ -77,9 +75,10 @@ WordStates::Run WordStates::first_long_run(AnyRange range) const {
 void WordStates::set_part_of_word(Chunk& chunk, AnyRange part, WordState state) {
   const std::scoped_lock held(parts_lock_);
   WordState& word = *state_in(chunk, part.begin);
-  if (word == state) return;
+  const WordState old = WordState::from(word.bits());
+  if (old == state) return;
   const std::span bytes(&chunk.of_bytes[part.begin.value() % kChunk / kWord * kWord], kWord);
-  if (word != kMixed) std::ranges::fill(bytes, word);
+  if (old != kMixed) std::ranges::fill(bytes, old);
   std::ranges::fill(bytes.subspan(part.begin.value() % kWord, part.size), state);
   std::atomic_thread_fence(std::memory_order_release);
   word = std::ranges::count(bytes, state) == kWord ? state : kMixed;

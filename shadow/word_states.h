@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 #include "shadow/spin_lock.h"
 #include "shadow/word_state.h"
@@ -20,7 +21,8 @@ class WordStates {
  public:
   static constexpr std::size_t kWord = 4;
   static constexpr int kAddressBits = 47;
-  static constexpr std::size_t kAllStates = (std::size_t{1} << kAddressBits) / kWord;
+  static constexpr std::size_t kAllAddresses = std::size_t{1} << kAddressBits;
+  static constexpr std::size_t kAllStates = kAllAddresses / kWord;
 
   // Gives zeros that take no memory until they are written. It does not return if there are none.
   using Reserve = void* (*)(std::size_t size);
@@ -37,8 +39,8 @@ class WordStates {
     if (range.size <= 2 * kWord && in_one_array_ && range.end().value() >> kAddressBits == 0) {
       const WordState* first = in_one_array_ + (range.begin.value() / kWord);
       const WordState* last = in_one_array_ + ((range.end().value() - 1) / kWord);
-      if (*first == *last && last - first < 2 && first->value() != Value::mixed)
-        return {range, *first};
+      const WordState state = WordState::from(first->bits());
+      if (*first == *last && last - first < 2 && state != kMixed) return {range, state};
     }
     return first_long_run(range);
   }
@@ -58,6 +60,14 @@ class WordStates {
   void forget(AnyRange range);
   // The two ranges must not overlap, and must begin at the same place in a word. The notes stay.
   void swap(AnyRange one, AnyAddress other);
+
+  // The states of the words that the range touches, with the bits of WordState that say what has been noted.
+  // Only for a record in one array.
+  [[nodiscard]] std::span<std::uint8_t> with_noted_bits(AnyRange range) {
+    const std::size_t first = range.begin.value() / kWord;
+    return {reinterpret_cast<std::uint8_t*>(in_one_array_) + first,
+            ((range.end().value() + kWord - 1) / kWord) - first};
+  }
 
   // The notes. They mean something only while a word's state needs them.
 
@@ -81,6 +91,7 @@ class WordStates {
  private:
   static constexpr std::size_t kChunk = std::size_t{1} << 24;
   static constexpr std::size_t kPage = 4096;
+  static constexpr WordState kMixed = on_host(Value::mixed);
 
   // For kChunk bytes of the process. Only the pages of it that are written take memory.
   struct Chunk {

@@ -150,8 +150,11 @@ AnyRange WordTransfers::to_host(AnyRange range, Cause transfer) {
       if (!is_newer(state)) accesses_.make_stale(run, run.begin, transfer);
     });
   }
-  for_each_run(range, [&](AnyRange run, WordState /*host*/, WordState device) {
-    if (device.value() == Value::stale) {
+  for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
+    if (device.value() == Value::stale && host.value() == Value::copy_of_stale) {
+      // The host's wrong value is replaced by an older one, and the first mistake is the cause of both.
+      states_.keep_values(run, values_at(device_side(run).begin));
+    } else if (device.value() == Value::stale) {
       widen(lost, pass_on(device_side(run), device, Copied::over_host_write));
     } else if (device.is_unset() || device.is_copy()) {
       pass_on(device_side(run), device, Copied::to_host);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <optional>
 
 #include "shadow/causes.h"
@@ -64,7 +63,7 @@ struct Words {
                                    source.pair ? source.pair->item : 0});
   }
   [[nodiscard]] bool is_of_unset(Cause first_copy) const {
-    return std::bit_cast<WordState>(static_cast<std::uint8_t>(first_copies.key_of(first_copy)[1]))
+    return WordState::from(static_cast<std::uint8_t>(first_copies.key_of(first_copy)[1]))
         .is_unset();
   }
 

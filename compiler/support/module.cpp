@@ -6,11 +6,11 @@
 namespace mapsan::rebuilt {
 namespace {
 
-constexpr std::uint8_t kNoStates[kLongestTested] = {};
+constinit std::uint8_t no_states[kLongestTested] = {};
 
 // The first byte at the thread pointer is the lowest of an aligned address, so each thread is the host's.
 constexpr Checker kNoChecker = {
-    .states = kNoStates,
+    .states = no_states,
     .access = [](const void*, std::size_t, unsigned, const void*) { return 0U; },
     .carry = [](const void*, std::size_t, std::uint32_t) {},
     .copy = [](const void*, const void*, std::size_t, unsigned, const void*) {},
@@ -37,6 +37,10 @@ extern "C" {
 
 std::uint32_t __mapsan_access(const void* address, std::size_t size, unsigned how) {
   return check(address, size, how, MAPSAN_CALLER);
+}
+
+std::uint32_t __mapsan_tested_access(const void* address, std::size_t size, unsigned how) {
+  return checker().access(address, size, how | own_side(), MAPSAN_CALLER);
 }
 
 void __mapsan_carry(const void* address, std::size_t size, std::uint32_t token) {

@@ -1,5 +1,8 @@
 // Gathers what is known of the memory that a reported access has touched, and has the checks judge it.
+#include <unwind.h>
+
 #include <algorithm>
+#include <cstring>
 
 #include "checks/access/checks.h"
 #include "engine/dispatch.h"
@@ -57,6 +60,25 @@ const Mapping* mapping_in_block(const Model& model, DeviceRange block, DeviceAdd
   return nullptr;
 }
 
+// A kernel has stored a device address in a pointer, of which the host keeps its own value.
+bool is_attached_by_kernel(const Model& model, const CopyPair& pair, AnyRange host) {
+  DeviceAddress value;
+  if (host.size != sizeof value || !pair.range(false).contains(host)) return false;
+  std::memcpy(static_cast<void*>(&value), pair.other_side(host, false).begin.pointer(),
+              sizeof value);
+  return model.copy_holding(value) || model.allocations.holding(value);
+}
+
+// On a machine without a GPU, a function of the program's often stands in for a library that takes device
+// addresses. It is called from within the region that has given the address.
+bool stands_in_for_library(const Mapping& mapping, const Access& access) {
+  const auto function_at = [](std::uintptr_t pc) {
+    return _Unwind_FindEnclosingFunction(reinterpret_cast<void*>(pc));
+  };
+  return mapping.history && mapping.history->regions_with_address > 0 &&
+         function_at(access.calls.front()) != function_at(mapping.history->address_given_at->pc);
+}
+
 // A kernel that gets no pointer to the rest of a pool can have come there only from one of its slices.
 const Mapping* slice_left(const Context& context, const Plan& kernel, DeviceRange pool,
                           DeviceAddress address) {
@@ -109,7 +131,12 @@ void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFa
       each.is_reported = true;
     }
   } else if (access.state.is_stale() && mapping) {
-    const CopyPair* pair = pair_of(*mapping);
+    CopyPair* pair = pair_of(*mapping);
+    if (pair && is_attached_by_kernel(model, *pair, access.bytes)) {
+      transfers(dispatch, *pair, nullptr).leave_alone(access.bytes);
+      facts.place = Place::own;
+      return;
+    }
     const bool explains = mapping->history && pair && !pair->has_stored[1];
     facts.missing = {.writer = mapping->last_user,
                      .skip = explains ? mapping->history->skipped_from : std::nullopt};
@@ -219,6 +246,7 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
     if (const Mapping* mapping = model.shadow.holder(device, address))
       facts.mapped = Mapped(*mapping);
   }
+  const RunningKernel* kernel = kernel_of(access);
   bool is_hosts = false;
   if (memory.kind == Memory::Kind::stack) {
     is_hosts = is_hosts_stack(dispatch, address, memory.range);
@@ -231,7 +259,11 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
     is_hosts = memory.made || facts.mapped || library_holding(memory.made_at) == Library::program;
   } else if (!memory.known() && !heap::block_holding(address)) {
     const UnmappedCopies::Copy* gone = model.unmapped.with_storage(address);
-    if (gone && heap::tracks_malloc) {
+    const auto points_there = [&](const Step& step) {
+      return step.action == Action::absent && gone->mapped.storage.contains(step.item->base);
+    };
+    if (gone && kernel && heap::tracks_malloc &&
+        std::ranges::any_of(kernel->run->plan.steps, points_there)) {
       facts.mapped = gone->mapped;
       facts.unmapped = gone->unmapped;
     }
@@ -239,7 +271,6 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
     is_hosts = facts.unmapped || !dispatch.bytes.read_host(address, {&byte, 1});
     if (address.value() < kNearNull && is_hosts) memory.range = {HostAddress(), kNearNull};
   }
-  const RunningKernel* kernel = kernel_of(access);
   const int device = kernel ? kernel->run->plan.construct.device : 0;
   if (!is_hosts || dispatch.context.is_untranslated(device, address) ||
       model.shadow.may_have_unseen_mapping({address, 1}))
@@ -270,6 +301,13 @@ void ExactCheck::note_first_copy(Cause number, FirstCopy first) {
 
 rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   const rebuilt::Busy busy;
+  if (const Mapping* copy =
+          !access.by_kernel && access.state.on_device() && access.routine.empty()
+              ? dispatch.model.copy_holding(DeviceAddress(access.bytes.begin.value()))
+              : nullptr;
+      copy && stands_in_for_library(*copy, access))
+    return {.extent = {AnyAddress(copy->device.value()), copy->host.size},
+            .counts_as_kernel = true};
   const WordFacts facts = facts_of(dispatch, access);
   const RunningKernel* kernel = kernel_of(access);
   const bool is_other_sides = access.state.on_device() != access.by_kernel;

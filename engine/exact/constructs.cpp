@@ -57,6 +57,23 @@ bool wants_old_values(const Model& model, const Mapping& mapping, HostRange rang
          dropped->missing.unmapped == site;
 }
 
+// With `unnamed`, also those that the kernel can reach without naming them.
+std::vector<Mapping*> mappings_of(const Model& model, const Plan& kernel, bool unnamed) {
+  std::vector<Mapping*> mappings = kernel.mappings();
+  const bool by_pointer = unnamed && model.may_reach_unnamed_mappings(kernel);
+  const MappingTable& table = model.shadow.table(kernel.construct.device);
+  if (by_pointer) {
+    std::ranges::copy_if(table.all(), std::back_inserter(mappings),
+                         [](const Mapping* each) { return each->users == 0; });
+  }
+  for (const Global& global :
+       unnamed && !by_pointer ? model.shadow.globals() : std::span<const Global>()) {
+    Mapping* variable = table.starting_at(global.range.begin);
+    if (variable && variable->users == 0) mappings.push_back(variable);
+  }
+  return mappings;
+}
+
 void note_skip(const Plan& plan, const Step& step, CopyPair& pair) {
   const Item& item = *step.item;
   if (item.implicit || item.descriptor) return;
@@ -293,14 +310,7 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
 
 void ExactCheck::find_unseen_stores(Dispatch& dispatch, const ConstructRun& run, bool on_device) {
   const Plan& plan = run.plan;
-  std::vector<Mapping*> mappings = plan.mappings();
-  if (!run.is_rebuilt) {
-    const bool by_pointer = dispatch.model.may_reach_unnamed_mappings(plan);
-    for (Mapping* mapping : dispatch.model.shadow.table(plan.construct.device).all()) {
-      if (mapping->users == 0 && (by_pointer || mapping->origin == Origin::global))
-        mappings.push_back(mapping);
-    }
-  }
+  const std::vector<Mapping*> mappings = mappings_of(dispatch.model, plan, !run.is_rebuilt);
   const Cause cause = on_device ? words().number_of(Store{.construct = plan.construct.site}) : 0;
   for (const Mapping* mapping : mappings) {
     // With the device's address, the program may have had a library store on either side.
@@ -309,7 +319,7 @@ void ExactCheck::find_unseen_stores(Dispatch& dispatch, const ConstructRun& run,
         (!on_device && (mapping->address_given || mapping->origin == Origin::association));
     CopyPair* pair = pair_of(*mapping);
     if (!pair || pair->is_copied_back || pair->is_exchanged ||
-        (is_unsure && plan.shares(*mapping) && run.is_rebuilt))
+        (plan.shares(*mapping) && run.is_rebuilt))
       continue;
     transfers(dispatch, *pair, nullptr)
         .find_unseen_stores(on_device, is_unsure ? std::nullopt : std::optional(cause));
@@ -324,6 +334,13 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
   doubt_faulty_mappings(dispatch, run, faults);
   name_blocks_and_associations(dispatch.model, plan);
   if (plan.construct.kind == ConstructKind::exit_data) {
+    for (const Item& item : plan.construct.items) {
+      const Mapping* mapping = item.returns_address ? dispatch.model.shadow.holder(
+                                                          plan.construct.device, item.range.begin)
+                                                    : nullptr;
+      if (mapping && mapping->history && mapping->history->regions_with_address > 0)
+        --mapping->history->regions_with_address;
+    }
     // The region may be over, so the host could now read what a library has changed.
     for (const DeviceAddress given : std::exchange(addresses_given_, {})) {
       const Mapping* mapping = dispatch.model.copy_holding(given);
@@ -365,6 +382,11 @@ void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
     if (!probe.mapping && variable && !pair_of(*variable)) add_pair(dispatch, *variable, nullptr);
   }
   if (run.compares_unseen) check_host_pointers(dispatch.context, plan, false, dispatch.results);
+  for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, plan, kernels_.empty())
+                                               : std::vector<Mapping*>()) {
+    if (const CopyPair* pair = plan.shares(*mapping) ? nullptr : pair_of(*mapping))
+      observer()->uses.forget(*pair);
+  }
   for (RunningKernel& other : kernels_) other.had_company = true;
   kernels_.push_back({&run, std::this_thread::get_id(), !kernels_.empty()});
   rebuilt::this_thread.kernel = plan.construct.site;
@@ -387,10 +409,13 @@ void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
   tell_observer_of_kernels();
   for (Mapping* mapping : run.plan.mappings()) mapping->last_user = run.plan.construct.site;
   // Of the uses that kernels beside each other have made, only those of its own mappings are surely its own.
-  run.uses = observer()->uses.take(kernels_.empty(), [&](const CopyPair& pair, HostRange storage) {
-    const Mapping* mapping = dispatch.model.shadow.holder(pair.device, storage.begin);
-    return was_alone || (mapping && !run.plan.steps_on(mapping).empty());
-  });
+  for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, run.plan, was_alone)
+                                               : std::vector<Mapping*>()) {
+    CopyPair* pair = pair_of(*mapping);
+    if (auto uses = pair ? observer()->uses.take(*pair) : nullptr)
+      run.uses.push_back(std::move(uses));
+  }
+  if (kernels_.empty()) observer()->uses.clear();
   if (run.compares_unseen) find_unseen_stores(dispatch, run, true);
 }
 
@@ -408,6 +433,7 @@ void ExactCheck::construct_ends(Dispatch& dispatch, ConstructRun& run) {
     Mapping* mapping = step.mapping;
     if (!mapping || !step.item->returns_address || construct.kind != ConstructKind::enter_data)
       continue;
+    ++history_of(*mapping).regions_with_address;
     history_of(*mapping).address_given_at = mapping->last_user = construct.site;
     if (std::ranges::count(addresses_given_, mapping->device) == 0)
       addresses_given_.push_back(mapping->device);

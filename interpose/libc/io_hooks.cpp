@@ -80,11 +80,11 @@ void for_each_range(Memory memory, const Visit& visit) {
   }
 }
 
-[[gnu::noinline]] bool concerns_engine(const Memory& memory, std::uintptr_t pc) {
+[[gnu::noinline]] bool concerns_engine(Use use, const Memory& memory, std::uintptr_t pc) {
   bool found = false;
   for_each_range(memory, [&](HostRange range, bool) {
     mapsan::open_device_pages(range);
-    found |= mapsan::may_concern(range);
+    found |= mapsan::may_concern(range, use != received);
   });
   // An allocator or a driver may hold a lock that the engine needs.
   return found && !mapsan::heap::is_ignored(pc);
@@ -106,7 +106,7 @@ mapsan::CallBuffers buffers_of(std::string_view routine, Use use, const Memory& 
 template <typename Result, typename... Parameters>
 Result forward(std::string_view routine, Use use, const Memory& memory, std::uintptr_t pc,
                Result (*real)(Parameters...), std::type_identity_t<Parameters>... arguments) {
-  if (!mapsan::follows_buffers() || !concerns_engine(memory, pc)) return real(arguments...);
+  if (!mapsan::follows_buffers() || !concerns_engine(use, memory, pc)) return real(arguments...);
   mapsan::HookScope scope;
   const mapsan::Transfer transfer(buffers_of(routine, use, memory, pc), pc);
   // A signal handler may jump out of the call, so no flag stays set while it waits.

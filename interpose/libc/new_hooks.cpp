@@ -136,8 +136,11 @@ OPERATORS(_Zna, _Zda)
 extern "C" {
 void* __wrap__Znwm(size_t size) {
   // Recording them would fault in the index for all of the heap that lies between them.
-  if (void* block = mapsan::heap::hooks_come_first ? unrecorded_block(size) : std::malloc(size))
+  if (void* block = mapsan::heap::hooks_come_first ? unrecorded_block(size) : std::malloc(size)) {
+    // A kernel on the virtual device gets its arguments in such a block.
+    if (mapsan::current_run) mapsan::heap::reset_words(block, size);
     return block;
+  }
   throw std::bad_alloc();
 }
 void* __wrap__Znam(size_t size) { return __wrap__Znwm(size); }

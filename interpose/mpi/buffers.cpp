@@ -113,6 +113,42 @@ struct Group {
   bool contributes = true;
 };
 
+// In the order of their blocks.
+struct Neighbours {
+  std::vector<int> sources, destinations;
+};
+
+Neighbours neighbours_of(Handle comm, int rank) {
+  const Implementation& mpi = implementation();
+  int topology = kUndefined, count = 0;
+  mpi.topo_test(comm, &topology);
+  std::vector<int> ranks;
+  if (topology == mpi.cartesian) {
+    mpi.cartdim_get(comm, &count);
+    for (int axis = 0; axis < count; ++axis) {
+      int before = 0, after = 0;
+      mpi.cart_shift(comm, axis, 1, &before, &after);
+      ranks.insert(ranks.end(), {before, after});
+    }
+  } else if (topology == mpi.graph) {
+    mpi.graph_neighbors_count(comm, rank, &count);
+    ranks.resize(count);
+    mpi.graph_neighbors(comm, rank, count, ranks.data());
+  } else if (topology != kUndefined) {
+    int outgoing = 0, weighted = 0;
+    mpi.dist_graph_neighbors_count(comm, &count, &outgoing, &weighted);
+    // MPI wants arrays even for no neighbours.
+    Neighbours found{std::vector<int>(count + 1), std::vector<int>(outgoing + 1)};
+    Neighbours weights = found;
+    mpi.dist_graph_neighbors(comm, count, found.sources.data(), weights.sources.data(), outgoing,
+                             found.destinations.data(), weights.destinations.data());
+    found.sources.pop_back();
+    found.destinations.pop_back();
+    return found;
+  }
+  return {ranks, ranks};
+}
+
 class Decoder {
  public:
   Decoder(const Call& call, CallBuffers& buffers)
@@ -201,24 +237,21 @@ class Decoder {
     }
   }
 
-  // A neighbour may be MPI_PROC_NULL, and then its block is not used.
+  // The block of a neighbour that is MPI_PROC_NULL is not used.
   void with_neighbours(const Group& group) {
-    const Implementation& mpi = implementation();
-    const Handle comm = call_.handle('c');
-    int topology = kUndefined, sources = 0, destinations = 0, weighted = 0;
-    mpi.topo_test(comm, &topology);
-    if (topology == mpi.cartesian) {
-      mpi.cartdim_get(comm, &sources);
-      destinations = sources *= 2;
-    } else if (topology == mpi.graph) {
-      mpi.graph_neighbors_count(comm, group.rank, &sources);
-      destinations = sources;
-    } else if (topology != kUndefined) {
-      mpi.dist_graph_neighbors_count(comm, &sources, &destinations, &weighted);
+    const Neighbours neighbours = neighbours_of(call_.handle('c'), group.rank);
+    const auto exists = [](int rank) { return rank != implementation().proc_null; };
+    const auto add_blocks = [&](Side& side, Ranges& ranges, const std::vector<int>& ranks) {
+      for (int block = 0; block < std::ssize(ranks); ++block) {
+        if (exists(ranks[block])) side.add_block(ranges, block);
+      }
+    };
+    if (call_.routine.action == Action::neighbour_to_all) {
+      add_blocks(out_, sent_, neighbours.destinations);
+    } else if (std::ranges::any_of(neighbours.destinations, exists)) {
+      out_.add_whole(sent_);
     }
-    if (call_.routine.action == Action::neighbour_gather) destinations = std::min(destinations, 1);
-    out_.add_blocks(lent_, destinations);
-    in_.add_blocks(lent_, sources);
+    add_blocks(in_, filled_, neighbours.sources);
   }
 
   Side& input() { return out_.is_in_place() ? in_ : out_; }

@@ -55,6 +55,9 @@ bool bind_queries(Implementation& mpi, const LoadedModule& importer) {
          find(mpi.comm_test_inter, "PMPI_Comm_test_inter") &&
          find(mpi.topo_test, "PMPI_Topo_test") && find(mpi.cartdim_get, "PMPI_Cartdim_get") &&
          find(mpi.graph_neighbors_count, "PMPI_Graph_neighbors_count") &&
+         find(mpi.cart_shift, "PMPI_Cart_shift") &&
+         find(mpi.graph_neighbors, "PMPI_Graph_neighbors") &&
+         find(mpi.dist_graph_neighbors, "PMPI_Dist_graph_neighbors") &&
          find(mpi.dist_graph_neighbors_count, "PMPI_Dist_graph_neighbors_count") &&
          find(mpi.type_size, "PMPI_Type_size_x") &&
          find(mpi.type_get_extent, "PMPI_Type_get_extent_x") &&

@@ -55,6 +55,9 @@ struct Implementation {
   int (*comm_test_inter)(Handle, int*);
   int (*topo_test)(Handle, int*);
   int (*cartdim_get)(Handle, int*);
+  int (*cart_shift)(Handle, int, int, int*, int*);
+  int (*graph_neighbors)(Handle, int, int, int*);
+  int (*dist_graph_neighbors)(Handle, int, int*, int*, int, int*, int*);
   int (*graph_neighbors_count)(Handle, int, int*);
   int (*dist_graph_neighbors_count)(Handle, int*, int*, int*);
   int (*type_size)(Handle, std::int64_t*);

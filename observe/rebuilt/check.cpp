@@ -101,8 +101,7 @@ Access Check::describe(AnyRange range, unsigned how, AnyRange bytes, WordState s
 }
 
 std::uint32_t Check::check(AnyRange range, unsigned how) {
-  if (is_kernels(how) && (observer_.checker_.expected_by_kernel & kNever) != 0)
-    note_use(range, how);
+  if (is_kernels(how)) note_use(range, how);
   Token token{0, UINT16_MAX};
   words_.states.for_each_run(range, [&](AnyRange run, WordState state) {
     if (state.on_device() != is_kernels(how)) {
@@ -117,18 +116,26 @@ std::uint32_t Check::check(AnyRange range, unsigned how) {
 }
 
 void Check::note_use(AnyRange range, unsigned how) {
-  CopyPair* pair = accesses_.pair_at(range.begin, true).pair;
-  if (!pair) return;
-  KernelUses* uses = pair->uses.load(std::memory_order_acquire);
-  if (!uses) uses = &observer_.uses.begin(*pair);
-  const HostRange on_host{uses->read.storage().begin + (range.begin - pair->places[true]),
-                          range.size};
-  const bool is_atomic = (how & kAtomic) != 0;
-  if (is(kStore, how)) {
-    (is_atomic ? uses->updated : uses->written).mark(on_host);
-  } else if (!is_atomic) {
-    uses->read.mark(on_host);
+  const auto noted = static_cast<std::uint8_t>(observer_.checker_.expected_by_kernel & kNotedBits);
+  CopyPair* pair = noted == 0 ? nullptr : accesses_.pair_at(range.begin, true).pair;
+  const std::span<std::uint8_t> states =
+      words_.states.with_noted_bits({AnyAddress(range.begin.value() % WordStates::kAllAddresses),
+                                     std::min(range.size, kLongestTested)});
+  if (!pair) {
+    // There is nothing to note, so the next access need not call.
+    for (std::uint8_t& each : states) {
+      if ((each & kNotedBits) != noted && (each & (kOnDevice | kStoreMatters)) == kOnDevice)
+        each = (each & ~kNotedBits) | noted;
+    }
+    return;
   }
+  KernelUses& uses = observer_.uses.of(*pair);
+  const HostRange on_host{uses.read.storage().begin + (range.begin - pair->places[1]), range.size};
+  if ((how & kAtomic) != 0) return is(kStore, how) ? uses.updated.mark(on_host) : void();
+  (is(kStore, how) ? uses.written : uses.read).mark(on_host);
+  // A change of the state takes the note of an earlier load away.
+  if (is(kStore, how) && (states.front() & kLoadIsNoted) != 0 && range.size <= kLongestTested)
+    uses.read.mark(on_host);
 }
 
 void Check::other_sides_memory(AnyRange range, unsigned how, AnyRange run, WordState state) {
@@ -142,8 +149,10 @@ void Check::other_sides_memory(AnyRange range, unsigned how, AnyRange run, WordS
   if (const AnyRange stack = is_kernels(how) ? kernels_stack() : AnyRange(); stack.contains(run))
     return take_over(with_neighbours(run).intersection(stack));
   Access seen = describe(range, how, run, state);
-  if (observer_.reporter.has_told(seen)) return;
-  const Answer answer = observer_.reporter.tell(seen);
+  const Answer* earlier = observer_.reporter.earlier_answer(seen);
+  const Answer answer = earlier ? *earlier : observer_.reporter.tell(seen);
+  if (answer.counts_as_kernel)
+    check(run, (is(kCopy, how) ? how & ~kOperationBits : how) | kByKernel);
   // The host's mapped storage keeps its state, whoever may read it.
   if (answer.is_own && (state.on_device() || !state.store_matters())) take_over(answer.extent);
 }
@@ -152,7 +161,7 @@ void Check::store(AnyRange range, unsigned how, AnyRange run, WordState state) {
   // Between the slices of a pool, unset memory may be out of bounds.
   if (state.value() == Value::unset && !accesses_.pair_at(run.begin, true).pair) {
     Access seen = describe(range, how, run, state);
-    if (!observer_.reporter.has_told(seen)) observer_.reporter.tell(seen);
+    if (!observer_.reporter.earlier_answer(seen)) observer_.reporter.tell(seen);
   }
   accesses_.store(run, state, words_.number_of({pc_, is_kernels(how) ? kernel() : nullptr}));
 }
@@ -169,7 +178,7 @@ void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, To
       // A copy that cannot be followed counts as a use.
       if (seen.first_copy == 0) seen.operation = Access::Operation::read;
     }
-    if (!(seen.first_copy != 0 && state.is_copy()) && !observer_.reporter.has_told(seen)) {
+    if (!(seen.first_copy != 0 && state.is_copy()) && !observer_.reporter.earlier_answer(seen)) {
       if (accesses_.excuse(*bad)) continue;
       observer_.reporter.tell(seen);
     }

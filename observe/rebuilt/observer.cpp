@@ -9,6 +9,7 @@
 namespace mapsan::rebuilt {
 namespace {
 
+static_assert(WordState::kLoadIsNoted == kLoadIsNoted && WordState::kStoreIsNoted == kStoreIsNoted);
 static_assert(WordState::kOnDevice == kOnDevice && WordState::kLoadMatters == kLoadMatters &&
               WordState::kStoreMatters == kStoreMatters && WordStates::kWord == 1U << kWordShift);
 
@@ -19,7 +20,7 @@ std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintpt
 Observer::Observer(Listener listener, WordState* states)
     : words(reserve_or_end, states),
       reporter(listener),
-      checker_{.states = reinterpret_cast<const std::uint8_t*>(states),
+      checker_{.states = reinterpret_cast<std::uint8_t*>(states),
                .mask = WordStates::kAllStates - 1,
                .expected_by_kernel = in_each_byte(kOnDevice),
                .side_offset = static_cast<std::ptrdiff_t>(number(&this_thread.in_kernel) -
@@ -52,7 +53,8 @@ void Observer::stop_for_unified_memory() {
 
 void Observer::set_kernels(const Site* only, bool notes_uses) {
   only_kernel_.store(only, std::memory_order_relaxed);
-  if (!has_stopped()) checker_.expected_by_kernel = in_each_byte(notes_uses ? kNever : kOnDevice);
+  if (!has_stopped())
+    checker_.expected_by_kernel = in_each_byte(kOnDevice | (notes_uses ? kNotedBits : 0));
 }
 
 void Observer::allocated(AnyRange block, bool is_kernels) {
@@ -61,10 +63,11 @@ void Observer::allocated(AnyRange block, bool is_kernels) {
                    on_device(Value::scratch));
 }
 
-bool Observer::may_matter(AnyRange range) const {
+bool Observer::may_matter(AnyRange range, bool is_only_read) const {
   bool matters = false;
-  words.states.for_each_run(
-      range, [&](AnyRange /*run*/, WordState state) { matters |= state.store_matters(); });
+  words.states.for_each_run(range, [&](AnyRange /*run*/, WordState state) {
+    matters |= is_only_read ? state.load_matters() : state.store_matters();
+  });
   return matters;
 }
 

@@ -28,13 +28,13 @@ class Observer {
   [[nodiscard]] bool has_stopped() const { return checker_.mask == 0; }
 
   // What the engine knows of the kernels that are running. `only` is null unless there is exactly one.
-  // While one `notes_uses`, every access of a kernel comes here, and is noted in `uses`.
+  // While one `notes_uses`, what kernels read and write is noted for `uses`.
   void set_kernels(const Site* only, bool notes_uses);
 
   // The allocator has handed out a block. `is_kernels` if a kernel may use it.
   void allocated(AnyRange block, bool is_kernels);
   // Whether an access to the range could change the record or be reported. Safe in a signal handler.
-  [[nodiscard]] bool may_matter(AnyRange range) const;
+  [[nodiscard]] bool may_matter(AnyRange range, bool is_only_read) const;
   // For a copy that a routine makes. Each side is taken for the one that its memory belongs to.
   void copy(AnyAddress to, AnyRange from, std::uintptr_t pc);
 
@@ -44,7 +44,7 @@ class Observer {
   DeviceMemory device_memory{words};
   RebuiltFunctions functions;
   Reporter reporter;
-  UseLog uses;
+  UseLog uses{words.states};
   // Signal handlers have made more accesses than could wait.
   std::atomic<bool> has_lost_accesses = false;
 

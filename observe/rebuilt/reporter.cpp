@@ -40,18 +40,17 @@ bool unwind(Access& access) {
 
 }  // namespace
 
-bool Reporter::has_told(const Access& access) {
+const Answer* Reporter::earlier_answer(const Access& access) {
   const auto is_like = [&](const Told& each) {
     return each.pc == access.calls.front() && each.generation == generation_ &&
-           each.likeness == likeness_of(access) && each.extent.contains(access.bytes.begin);
+           each.likeness == likeness_of(access) && each.answer.extent.contains(access.bytes.begin);
   };
   Told& latest = this_thread.told[access.calls.front() * 0x9e3779b97f4a7c15 >> 60];
-  if (is_like(latest)) return true;
+  if (is_like(latest)) return &latest.answer;
   const std::scoped_lock held(lock_);
   const std::array<Told, kWays>& ways = told_of(access);
   const auto* found = std::ranges::find_if(ways, is_like);
-  if (found != ways.end()) latest = *found;
-  return found != ways.end();
+  return found == ways.end() ? nullptr : &(latest = *found).answer;
 }
 
 Answer Reporter::tell(Access& access) {
@@ -73,7 +72,7 @@ Answer Reporter::tell(Access& access) {
     auto* old = std::ranges::find_if(
         ways, [&](const Told& each) { return each.generation != generation_; });
     (old == ways.end() ? ways[++replaced_ % kWays] : *old) = {
-        access.calls.front(), likeness_of(access), generation_, answer->extent};
+        access.calls.front(), likeness_of(access), generation_, *answer};
   }
   if (in_handler && is_new_place && access.operation != Access::Operation::copy)
     listener_.queued_by_handler();

@@ -12,14 +12,6 @@
 
 namespace mapsan::rebuilt {
 
-// What the engine says of an access that it has been told of.
-struct Answer {
-  // It would say the same of the same instruction anywhere in this range, until the next construct.
-  AnyRange extent;
-  // That memory is for the side that has made the access to use, and its state should say so.
-  bool is_own = false;
-};
-
 // Where the accesses go.
 struct Listener {
   // Returns nothing if the thread is inside mapsan, and cannot take the access now.
@@ -34,7 +26,7 @@ class Reporter {
   explicit Reporter(Listener listener) : listener_(listener) {}
 
   // These two take the instruction from `access.calls`, to which the second adds its callers.
-  bool has_told(const Access& access);
+  const Answer* earlier_answer(const Access& access);
   Answer tell(Access& access);
   // From now on each access is told once more.
   void start_afresh() { generation_.fetch_add(1, std::memory_order_relaxed); }

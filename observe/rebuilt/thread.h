@@ -11,12 +11,22 @@
 
 namespace mapsan::rebuilt {
 
+// What the engine says of an access that it has been told of.
+struct Answer {
+  // It would say the same of the same instruction anywhere in this range, until the next construct.
+  AnyRange extent;
+  // That memory is for the side that has made the access to use, and its state should say so.
+  bool is_own = false;
+  // The host's code works in the device's place there.
+  bool counts_as_kernel = false;
+};
+
 // An access of which the engine has been told, and that stands for others like it.
 struct Told {
   std::uintptr_t pc = 0;
   std::uint64_t likeness = 0;
   std::uint64_t generation = 0;
-  AnyRange extent;
+  Answer answer;
 };
 
 // What the exact check keeps for each thread.

@@ -1,0 +1,34 @@
+#pragma once
+
+// GCC's headers forbid some names that the standard headers use, and depend on their own order.
+// clang-format off
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/interface.h"
+
+#include <gcc-plugin.h>
+#include <tree.h>
+#include <tree-pass.h>
+#include <context.h>
+#include <basic-block.h>
+#include <gimple.h>
+#include <gimple-iterator.h>
+#include <gimplify.h>
+#include <gimplify-me.h>
+#include <ssa.h>
+#include <stringpool.h>
+#include <attribs.h>
+#include <asan.h>
+#include <builtins.h>
+#include <cgraph.h>
+#include <diagnostic-core.h>
+#include <fold-const.h>
+#include <tree-cfg.h>
+#include <tree-eh.h>
+#include <tree-into-ssa.h>
+#include <varasm.h>
+// clang-format on

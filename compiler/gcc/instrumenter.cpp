@@ -1,0 +1,261 @@
+#include "compiler/gcc/instrumenter.h"
+
+#include "compiler/gcc/accesses.h"
+
+namespace mapsan::rebuilt {
+namespace {
+
+class Instrumenter {
+ public:
+  void run(function* body) {
+    const Accesses accesses = find_accesses(body);
+    free_dominance_info(CDI_DOMINATORS);
+    if (!accesses.single.empty()) read_checker(body);
+    for (const Access& access : accesses.single) check(access);
+    for (gimple* copy : accesses.copies) check_copy(copy);
+    for (gcall* call : accesses.calls) check_call(call);
+    mark_virtual_operands_for_renaming(body);
+  }
+
+ private:
+  // These add to the pending statements, which are then put in their place.
+
+  tree value(tree expression) {
+    gimple_seq steps = nullptr;
+    tree result = force_gimple_operand(unshare_expr(expression), &steps, true, nullptr);
+    gimple_seq_add_seq_without_update(&pending_, steps);
+    return result;
+  }
+
+  tree memory_at(tree type, tree address, std::size_t offset) {
+    return build2(MEM_REF, build_aligned_type(type, BITS_PER_UNIT), value(address),
+                  build_int_cst(build_pointer_type(char_type_node), offset));
+  }
+
+  tree own_load(tree type, tree address, std::size_t offset = 0) {
+    tree result = make_ssa_name(type);
+    gimple_seq_add_stmt_without_update(
+        &pending_, gimple_build_assign(result, memory_at(type, address, offset)));
+    return result;
+  }
+
+  static tree declare(const std::string& name, tree type) {
+    tree declaration = build_fn_decl(name.c_str(), type);
+    DECL_VISIBILITY(declaration) = VISIBILITY_HIDDEN;
+    DECL_VISIBILITY_SPECIFIED(declaration) = 1;
+    DECL_ATTRIBUTES(declaration) = tree_cons(get_identifier("leaf"), nullptr, nullptr);
+    // All calls must share one declaration.
+    const cgraph_node* known = cgraph_node::get_for_asmname(DECL_ASSEMBLER_NAME(declaration));
+    return known ? known->decl : cgraph_node::get_create(declaration)->decl;
+  }
+
+  tree call(const char* name, std::initializer_list<tree> arguments) {
+    auto_vec<tree> values;
+    std::vector<tree> types;
+    for (tree argument : arguments) {
+      values.safe_push(value(argument));
+      types.push_back(TREE_TYPE(argument));
+    }
+    tree type =
+        build_function_type_array(unsigned_type_node, static_cast<int>(types.size()), types.data());
+    gcall* made = gimple_build_call_vec(declare(name, type), values);
+    gimple_call_set_lhs(made, make_ssa_name(unsigned_type_node));
+    gimple_seq_add_stmt_without_update(&pending_, made);
+    return gimple_call_lhs(made);
+  }
+
+  gimple_seq take_pending(location_t line) {
+    gimple_seq_set_location(pending_, line);
+    return std::exchange(pending_, nullptr);
+  }
+
+  void insert_before(gimple* statement) {
+    gimple_stmt_iterator at = gsi_for_stmt(statement);
+    gsi_insert_seq_before(&at, take_pending(line_of(statement)), GSI_SAME_STMT);
+  }
+
+  // A load that the optimiser has moved out of a loop has lost its line, but what uses it has not.
+  static location_t line_of(gimple* statement) {
+    std::vector<gimple*> related = {statement};
+    for (std::size_t index = 0; index < std::min<std::size_t>(related.size(), 16); ++index) {
+      if (gimple_has_location(related[index])) return gimple_location(related[index]);
+      tree result = gimple_get_lhs(related[index]);
+      if (result && TREE_CODE(result) == SSA_NAME) find_users(result, related);
+    }
+    return DECL_SOURCE_LOCATION(current_function_decl);
+  }
+
+  static tree module_variable() {
+    tree name = get_identifier(MAPSAN_MODULE_SYMBOL);
+    if (const varpool_node* known = varpool_node::get_for_asmname(name)) return known->decl;
+    tree variable = build_decl(BUILTINS_LOCATION, VAR_DECL, name, ptr_type_node);
+    SET_DECL_ASSEMBLER_NAME(variable, name);
+    TREE_PUBLIC(variable) = DECL_EXTERNAL(variable) = DECL_ARTIFICIAL(variable) = 1;
+    TREE_ADDRESSABLE(variable) = DECL_VISIBILITY_SPECIFIED(variable) = 1;
+    DECL_VISIBILITY(variable) = VISIBILITY_HIDDEN;
+    return varpool_node::get_create(variable)->decl;
+  }
+
+  // The same code runs for the host and in kernels, so it asks the thread which it is.
+  void read_checker(function* body) {
+    tree word = pointer_sized_int_node;
+    tree checker = own_load(ptr_type_node, build_fold_addr_expr(module_variable()));
+    states_ = own_load(ptr_type_node, checker, offsetof(Checker, states));
+    mask_ = own_load(word, checker, offsetof(Checker, mask));
+    tree thread = value(build_call_expr(thread_pointer(), 0));
+    tree side = own_load(
+        unsigned_char_type_node,
+        fold_build_pointer_plus(thread, own_load(word, checker, offsetof(Checker, side_offset))));
+    expected_ = value(fold_build2(
+        MULT_EXPR, unsigned_type_node,
+        fold_build2(BIT_AND_EXPR, unsigned_type_node, fold_convert(unsigned_type_node, side),
+                    build_one_cst(unsigned_type_node)),
+        fold_convert(unsigned_type_node,
+                     own_load(word, checker, offsetof(Checker, expected_by_kernel)))));
+    gsi_insert_seq_on_edge_immediate(single_succ_edge(ENTRY_BLOCK_PTR_FOR_FN(body)),
+                                     take_pending(UNKNOWN_LOCATION));
+  }
+
+  // gfortran does not declare this built-in function.
+  static tree thread_pointer() {
+    if (!builtin_decl_explicit_p(BUILT_IN_THREAD_POINTER)) {
+      tree made = build_fn_decl("__builtin_thread_pointer",
+                                build_function_type_list(ptr_type_node, nullptr));
+      set_decl_built_in_function(made, BUILT_IN_NORMAL, BUILT_IN_THREAD_POINTER);
+      TREE_READONLY(made) = 1;
+      set_builtin_decl(BUILT_IN_THREAD_POINTER, made, true);
+    }
+    return builtin_decl_explicit(BUILT_IN_THREAD_POINTER);
+  }
+
+  // Returns a new block, which runs before or after the statement if `flag` is not 0. The pending
+  // statements compute the flag.
+  basic_block rarely(tree flag, gimple* statement, bool before) {
+    gimple_seq_add_stmt_without_update(
+        &pending_,
+        gimple_build_cond(NE_EXPR, flag, build_zero_cst(TREE_TYPE(flag)), nullptr, nullptr));
+    gimple_stmt_iterator at = gsi_for_stmt(statement);
+    basic_block rare = nullptr;
+    basic_block rest = nullptr;
+    gimple_stmt_iterator end = create_cond_insert_point(&at, before, false, true, &rare, &rest);
+    gsi_insert_seq_after(&end, take_pending(line_of(statement)), GSI_NEW_STMT);
+    return rare;
+  }
+
+  void fill(basic_block block, gimple* statement) {
+    gimple_stmt_iterator at = gsi_start_bb(block);
+    gsi_insert_seq_after(&at, take_pending(line_of(statement)), GSI_NEW_STMT);
+  }
+
+  tree with_bits(tree_code operation, tree flags, unsigned bits) {
+    return value(
+        fold_build2(operation, unsigned_type_node, flags, build_int_cst(unsigned_type_node, bits)));
+  }
+
+  // The token that the block `rare` has made, or 0 if that has not run.
+  static tree after(basic_block rare, tree token) {
+    gphi* merged = create_phi_node(make_ssa_name(unsigned_type_node), single_succ(rare));
+    for (edge entry : single_succ(rare)->preds) {
+      add_phi_arg(merged, entry->src == rare ? token : build_zero_cst(unsigned_type_node), entry,
+                  UNKNOWN_LOCATION);
+    }
+    return gimple_phi_result(merged);
+  }
+
+  // Tests the states of the access's words, and returns the token.
+  tree test(const Access& access, tree address, std::size_t size) {
+    tree word = pointer_sized_int_node;
+    const unsigned bits = 8 * std::max<unsigned>(size >> kWordShift, 1);
+    tree type = build_nonstandard_integer_type(bits, 1);
+    tree index = fold_build2(BIT_AND_EXPR, word,
+                             fold_build2(RSHIFT_EXPR, word, fold_convert(word, address),
+                                         build_int_cst(integer_type_node, kWordShift)),
+                             mask_);
+    tree place = value(fold_build_pointer_plus(states_, index));
+    const unsigned tested =
+        in_each_byte(tested_bits((access.how & kOperationBits) == kStore)) >> (32 - bits);
+    const auto differences = [&](tree states) {
+      return with_bits(BIT_AND_EXPR,
+                       fold_build2(BIT_XOR_EXPR, unsigned_type_node,
+                                   fold_convert(unsigned_type_node, states), expected_),
+                       tested);
+    };
+    gimple* statement = access.statement;
+    basic_block rare = rarely(differences(own_load(type, place)), statement, true);
+    const auto call_mapsan = [&] {
+      return call(kTestedSymbol,
+                  {address, access.place.size, build_int_cst(unsigned_type_node, access.how)});
+    };
+    if (size < (1U << kWordShift) || (access.how & kAtomic) != 0) {
+      tree token = call_mapsan();
+      fill(rare, statement);
+      return access.stores.empty() ? token : after(rare, token);
+    }
+    // The states are loaded again, so that the usual path need not keep them in a register.
+    tree states = own_load(type, place);
+    TREE_THIS_VOLATILE(gimple_assign_rhs1(SSA_NAME_DEF_STMT(states))) = 1;
+    tree differing = differences(states);
+    tree others = with_bits(BIT_AND_EXPR, differing, ~in_each_byte(kNotedBits));
+    fill(rare, statement);
+    basic_block calls = rarely(others, SSA_NAME_DEF_STMT(others), false);
+    tree token = call_mapsan();
+    fill(calls, statement);
+    basic_block notes = split_edge(find_edge(single_pred(calls), single_succ(calls)));
+    tree noted = value(fold_build2(BIT_XOR_EXPR, type, states, fold_convert(type, differing)));
+    gimple_seq_add_stmt_without_update(&pending_,
+                                       gimple_build_assign(memory_at(type, place, 0), noted));
+    fill(notes, statement);
+    return access.stores.empty() ? token : after(single_succ(calls), after(calls, token));
+  }
+
+  void check(const Access& access) {
+    const std::size_t size = tree_to_uhwi(access.place.size);
+    tree address = value(fold_convert(ptr_type_node, access.place.address));
+    tree token = nullptr;
+    if (is_tested_in_place(size, access.place.alignment)) {
+      token = test(access, address, size);
+    } else {
+      token = call(kAccessSymbol,
+                   {address, access.place.size, build_int_cst(unsigned_type_node, access.how)});
+      insert_before(access.statement);
+    }
+    for (gimple* store : access.stores) {
+      basic_block carries = rarely(token, store, false);
+      const Place to = place_of(gimple_assign_lhs(store));
+      call(kCarrySymbol, {to.address, to.size, token});
+      fill(carries, store);
+    }
+  }
+
+  void check_copy(gimple* copy) {
+    const Place to = place_of(gimple_assign_lhs(copy));
+    call(kCopySymbol, {to.address, place_of(gimple_assign_rhs1(copy)).address, to.size});
+    insert_before(copy);
+  }
+
+  void check_call(gcall* made) {
+    tree callee = gimple_call_fndecl(made);
+    std::string_view name = name_of(callee);
+    if (name.starts_with("__builtin_")) name.remove_prefix(std::strlen("__builtin_"));
+    if (starts_construct(name)) {
+      call(kFunctionSymbol, {});
+      insert_before(made);
+    } else if (is_wrapped(name) && fndecl_built_in_p(callee, BUILT_IN_NORMAL)) {
+      // As a built-in function it might become a few instructions, which nothing would check.
+      gimple_call_set_fndecl(made, declare("__wrap_" + std::string(name), TREE_TYPE(callee)));
+      gimple_call_reset_alias_info(made);
+      update_stmt(made);
+    }
+  }
+
+  gimple_seq pending_ = nullptr;
+  tree states_ = nullptr;
+  tree mask_ = nullptr;
+  tree expected_ = nullptr;
+};
+
+}  // namespace
+
+void instrument(function* body) { Instrumenter().run(body); }
+
+}  // namespace mapsan::rebuilt
