@@ -75,6 +75,8 @@ struct Checker {
   void (*copy)(const void* to, const void* from, std::size_t size, unsigned how, const void* pc);
   // Shows that the function at `pc` was rebuilt.
   void (*note_function)(const void* pc);
+  // Before a construct, from GCC's plugin: a line for each map item, with its variable.
+  void (*note_names)(const char* names, bool is_fortran);
 };
 
 // There is one in each rebuilt executable, library or device image.
@@ -99,6 +101,8 @@ constexpr const char* kTestedSymbol = "__mapsan_tested_access";
 constexpr const char* kCarrySymbol = "__mapsan_carry";
 constexpr const char* kCopySymbol = "__mapsan_copy";
 constexpr const char* kFunctionSymbol = "__mapsan_function";
+// The same, with the arguments of `note_names`.
+constexpr const char* kConstructSymbol = "__mapsan_construct";
 
 // The linker sends calls of these to the support library, which has them with "__wrap_" in front.
 constexpr std::array<std::string_view, 15> kWrapped = {

@@ -38,6 +38,8 @@ void handle(EngineState& state, const event::RoutineBegins& event) {
   state.tallies.count(Tally::Of::api_calls);
   meet_device(state, call.target.device);
   if (call.routine == Routine::copy) meet_device(state, call.source.device);
+  if (state.options.level == Level::access && !state.exact.observer())
+    state.tallies.count_not_exact(call.site);
   Dispatch::run(state, [&](Dispatch& dispatch) {
     audit::before_routine(dispatch, call);
     event.table_changes = state.audit.changes().finished;

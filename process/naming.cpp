@@ -71,7 +71,7 @@ const Name* Naming::by_allocation(HostAddress address) {
        .recovered = true});
 }
 
-std::vector<const Name*> Naming::look_up(const Construct& construct, Known& known) {
+std::vector<const Name*> Naming::look_up(const Construct& construct, Known& known, ItemNames told) {
   std::vector<Symbols::Wanted> wanted;
   std::vector<const Item*> items;
   std::size_t arguments = 0;
@@ -97,7 +97,14 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
     const Item& item = *items[index];
     std::optional<Name>& name = found[index];
     const bool passed = item.name && !item.name->expression.empty();
-    if (passed) {
+    // In optimised code the debug information may lack the variable, or know only another pointer to it.
+    const std::string_view compiled = told.of_item(item.argument);
+    if (!compiled.empty() && (!name || !name->layout ||
+                              (mentions(known.directive, root_variable(compiled)) &&
+                               !mentions(known.directive, root_variable(name->expression))))) {
+      names[item.argument] = known.bare[item.argument] = keep(
+          {.expression = std::string(compiled), .recovered = true, .fortran = told.is_fortran});
+    } else if (passed) {
       Name completed = *item.name;
       if (name) completed.layout = name->layout;
       if (name && name->layout && name->layout->storage == item.range) {
@@ -123,13 +130,13 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
   return names;
 }
 
-void Naming::name_items(Construct& construct) {
+void Naming::name_items(Construct& construct, ItemNames told) {
   const std::size_t ranges = hash_of_ranges(construct);
   const std::scoped_lock held(lock_named(LockName::names));
   Known& known = known_at(*construct.site);
   auto variant = std::ranges::find(known.variants, ranges, &Variant::ranges);
   if (variant == known.variants.end() && known.variants.size() < caps::kNamedAddressSets)
-    variant = known.variants.insert(variant, {ranges, look_up(construct, known)});
+    variant = known.variants.insert(variant, {ranges, look_up(construct, known, told)});
   const auto& names = variant == known.variants.end() ? known.bare : variant->by_argument;
   for (Item& item : construct.items) {
     if (item.list == 0 && item.argument < names.size() && names[item.argument]) {

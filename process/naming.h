@@ -20,7 +20,7 @@ class Naming {
   explicit Naming(Symbols& symbols) : symbols_(symbols) {}
 
   // Called in the frame of the construct's hook.
-  void name_items(Construct& construct);
+  void name_items(Construct& construct, ItemNames told = {});
   // Whether the construct's directive has a section of the item's variable; nothing if its source
   // cannot be read.
   std::optional<bool> has_section(const Site& site, const Item& item);
@@ -46,7 +46,7 @@ class Naming {
   };
 
   Known& known_at(const Site& site);
-  std::vector<const Name*> look_up(const Construct& construct, Known& known);
+  std::vector<const Name*> look_up(const Construct& construct, Known& known, ItemNames told);
   const Name* by_allocation(HostAddress address);
   const Name* keep(Name name) { return &names_.emplace_back(std::move(name)); }
 

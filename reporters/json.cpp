@@ -188,7 +188,7 @@ void read_summary(const json& summary, Report& report) {
   report.on_host = summary.value("constructs_on_host", report.on_host);
   report.stale_arrays = summary.value("stale_arrays", report.stale_arrays);
   // The releases without this figure had no exact check.
-  report.not_exact = summary.value("constructs_not_exact", report.constructs);
+  report.not_exact = summary.value("not_exact", report.constructs + report.api_calls);
   report.not_rebuilt = summary.value("not_rebuilt", report.not_rebuilt);
   report.runtimes = summary.value("runtimes", report.runtimes);
   report.devices = summary.value("devices", report.devices);
@@ -233,7 +233,7 @@ std::string format_json(const Report& report) {
                      {"constructs_on_host", report.on_host},
                      {"stale_arrays", report.stale_arrays},
                      {"accesses", kAccessesNames.at(static_cast<std::size_t>(report.accesses()))},
-                     {"constructs_not_exact", report.not_exact},
+                     {"not_exact", report.not_exact},
                      {"not_rebuilt", report.not_rebuilt},
                      {"errors", report.count(Severity::error)},
                      {"warnings", report.count(Severity::warning)},

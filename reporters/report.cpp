@@ -158,7 +158,8 @@ Accesses Report::accesses() const {
   const auto leaves_some_out = [](const Unchecked& gap) {
     return gap.fails_strict || gap.is_at_cap;
   };
-  return not_exact > 0 || !offloaded() || std::ranges::any_of(unchecked, leaves_some_out)
+  return not_exact > 0 || (constructs > 0 && !offloaded()) ||
+                 std::ranges::any_of(unchecked, leaves_some_out)
              ? Accesses::some
              : Accesses::all;
 }

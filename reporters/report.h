@@ -102,7 +102,7 @@ class Report {
   std::uint64_t on_host = 0;
   // Arrays whose host copy may have been out of date, in a run whose level does not see the host read them.
   std::uint64_t stale_arrays = 0;
-  // Constructs for which the exact check was not made.
+  // Constructs and calls for which the exact check was not made.
   std::uint64_t not_exact = 0;
   std::set<std::string> not_rebuilt;
   std::set<std::string> runtimes;

@@ -24,6 +24,8 @@ struct Skip {
 struct CopyHistory {
   std::optional<Skip> skipped_to;
   std::optional<Skip> skipped_from;
+  // What the host has sent, from the first byte to the last.
+  HostRange sent;
   // A finding has named the skipped copy back already.
   bool is_reported = false;
   // The use_device_ptr and use_device_addr regions that are open, and the latest to begin.

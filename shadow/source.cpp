@@ -47,6 +47,12 @@ std::string_view without_trailing_subscripts(std::string_view expression) {
   return expression;
 }
 
+std::string_view ItemNames::of_item(std::size_t number) const {
+  std::string_view rest = lines;
+  for (; number > 0 && !rest.empty(); --number) rest.remove_prefix(rest.find('\n') + 1);
+  return rest.substr(0, rest.find('\n'));
+}
+
 bool in_identifier(char c) {
   const auto byte = static_cast<unsigned char>(c);
   return is_digit(c) || c == '_' || byte >= 0x80 ||

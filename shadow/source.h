@@ -40,6 +40,15 @@ struct Name {
   bool fortran = false;
 };
 
+// What mapsan's plugin for GCC has told of a construct: a line for each map item, with its variable.
+struct ItemNames {
+  std::string_view lines;
+  bool is_fortran = false;
+
+  // Empty if the item is the compiler's own.
+  [[nodiscard]] std::string_view of_item(std::size_t number) const;
+};
+
 // False also for a stand-in such as "<allocated at a.c:3>", which no directive could name.
 inline bool is_variable(const Name* name) { return name && !name->expression.starts_with('<'); }
 

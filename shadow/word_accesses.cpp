@@ -42,6 +42,8 @@ void WordAccesses::store(AnyRange run, WordState state, Cause cause) {
       const AnyRange other = pair.other_side(part, side);
       make_stale(other, pair.is_exchanged ? part.begin : other.begin, cause);
       if (!pair.has_stored[side].load(std::memory_order_relaxed)) pair.has_stored[side] = true;
+      if (!side && pair.has_run_since_host_store.load(std::memory_order_relaxed))
+        pair.has_run_since_host_store = false;
     });
     // A declare-target variable's device copy is found only at the first construct.
     if (!found.pair && state == on_host(Value::equal)) states_.set_cause(part, state, cause);

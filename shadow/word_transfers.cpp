@@ -109,28 +109,26 @@ AnyRange WordTransfers::drop(AnyRange host) {
   return span;
 }
 
-AnyRange WordTransfers::to_device(AnyRange range, bool wants_old_values) {
-  // Programs reset an array by sending it again. One that has changed a part of it on the host means to send
-  // that part, and the device's other changes are lost by mistake.
-  bool host_has_changes = false;
-  bool device_has_changes = false;
-  for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
-    device_has_changes |= host.is_stale();
-    host_has_changes =
-        host_has_changes ||
-        (device.is_stale() &&
-         std::memcmp(run.begin.pointer(), device_side(run).begin.pointer(), run.size) != 0);
+bool WordTransfers::host_has_changes(AnyRange range) {
+  bool found = false;
+  for_each_run(range, [&](AnyRange run, WordState /*host*/, WordState device) {
+    found = found ||
+            (device.is_stale() &&
+             std::memcmp(run.begin.pointer(), device_side(run).begin.pointer(), run.size) != 0);
   });
+  return found;
+}
+
+AnyRange WordTransfers::to_device(AnyRange range, bool is_reset) {
   AnyRange lost;
   for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
     const bool overwrites = host.is_stale() && is_newer(device);
-    if (overwrites && host_has_changes) {
+    if (overwrites && !is_reset) {
       widen(lost, pass_on(run, host, Copied::over_device_write));
     } else if (overwrites) {
       widen(lost, drop(run));
       states_.set(device_side(run), on_device(Value::equal));
-    } else if (host.value() == Value::not_awaited ||
-               (host.value() == Value::dropped && wants_old_values)) {
+    } else if (host.value() == Value::not_awaited || (host.value() == Value::dropped && is_reset)) {
       states_.set(device_side(run), on_device(Value::equal));
     } else if (host.load_matters()) {
       pass_on(run, host, Copied::to_device);
@@ -151,10 +149,13 @@ AnyRange WordTransfers::to_host(AnyRange range, Cause transfer) {
     });
   }
   for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
-    if (device.value() == Value::stale && host.value() == Value::copy_of_stale) {
+    // Programs wipe a result on the host, or compute a reference there, before they fetch the device's.
+    const bool is_older =
+        device.value() == Value::stale || (device.is_stale() && pair_.has_run_since_host_store);
+    if (is_older && host.value() == Value::copy_of_stale) {
       // The host's wrong value is replaced by an older one, and the first mistake is the cause of both.
       states_.keep_values(run, values_at(device_side(run).begin));
-    } else if (device.value() == Value::stale) {
+    } else if (is_older) {
       widen(lost, pass_on(device_side(run), device, Copied::over_host_write));
     } else if (device.is_unset() || device.is_copy()) {
       pass_on(device_side(run), device, Copied::to_host);

@@ -29,9 +29,11 @@ class WordTransfers {
   WordTransfers(Words& words, CopyPair& pair, NumberCopy number_copy)
       : words_(words), states_(words.states), pair_(pair), number_copy_(std::move(number_copy)) {}
 
-  // With `wants_old_values`, the host's dropped words are what the program means to send. Returns the span
-  // of the device's changes that are overwritten.
-  AnyRange to_device(AnyRange range, bool wants_old_values);
+  // Whether the host has changed any of the range since the device last had its values.
+  bool host_has_changes(AnyRange range);
+  // With `is_reset`, the program means to send the host's older values. Returns the span of the device's
+  // changes that are overwritten.
+  AnyRange to_device(AnyRange range, bool is_reset);
   // Likewise returns the span of the host's changes. `transfer` makes the copies on other devices stale.
   AnyRange to_host(AnyRange range, Cause transfer);
   // Returns the span of the device's changes that never reach the host.

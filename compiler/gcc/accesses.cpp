@@ -132,23 +132,16 @@ void find_users(tree value, std::vector<gimple*>& users) {
 
 Accesses find_accesses(function* body) {
   Accesses found;
-  basic_block block = nullptr;
-  FOR_EACH_BB_FN(block, body) {
-    for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
-      gimple* statement = gsi_stmt(at);
-      if (auto* call = dyn_cast<gcall*>(statement)) {
-        found.calls.push_back(call);
-        add_call(call, found.single);
-      } else if (gimple_assign_single_p(statement) && !gimple_clobber_p(statement)) {
-        const bool loads = is_checked(gimple_assign_rhs1(statement));
-        const bool stores = is_checked(gimple_assign_lhs(statement));
-        if (loads && stores) found.copies.push_back(statement);
-        if (loads && !stores) found.single.push_back(load_of(statement));
-        if (stores && !loads)
-          found.single.push_back({statement, place_of(gimple_assign_lhs(statement)), kStore});
-      }
-    }
-  }
+  for_each_statement(body, [&](gimple* statement) {
+    if (auto* call = dyn_cast<gcall*>(statement)) return add_call(call, found.single);
+    if (!gimple_assign_single_p(statement) || gimple_clobber_p(statement)) return;
+    const bool loads = is_checked(gimple_assign_rhs1(statement));
+    const bool stores = is_checked(gimple_assign_lhs(statement));
+    if (loads && stores) found.copies.push_back(statement);
+    if (loads && !stores) found.single.push_back(load_of(statement));
+    if (stores && !loads)
+      found.single.push_back({statement, place_of(gimple_assign_lhs(statement)), kStore});
+  });
   return found;
 }
 

@@ -25,7 +25,6 @@ struct Accesses {
   std::vector<Access> single;
   // Assignments from memory to memory.
   std::vector<gimple*> copies;
-  std::vector<gcall*> calls;
 };
 
 Accesses find_accesses(function* body);
@@ -33,8 +32,18 @@ Place place_of(tree reference);
 // Adds the statements that use a value, or a plain copy of it.
 void find_users(tree value, std::vector<gimple*>& users);
 
+template <typename Visit>
+void for_each_statement(function* body, const Visit& visit) {
+  basic_block block = nullptr;
+  FOR_EACH_BB_FN(block, body) {
+    for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
+      visit(gsi_stmt(at));
+  }
+}
+
 inline std::string_view name_of(tree declaration) {
-  return declaration && DECL_NAME(declaration) ? IDENTIFIER_POINTER(DECL_NAME(declaration)) : "";
+  tree name = declaration && DECL_P(declaration) ? DECL_NAME(declaration) : declaration;
+  return name && TREE_CODE(name) == IDENTIFIER_NODE ? IDENTIFIER_POINTER(name) : "";
 }
 
 }  // namespace mapsan::rebuilt

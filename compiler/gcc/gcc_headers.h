@@ -4,6 +4,7 @@
 // clang-format off
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,6 +28,7 @@
 #include <cgraph.h>
 #include <diagnostic-core.h>
 #include <fold-const.h>
+#include <langhooks.h>
 #include <tree-cfg.h>
 #include <tree-eh.h>
 #include <tree-into-ssa.h>

@@ -1,19 +1,46 @@
 #include "compiler/gcc/instrumenter.h"
 
 #include "compiler/gcc/accesses.h"
+#include "compiler/gcc/item_names.h"
 
 namespace mapsan::rebuilt {
 namespace {
+
+std::string_view callee_of(gcall* call) {
+  constexpr std::string_view kBuiltIn = "__builtin_";
+  const std::string_view name = name_of(gimple_call_fndecl(call));
+  return name.substr(name.starts_with(kBuiltIn) ? kBuiltIn.size() : 0);
+}
+
+std::vector<gcall*> calls_in(function* body) {
+  std::vector<gcall*> calls;
+  for_each_statement(body, [&](gimple* statement) {
+    if (auto* call = dyn_cast<gcall*>(statement)) calls.push_back(call);
+  });
+  return calls;
+}
 
 class Instrumenter {
  public:
   void run(function* body) {
     const Accesses accesses = find_accesses(body);
+    const std::vector<gcall*> calls = calls_in(body);
     free_dominance_info(CDI_DOMINATORS);
     if (!accesses.single.empty()) read_checker(body);
     for (const Access& access : accesses.single) check(access);
     for (gimple* copy : accesses.copies) check_copy(copy);
-    for (gcall* call : accesses.calls) check_call(call);
+    for (gcall* call : calls) check_call(call);
+    mark_virtual_operands_for_renaming(body);
+  }
+
+  void announce_constructs(function* body) {
+    for (gcall* made : calls_in(body)) {
+      if (!starts_construct(callee_of(made))) continue;
+      const std::string names = item_names(body, made);
+      call(kConstructSymbol, {build_string_literal(names.size() + 1, names.c_str()),
+                              build_int_cst(unsigned_type_node, lang_GNU_Fortran() ? 1 : 0)});
+      insert_before(made);
+    }
     mark_virtual_operands_for_renaming(body);
   }
 
@@ -235,12 +262,8 @@ class Instrumenter {
 
   void check_call(gcall* made) {
     tree callee = gimple_call_fndecl(made);
-    std::string_view name = name_of(callee);
-    if (name.starts_with("__builtin_")) name.remove_prefix(std::strlen("__builtin_"));
-    if (starts_construct(name)) {
-      call(kFunctionSymbol, {});
-      insert_before(made);
-    } else if (is_wrapped(name) && fndecl_built_in_p(callee, BUILT_IN_NORMAL)) {
+    const std::string_view name = callee_of(made);
+    if (is_wrapped(name) && fndecl_built_in_p(callee, BUILT_IN_NORMAL)) {
       // As a built-in function it might become a few instructions, which nothing would check.
       gimple_call_set_fndecl(made, declare("__wrap_" + std::string(name), TREE_TYPE(callee)));
       gimple_call_reset_alias_info(made);
@@ -255,6 +278,8 @@ class Instrumenter {
 };
 
 }  // namespace
+
+void announce_constructs(function* body) { Instrumenter().announce_constructs(body); }
 
 void instrument(function* body) { Instrumenter().run(body); }
 

@@ -10,6 +10,18 @@
 namespace mapsan::rebuilt {
 namespace {
 
+class AnnounceConstructs final : public gimple_opt_pass {
+ public:
+  AnnounceConstructs()
+      : gimple_opt_pass({.type = GIMPLE_PASS,
+                         .name = "mapsan_constructs",
+                         .properties_required = PROP_ssa | PROP_cfg,
+                         .todo_flags_finish = TODO_update_ssa | TODO_rebuild_cgraph_edges},
+                        g) {}
+
+  unsigned execute(function* body) override { return announce_constructs(body), 0; }
+};
+
 class CheckAccesses final : public gimple_opt_pass {
  public:
   explicit CheckAccesses(bool for_optimised)
@@ -42,6 +54,8 @@ class CheckAccesses final : public gimple_opt_pass {
     return 1;
   }
   if ((flag_sanitize & SANITIZE_THREAD) != 0) error("%s", kOtherSanitizer);
+  register_pass_info early{new AnnounceConstructs, "ssa", 1, PASS_POS_INSERT_AFTER};
+  register_callback(plugin->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &early);
   for (const bool optimised : {true, false}) {
     register_pass_info pass{new CheckAccesses(optimised), optimised ? "asan" : "asan0", 0,
                             PASS_POS_INSERT_BEFORE};

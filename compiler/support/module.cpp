@@ -14,7 +14,8 @@ constexpr Checker kNoChecker = {
     .access = [](const void*, std::size_t, unsigned, const void*) { return 0U; },
     .carry = [](const void*, std::size_t, std::uint32_t) {},
     .copy = [](const void*, const void*, std::size_t, unsigned, const void*) {},
-    .note_function = [](const void*) {}};
+    .note_function = [](const void*) {},
+    .note_names = [](const char*, bool) {}};
 
 [[gnu::constructor(101)]] void tell_mapsan() {
   const auto tell = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "mapsan_module_loaded"));
@@ -52,6 +53,11 @@ void __mapsan_copy(const void* to, const void* from, std::size_t size) {
 }
 
 void __mapsan_function() { checker().note_function(MAPSAN_CALLER); }
+
+void __mapsan_construct(const char* names, unsigned is_fortran) {
+  checker().note_function(MAPSAN_CALLER);
+  checker().note_names(names, is_fortran != 0);
+}
 
 }  // extern "C"
 

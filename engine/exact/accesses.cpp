@@ -133,7 +133,7 @@ void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFa
   } else if (access.state.is_stale() && mapping) {
     CopyPair* pair = pair_of(*mapping);
     if (pair && is_attached_by_kernel(model, *pair, access.bytes)) {
-      transfers(dispatch, *pair, nullptr).leave_alone(access.bytes);
+      transfers(*pair).leave_alone(access.bytes);
       facts.place = Place::own;
       return;
     }
@@ -163,10 +163,11 @@ void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFa
   }
 }
 
-void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, WordFacts& facts) {
+void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, const Mapping* mapping,
+                                  WordFacts& facts) {
   const Model& model = dispatch.model;
   const DeviceAddress address(access.bytes.begin.value());
-  const Mapping* mapping = model.copy_holding(address);
+  if (!mapping) mapping = model.copy_holding(address);
   if (const CopyPair* pair =
           mapping ? nullptr : words().pairs.find(access.bytes.begin, true).pair) {
     // Otherwise another host thread has used a variable whose copy is in its place, as the summary says.
@@ -277,7 +278,7 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
     facts.place = Place::own;
 }
 
-WordFacts ExactCheck::facts_of(Dispatch& dispatch, const Access& access) {
+WordFacts ExactCheck::facts_of(Dispatch& dispatch, const Access& access, const Mapping* known) {
   WordFacts facts{.range = bytes_of(access)};
   if (!access.state.is_copy()) {
     facts.store = words().store_numbered(access.cause);
@@ -285,7 +286,7 @@ WordFacts ExactCheck::facts_of(Dispatch& dispatch, const Access& access) {
     facts.first_copy = copies_[access.cause].first;
   }
   if (access.state.on_device()) {
-    add_device_facts(dispatch, access, facts);
+    add_device_facts(dispatch, access, known, facts);
   } else if (access.by_kernel) {
     add_facts_for_kernel(dispatch, access, facts);
   } else {

@@ -49,14 +49,6 @@ bool is_copied_back_whole(const Plan& plan, const Mapping& mapping) {
          });
 }
 
-// A kernel or a region in a loop may well work on a fresh copy of its input each time.
-bool wants_old_values(const Model& model, const Mapping& mapping, HostRange range,
-                      const Site* site) {
-  const DroppedArrays::Array* dropped = model.dropped.in(range);
-  return !dropped || dropped->serial == mapping.serial || dropped->mapped.site == mapping.site ||
-         dropped->missing.unmapped == site;
-}
-
 // With `unnamed`, also those that the kernel can reach without naming them.
 std::vector<Mapping*> mappings_of(const Model& model, const Plan& kernel, bool unnamed) {
   std::vector<Mapping*> mappings = kernel.mappings();
@@ -88,7 +80,8 @@ void note_skip(const Plan& plan, const Step& step, CopyPair& pair) {
 
 void name_blocks_and_associations(Model& model, const Plan& plan) {
   for (const Step& step : plan.steps) {
-    if (step.mapping && step.mapping->origin == Origin::association && !step.mapping->name)
+    if (step.mapping && step.mapping->origin == Origin::association &&
+        !is_variable(step.mapping->name) && step.item->name)
       step.mapping->name = step.item->name;
   }
   for (const Item& item : plan.construct.items) {
@@ -125,8 +118,9 @@ CopyPair* ExactCheck::pair_of(const Mapping& mapping) const {
   return pair && pair->places[0] == copy ? pair : nullptr;
 }
 
-WordTransfers ExactCheck::transfers(Dispatch& dispatch, CopyPair& pair, const Site* site) {
-  return {words(), pair, [this, &dispatch, site](Copied how, const BadBytes& source) {
+WordTransfers ExactCheck::transfers(Dispatch& dispatch, CopyPair& pair, const Mapping& mapping,
+                                    const Site* site) {
+  return {words(), pair, [this, &dispatch, &mapping, site](Copied how, const BadBytes& source) {
             const Access access{.operation = Access::Operation::copy,
                                 .by_kernel = source.state.on_device(),
                                 .size = source.range.size,
@@ -135,7 +129,7 @@ WordTransfers ExactCheck::transfers(Dispatch& dispatch, CopyPair& pair, const Si
                                 .cause = source.cause};
             const Cause number = words().number_of(
                 reinterpret_cast<std::uintptr_t>(site) + static_cast<unsigned>(how), source);
-            note_first_copy(number, {how, site, access, facts_of(dispatch, access)});
+            note_first_copy(number, {how, site, access, facts_of(dispatch, access, &mapping)});
             return number;
           }};
 }
@@ -160,7 +154,7 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
   // The runtime may have removed a mapping of which mapsan was unsure.
   for (const bool on_device : {false, true}) {
     for (CopyPair* old : words().pairs.overlapping(on_device ? copy : host, on_device)) {
-      if (old->device == mapping.device_number) remove_pair(dispatch, *old);
+      if (old->device == mapping.device_number) remove_pair(*old);
     }
   }
   CopyPair& pair = words().pairs.add(
@@ -171,21 +165,35 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
     pair.is_copied_back = is_copied_back_whole(*made_by, mapping);
   } else if (mapping.origin == Origin::global && !mapping.contents_began) {
     mapping.contents_began = true;
-    transfers(dispatch, pair, nullptr).start_variable();
+    transfers(pair).start_variable();
   } else {
     const auto earlier = earlier_associations_.find(mapping.device);
     const bool is_reused = mapping.origin == Origin::association &&
                            earlier != earlier_associations_.end() &&
                            earlier->second != mapping.host.begin;
-    transfers(dispatch, pair, mapping.site).start_association(is_reused);
+    transfers(dispatch, pair, mapping, mapping.site).start_association(is_reused);
   }
   return &pair;
 }
 
 // Nothing more is known of which side is current.
-void ExactCheck::remove_pair(Dispatch& dispatch, CopyPair& pair) {
-  transfers(dispatch, pair, nullptr).leave_alone(pair.range(false));
+void ExactCheck::remove_pair(CopyPair& pair) {
+  transfers(pair).leave_alone(pair.range(false));
   words().pairs.remove(pair);
+}
+
+// A benchmark or a search sends the same input again and again, over what kernels have made of it. That is not
+// what is meant where the program has changed a part of it, or has fetched the device's values at other times.
+bool ExactCheck::is_reset(const Model& model, const Mapping& mapping, CopyPair& pair,
+                          HostRange range, const Site* site) {
+  if (transfers(pair).host_has_changes(any_side(range)))
+    return fetched_items_.erase(pair.item), false;
+  if (fetched_items_.contains(pair.item)) return false;
+  const DroppedArrays::Array* dropped = model.dropped.in(range);
+  if (dropped && dropped->serial != mapping.serial)
+    return dropped->mapped.site == mapping.site || dropped->missing.unmapped == site;
+  return mapping.origin == Origin::global ||
+         (mapping.history && mapping.history->sent.contains(range));
 }
 
 void ExactCheck::copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Copy direction,
@@ -193,12 +201,18 @@ void ExactCheck::copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Cop
   CopyPair* pair = pair_of(mapping);
   if (!pair) return;
   range = range.intersection(mapping.storage());
-  WordTransfers moved = transfers(dispatch, *pair, site);
+  WordTransfers moved = transfers(dispatch, *pair, mapping, site);
   const bool to_host = direction == Copy::to_host;
   const HostRange lost =
       as_host(to_host ? moved.to_host(any_side(range), words().number_of(Store{.construct = site}))
                       : moved.to_device(any_side(range),
-                                        wants_old_values(dispatch.model, mapping, range, site)));
+                                        is_reset(dispatch.model, mapping, *pair, range, site)));
+  if (to_host) {
+    fetched_items_.insert(pair->item);
+  } else if (!pair->is_copied_back) {
+    HostRange& sent = history_of(mapping).sent;
+    sent = sent.empty() ? range : sent.hull(range);
+  }
   if (mapping.attachments) {
     for (auto each = mapping.attachments->lower_bound(range.begin);
          each != mapping.attachments->end() && each->first < range.end(); ++each)
@@ -231,12 +245,12 @@ void ExactCheck::unmap(Dispatch& dispatch, Mapping& mapping, const Site* site) {
   CopyPair* pair = pair_of(mapping);
   if (!pair) return;
   const std::optional<Frame> frame = mapping.lifetime ? mapping.lifetime->frame : std::nullopt;
-  if (frame && dispatch.facts.has_returned(*frame, false)) return remove_pair(dispatch, *pair);
+  if (frame && dispatch.facts.has_returned(*frame, false)) return remove_pair(*pair);
   const std::optional<Skip> skip =
       mapping.history && !mapping.history->is_reported && !pair->has_stored[1]
           ? mapping.history->skipped_from
           : std::nullopt;
-  const HostRange lost = as_host(transfers(dispatch, *pair, site).unmap());
+  const HostRange lost = as_host(transfers(*pair).unmap());
   words().pairs.remove(*pair);
   if (lost.empty()) return;
   check_lost_changes(dispatch.context, Mapped(mapping), skip, site, lost, true, dispatch.results);
@@ -255,7 +269,7 @@ void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
     if (step.action == Action::create) {
       run.traps.new_blocks.push_back({step.range.size + mapping->device_padding, !step.copies()});
     } else if (!can_be_followed(*mapping)) {
-      if (CopyPair* pair = pair_of(*mapping)) remove_pair(dispatch, *pair);
+      if (CopyPair* pair = pair_of(*mapping)) remove_pair(*pair);
       if (mapping->doubt.about_counts()) {
         dispatch.results.unchecked.push_back(
             {"the accesses to some mappings",
@@ -292,8 +306,9 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
     if (!pair) continue;
     if (step.copies() && mapping->serial >= first_new && mapping->origin != Origin::global)
       copy(dispatch, *mapping, step.range, step.copy, plan.construct.site, false);
-    if (pair->is_copied_back) transfers(dispatch, *pair, nullptr).let_kernel_store();
-    if (step.copy == Copy::skipped_already_present && !mapping->history)
+    if (pair->is_copied_back) transfers(*pair).let_kernel_store();
+    if (step.copy == Copy::skipped_already_present &&
+        !(mapping->history && mapping->history->skipped_to))
       note_skip(plan, step, *pair);
   }
   for (const Step& step : plan.latest()) {
@@ -303,7 +318,7 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
           pointer.empty() ? nullptr
                           : dispatch.model.shadow.holder(plan.construct.device, pointer.begin);
       if (CopyPair* pair = holder ? pair_of(*holder) : nullptr)
-        transfers(dispatch, *pair, nullptr).leave_alone(any_side(pointer));
+        transfers(*pair).leave_alone(any_side(pointer));
     }
   }
 }
@@ -321,8 +336,7 @@ void ExactCheck::find_unseen_stores(Dispatch& dispatch, const ConstructRun& run,
     if (!pair || pair->is_copied_back || pair->is_exchanged ||
         (plan.shares(*mapping) && run.is_rebuilt))
       continue;
-    transfers(dispatch, *pair, nullptr)
-        .find_unseen_stores(on_device, is_unsure ? std::nullopt : std::optional(cause));
+    transfers(*pair).find_unseen_stores(on_device, is_unsure ? std::nullopt : std::optional(cause));
   }
 }
 
@@ -345,8 +359,8 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
     for (const DeviceAddress given : std::exchange(addresses_given_, {})) {
       const Mapping* mapping = dispatch.model.copy_holding(given);
       if (CopyPair* pair = mapping && kernels_.empty() ? pair_of(*mapping) : nullptr) {
-        transfers(dispatch, *pair, nullptr)
-            .find_unseen_stores(true, words().number_of(Store{.construct = mapping->last_user}));
+        transfers(*pair).find_unseen_stores(
+            true, words().number_of(Store{.construct = mapping->last_user}));
       }
     }
   }
@@ -407,7 +421,10 @@ void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
   rebuilt::this_thread.kernel = outer ? outer->plan.construct.site : nullptr;
   rebuilt::this_thread.kernel_stack = AnyAddress(outer);
   tell_observer_of_kernels();
-  for (Mapping* mapping : run.plan.mappings()) mapping->last_user = run.plan.construct.site;
+  for (Mapping* mapping : run.plan.mappings()) {
+    mapping->last_user = run.plan.construct.site;
+    if (CopyPair* pair = pair_of(*mapping)) pair->has_run_since_host_store = true;
+  }
   // Of the uses that kernels beside each other have made, only those of its own mappings are surely its own.
   for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, run.plan, was_alone)
                                                : std::vector<Mapping*>()) {

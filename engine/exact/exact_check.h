@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <map>
 #include <memory>
 #include <thread>
@@ -81,14 +82,18 @@ class ExactCheck {
   [[nodiscard]] Words& words() const { return observer()->words; }
   // Null unless the mapping's words are followed.
   [[nodiscard]] CopyPair* pair_of(const Mapping& mapping) const;
-  // `site` is that of the transfer.
-  WordTransfers transfers(Dispatch& dispatch, CopyPair& pair, const Site* site);
+  WordTransfers transfers(CopyPair& pair) const { return {words(), pair, {}}; }
+  // For a transfer at `site`, which may copy bad bytes.
+  WordTransfers transfers(Dispatch& dispatch, CopyPair& pair, const Mapping& mapping,
+                          const Site* site);
 
   // constructs.cpp
   CopyPair* add_pair(Dispatch& dispatch, Mapping& mapping, const Plan* made_by);
-  void remove_pair(Dispatch& dispatch, CopyPair& pair);
+  void remove_pair(CopyPair& pair);
   void before_copies(Dispatch& dispatch, ConstructRun& run);
   void after_copies(Dispatch& dispatch, ConstructRun& run);
+  bool is_reset(const Model& model, const Mapping& mapping, CopyPair& pair, HostRange range,
+                const Site* site);
   void copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Copy direction, const Site* site,
             bool is_update);
   void unmap(Dispatch& dispatch, Mapping& mapping, const Site* site);
@@ -97,9 +102,11 @@ class ExactCheck {
 
   // accesses.cpp
   [[nodiscard]] const RunningKernel* kernel_of(const Access& access) const;
-  WordFacts facts_of(Dispatch& dispatch, const Access& access);
+  // `known` is the mapping whose device copy has the bytes, where the model may have removed it already.
+  WordFacts facts_of(Dispatch& dispatch, const Access& access, const Mapping* known = nullptr);
   void add_host_facts(Dispatch& dispatch, const Access& access, WordFacts& facts);
-  void add_device_facts(Dispatch& dispatch, const Access& access, WordFacts& facts);
+  void add_device_facts(Dispatch& dispatch, const Access& access, const Mapping* mapping,
+                        WordFacts& facts);
   void add_facts_for_kernel(Dispatch& dispatch, const Access& access, WordFacts& facts);
   [[nodiscard]] bool is_hosts_stack(Dispatch& dispatch, HostAddress address, HostRange stack) const;
   void note_first_copy(Cause number, FirstCopy first);
@@ -111,6 +118,8 @@ class ExactCheck {
   std::vector<RunningKernel> kernels_;
   // The device copies whose address a use_device_ptr or use_device_addr region has now.
   std::vector<DeviceAddress> addresses_given_;
+  // As CopyPair::item: those of which the host has fetched values, and has sent no changes of its own since.
+  boost::unordered_flat_set<std::uintptr_t> fetched_items_;
   // What an update has sent over the device's changes since the last kernel.
   std::vector<HostRange> overwritten_;
   // The host storage that each slice of a pool was last associated with.

@@ -52,7 +52,7 @@ void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
     const Allocation* block = model.allocations.holding(DeviceAddress(target.begin.value()));
     if (!block || block->freed || block->range.begin.value() != target.begin.value()) return;
     for (CopyPair* slice : words().pairs.overlapping(any_side(block->range), true))
-      remove_pair(dispatch, *slice);
+      remove_pair(*slice);
     earlier_associations_.erase(earlier_associations_.lower_bound(block->range.begin),
                                 earlier_associations_.lower_bound(block->range.end()));
   }
@@ -135,8 +135,7 @@ void ExactCheck::buffer_passed(Dispatch& dispatch, const Buffer& buffer) {
 void ExactCheck::storage_released(Dispatch& dispatch, HostRange storage) {
   const rebuilt::Busy busy;
   if (observer()->device_memory.holds(any_side(storage).begin)) return;
-  for (CopyPair* pair : words().pairs.overlapping(any_side(storage), false))
-    remove_pair(dispatch, *pair);
+  for (CopyPair* pair : words().pairs.overlapping(any_side(storage), false)) remove_pair(*pair);
   words().states.forget(any_side(storage));
   dispatch.model.dropped.remove(storage);
 }
@@ -149,10 +148,9 @@ void ExactCheck::runtime_stopping(Dispatch& dispatch) {
       const std::optional<Skip> skip =
           mapping->history ? std::exchange(mapping->history->skipped_from, {}) : std::nullopt;
       if (!pair || pair->is_exchanged || !skip || mapping->history->is_reported) continue;
-      const AnyRange lost =
-          mapping->serial >= dispatch.state.inherited.mappings
-              ? transfers(dispatch, *pair, nullptr).newer_on_device(any_side(skip->range))
-              : AnyRange();
+      const AnyRange lost = mapping->serial >= dispatch.state.inherited.mappings
+                                ? transfers(*pair).newer_on_device(any_side(skip->range))
+                                : AnyRange();
       if (!lost.empty()) {
         check_lost_changes(dispatch.context, Mapped(*mapping), skip, nullptr,
                            {HostAddress(lost.begin.value()), lost.size}, true, dispatch.results);
@@ -172,7 +170,7 @@ void ExactCheck::library_unloaded(Dispatch& dispatch) {
         (mapping->origin != Origin::global || dispatch.model.shadow.is_global(mapping->host.begin)))
       continue;
     const AnyRange copy = pair->range(true);
-    remove_pair(dispatch, *pair);
+    remove_pair(*pair);
     words().states.forget(copy);
   }
 }

@@ -85,6 +85,7 @@ void restore_left_out_items(GompRuntime& runtime, const Call& call, Construct& c
 }
 
 std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
+  const ItemNames told = std::exchange(rebuilt::this_thread.item_names, {});
   Construct construct{.kind = call.kind,
                       .device = runtime.resolve_device(call.device),
                       .site = runtime.site_at(call.pc, call.language),
@@ -109,7 +110,7 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   }
   if (is_openacc(construct.site) && call.kind == ConstructKind::update)
     restore_left_out_items(runtime, call, construct);
-  runtime.session().naming.name_items(construct);
+  runtime.session().naming.name_items(construct, told);
   tell_pointers_from_sections(runtime, call, construct);
   if (is_openacc(construct.site) && call.kernel) tell_implicit_from_written(runtime, construct);
   return construct;
@@ -299,6 +300,8 @@ bool has_iterators(const GompRuntime* runtime, const Call& call) {
 void with_iterators_expanded(const Call& call, void (*take)(const Call&)) {
   Kept kept(call.arguments, nullptr);
   kept.expand_iterators();
+  // The items no longer have the places that the compiler has named.
+  rebuilt::this_thread.item_names = {};
   Call expanded = call;
   expanded.arguments = kept.arguments();
   take(expanded);

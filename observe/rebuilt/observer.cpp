@@ -20,15 +20,18 @@ std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintpt
 Observer::Observer(Listener listener, WordState* states)
     : words(reserve_or_end, states),
       reporter(listener),
-      checker_{.states = reinterpret_cast<std::uint8_t*>(states),
-               .mask = WordStates::kAllStates - 1,
-               .expected_by_kernel = in_each_byte(kOnDevice),
-               .side_offset = static_cast<std::ptrdiff_t>(number(&this_thread.in_kernel) -
-                                                          number(__builtin_thread_pointer())),
-               .access = Check::access,
-               .carry = Check::carry,
-               .copy = Check::copy,
-               .note_function = [](const void* pc) { running()->functions.note(number(pc)); }} {}
+      checker_{
+          .states = reinterpret_cast<std::uint8_t*>(states),
+          .mask = WordStates::kAllStates - 1,
+          .expected_by_kernel = in_each_byte(kOnDevice),
+          .side_offset = static_cast<std::ptrdiff_t>(number(&this_thread.in_kernel) -
+                                                     number(__builtin_thread_pointer())),
+          .access = Check::access,
+          .carry = Check::carry,
+          .copy = Check::copy,
+          .note_function = [](const void* pc) { running()->functions.note(number(pc)); },
+          .note_names = [](const char* names,
+                           bool is_fortran) { this_thread.item_names = {names, is_fortran}; }} {}
 
 Observer& Observer::start(Listener listener) {
   // Each of these takes nearly all addresses for itself.

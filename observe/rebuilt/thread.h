@@ -37,6 +37,8 @@ struct Thread {
   // On the thread that has launched a kernel: its site, and where the kernel's part of the stack begins.
   const Site* kernel = nullptr;
   AnyAddress kernel_stack;
+  // Of the construct that the thread is about to start.
+  ItemNames item_names;
   CopyPairs::Cache cache;
   // The latest that it has looked up, which need no lock.
   std::array<Told, 16> told;

@@ -3,7 +3,12 @@
 There are three memories: the host's, the device's, and the single one that a machine with shared
 memory would have. The first two also hold what is wrong with each element. A program is faulty
 if it uses such an element and the checksum shows it, so that no compiler can drop the use.
-The oracle shares nothing with mapsan's model, or with the generator's masks.
+The oracle shares no code with mapsan's model, or with the generator's masks.
+
+Two ways of overwriting newer values are also idioms of correct programs, so a program whose result
+depends on one is left out as unclear:
+- The host sends the same input again, unchanged, and has not fetched the results of that mapping.
+- The host overwrites a result that it has not fetched, and fetches it before any further kernel.
 """
 
 from dataclasses import dataclass
@@ -76,9 +81,16 @@ class Memory:
         self.shared = start
         self.flaws = [[None] * array.length, [None] * array.length]
         self.section, self.references = range(0), 0
+        # The map items that have made this mapping and the last one, and those that were fetched.
+        self.maker = self.earlier_maker = None
+        self.fetched = set()
+        self.sent = set(array.whole if array.storage == "declared" else ())
+        # What the host has stored over the device's newer values, since the last kernel.
+        self.wiped = set()
 
-    def allocate(self, section):
-        self.section = section
+    def allocate(self, section, maker=None):
+        self.section, self.sent, self.wiped = section, set(), set()
+        self.earlier_maker, self.maker = self.maker, maker
         self.values[DEVICE] = [None] * self.array.length
         self.flaws[DEVICE] = [flaw_of(self.array, UNSET_READ)] * self.array.length
 
@@ -102,6 +114,8 @@ class Memory:
 
     def store(self, side, indices, values, shared, flaws):
         part = slice(indices.start, indices.stop, indices.step)
+        if side == HOST:
+            self.wiped.update(index for index in indices if self.flaws[HOST][index] is STALE)
         self.values[side][part], self.shared[part], self.flaws[side][part] = values, shared, flaws
         if self.array.storage == "block":
             return
@@ -115,11 +129,25 @@ class Memory:
             else:
                 other[index] = STALE
 
+    def may_be_meant(self, destination, section):
+        """The elements whose older values the program may be sending on purpose."""
+        if destination == HOST:
+            self.fetched.add(self.maker)
+            return self.wiped
+        is_again = self.maker == self.earlier_maker or (
+            self.sent and min(self.sent) <= section[0] and section[-1] <= max(self.sent))
+        self.sent.update(section)
+        if any(self.flaws[DEVICE][index] is STALE and self.flaw(DEVICE, index) for index in section):
+            self.fetched.discard(self.maker)
+            return ()
+        return section if is_again and self.maker not in self.fetched else ()
+
     def transfer(self, destination, section):
         """Returns whether it has overwritten a newer value with a different, older one."""
         source, lost = 1 - destination, False
         assert section.start in self.section and section[-1] in self.section
         values, flaws = self.values, self.flaws
+        meant = self.may_be_meant(destination, section)
         for index in section:
             flaw = flaws[source][index]
             if flaw is STALE:
@@ -132,6 +160,8 @@ class Memory:
             elif flaw:
                 lost |= flaws[destination][index] is None
                 flaw = carried(flaw, self.array)
+            if flaw and index in meant and UNSET_READ not in flaw.rules:
+                flaw = flaws[source][index] = UNKNOWN
             values[destination][index], flaws[destination][index] = values[source][index], flaw
         return lost
 
@@ -223,7 +253,7 @@ class Oracle:
             memory = self.memories[item.array]
             memory.references += 1
             if memory.references == 1:
-                memory.allocate(item.section)
+                memory.allocate(item.section, id(item))
             if item.to and (item.always or memory.references == 1):
                 self.transfer(item.array, DEVICE, item.section)
             elif item.to and any(memory.flaws_in(DEVICE, item.section)):
@@ -240,6 +270,8 @@ class Oracle:
 
     def reach(self, array, side, indices):
         memory = self.memories[array]
+        if side == DEVICE:
+            memory.wiped.clear()
         if side == DEVICE and not (indices[0] in memory.section and indices[-1] in memory.section):
             raise LeftSection(array)
         return memory
