@@ -53,7 +53,8 @@ class Preload(Case):
                           r"|getrandom$|aio_|lio_listio|pthread_(create|join)$"
                           r"|f?exec[lv]|posix_spawn"
                           r"|system$|popen$|omp_get_(num_devices|initial_device|device_num)_?$"
-                          r"|omp_is_initial_device_?$|dlclose$|GOACC_|acc_")
+                          r"|omp_is_initial_device_?$|dlclose$|GOACC_|acc_"
+                          r"|mapsan_module_loaded$")
         self.assertEqual([name for name in listing if not hook.match(name)], [])
 
     def test_needs_no_library_but_the_system_s_own(self):

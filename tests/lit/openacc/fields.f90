@@ -47,7 +47,7 @@ program main
   !$acc wait
   total = sum(s%h)
   ! UPDATE: :[[@LINE-1]]:{{.*}} warning: the host reads s%h(1,1), {{.*}} [stale-host-read]
-  ! UPDATE: fix: put update self(...) before the read
+  ! UPDATE: fix: put update self(s%h) before the read
   call acc_delete(rate)
   if (scenario == 'routine') call acc_update_self(rate)
   ! ROUTINE: :[[@LINE-1]]:{{.*}} error: rate is not present on device 0, so this update aborts [not-present]

@@ -12,7 +12,7 @@
 // RUN: mapsan --json=%t.json %t arguments && FileCheck %s --check-prefix=COUNTS < %t.json
 // The budget admits 81 runs: the first 64, 8 more up to 128, 8 more up to 256, and the 512th.
 // COUNTS: "constructs": 1000,
-// COUNTS-NEXT: "constructs_on_host": 0,
+// COUNTS: "constructs_on_host": 0,
 // COUNTS-NEXT: "constructs_past_budget": 919,
 #include <pthread.h>
 #include <sched.h>

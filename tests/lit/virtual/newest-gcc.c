@@ -1,7 +1,7 @@
 // conda-forge's GCC 16 lists no declare-target variables, and its libgomp loads no plugin.
 // REQUIRES: gcc16
 // DEFINE: %{build} = %gcc16-gcc -w -O1 -I%S/.. -o %t
-// RUN: %{build} $(mapsan flags %gcc16-gcc) -pthread %S/behaviour.c
+// RUN: %{build} $(mapsan flags --plain %gcc16-gcc) -pthread %S/behaviour.c
 // RUN: %on_device numbers routines addresses deferred deep_copy kernel_allocates aligned
 // RUN: %{build} -g -fopenmp %S/accesses.c
 // RUN: %correct outside unset stale_on_device stale_on_host variable_on_host variable_on_device
