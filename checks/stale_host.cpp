@@ -6,11 +6,7 @@ namespace mapsan {
 
 Finding about_stale_host_data(const Mapped& mapped, const MissingCopy& missing, HostAddress byte,
                               std::string_view use) {
-  // A program that says tofrom may have meant only the other direction.
-  const bool asked_for = missing.skip && !missing.skip->both_ways;
   Finding finding{
-      .rule = Rule::stale_host_read,
-      .severity = asked_for ? Severity::error : Severity::warning,
       .variable = mapped.name ? mapped.name->expression : "",
       .item = item_of(mapped),
       .device = mapped.device,

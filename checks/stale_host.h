@@ -5,8 +5,7 @@
 
 namespace mapsan {
 
-// A stale-host-read with its severity, its notes and its fix, but without its message and its place. `use` is
-// what the fix is to come before.
+// The notes and the fix of a stale-host-read. `use` is what the fix is to come before.
 Finding about_stale_host_data(const Mapped& mapped, const MissingCopy& missing, HostAddress byte,
                               std::string_view use);
 

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 
+#include "checks/access/checks.h"
+#include "checks/access/judge.h"
 #include "checks/data/checks.h"
 #include "checks/elements.h"
 #include "checks/map/waits.h"
-#include "checks/stale_host.h"
 #include "checks/wording.h"
 
 namespace mapsan {
@@ -28,19 +29,53 @@ void add_at_call(const Context& context, const Buffer& buffer, Finding finding, 
   results.findings.push_back(std::move(finding));
 }
 
-void add_stale(const Context& context, const Buffer& buffer, const Mapped& mapped,
-               MissingCopy missing, HostRange stale, Results& results) {
-  if (missing.skip && !missing.skip->range.contains(stale.begin)) missing.skip.reset();
-  Finding finding = about_stale_host_data(mapped, missing, stale.begin, "this call");
-  finding.message = fmt::format("{}, which device {} has since changed",
-                                what_it_does(context, buffer, mapped, stale), mapped.device);
-  add_at_call(context, buffer, std::move(finding), results);
-  if (missing.skip)
-    results.findings.push_back(note_on_skipped_copy_back(mapped, *missing.skip, stale));
+Access read_by(const Buffer& buffer, HostRange bytes, WordState state) {
+  return {.size = bytes.size,
+          .bytes = any_side(bytes),
+          .state = state,
+          .calls = {buffer.pc},
+          .routine = buffer.routine,
+          .use = buffer.use};
 }
 
-// A few unset bytes may be the padding of a struct, and programs often send the unused end of a buffer
-// along. So this is a warning, and only for a buffer that begins with many unset bytes.
+// Returns whether there is a finding. The call is still under way, so its stack is the current one.
+bool check_read(const Context& context, const Buffer& buffer, WordState state, WordFacts facts,
+                Results& results) {
+  if (facts.missing && facts.missing->skip &&
+      !facts.missing->skip->range.contains(facts.range.begin))
+    facts.missing->skip.reset();
+  Results found;
+  check_access(context, read_by(buffer, facts.range, state), facts, nullptr, found);
+  if (found.findings.empty()) return false;
+  Finding& finding = found.findings.front();
+  finding.with_stack = finding.rule != Rule::missing_wait;
+  finding.stack_calls.clear();
+  add_at_call(context, buffer, std::move(finding), results);
+  std::move(found.findings.begin() + 1, found.findings.end(), std::back_inserter(results.findings));
+  return true;
+}
+
+bool check_unset(const Context& context, const Buffer& buffer, const StaleHostData::Array& array,
+                 HostRange part, Results& results) {
+  const std::optional<Verdict> verdict = judge(read_by(buffer, part, on_host(Value::copy_of_unset)),
+                                               {.mapped = array.mapped, .range = part});
+  if (!verdict) return false;
+  add_at_call(context, buffer,
+              {.rule = verdict->rule,
+               .severity = verdict->severity,
+               .message = what_it_does(context, buffer, array.mapped, {part.begin, 1}) +
+                          ", which nothing had written on the device when it was copied back",
+               .variable = array.mapped.name ? array.mapped.name->expression : "",
+               .item = item_of(array.mapped),
+               .device = array.mapped.device,
+               .related = {{"copied here", "it was copied back here", at(array.copied_unset)}},
+               .fix = copy_in_first(array.copied_unset)},
+              results);
+  return true;
+}
+
+// Programs often send the unused end of a buffer along. So only a buffer that begins with many unset bytes
+// counts as unset.
 bool begins_unset(const Context& context, HostRange range) {
   constexpr std::size_t kWords = 64;
   std::array<std::uint32_t, kWords> words{};
@@ -57,8 +92,9 @@ bool check_buffer(const Context& context, const Buffer& buffer, const Mapping& m
     const HostRange stale =
         context.both_sides.differing(mapping, range, stale_on_host(*mapping.contents));
     if (stale.empty()) continue;
-    add_stale(context, buffer, Mapped(mapping), missing_copy_of(mapping), stale, results);
-    return true;
+    return check_read(
+        context, buffer, on_host(Value::stale),
+        {.mapped = Mapped(mapping), .range = stale, .missing = missing_copy_of(mapping)}, results);
   }
   return false;
 }
@@ -71,34 +107,21 @@ bool check_buffer(const Context& context, const Buffer& buffer, const StaleHostD
     if (array.unread) return false;
     if (array.not_awaited != 0) {
       const Operation* operation = context.model.operations.find(array.not_awaited);
-      if (!operation || !operation->order_is_known) return false;
-      add_at_call(context, buffer,
-                  used_before_wait(operation->site, array.mapped,
-                                   what_it_does(context, buffer, array.mapped, part), {}),
-                  results);
-      return true;
+      const Site* site = operation && operation->order_is_known ? operation->site : nullptr;
+      return check_read(context, buffer, on_host(Value::not_awaited),
+                        {.mapped = array.mapped, .range = part, .not_awaited = site}, results);
     }
-    if (array.copied_unset && begins_unset(context, part)) {
-      add_at_call(context, buffer,
-                  {.rule = Rule::uninitialized_read,
-                   .severity = Severity::warning,
-                   .message = what_it_does(context, buffer, array.mapped, {part.begin, 1}) +
-                              ", which nothing had written on the device when it was copied back",
-                   .variable = array.mapped.name ? array.mapped.name->expression : "",
-                   .item = item_of(array.mapped),
-                   .device = array.mapped.device,
-                   .related = {{"copied here", "it was copied back here", at(array.copied_unset)}},
-                   .fix = copy_in_first(array.copied_unset)},
-                  results);
-      return true;
-    }
+    if (array.copied_unset && begins_unset(context, part))
+      return check_unset(context, buffer, array, part, results);
     const std::optional<HostAddress> first =
         array.copied_unset ? std::nullopt : first_still_stale(array, part, context.memory_reader);
     if (!first) continue;
     const HostAddress last = array.marks->last_in(part).value_or(*first);
-    add_stale(context, buffer, array.mapped, array.missing, HostRange::between(*first, last + 1),
-              results);
-    return true;
+    return check_read(context, buffer, on_host(Value::stale),
+                      {.mapped = array.mapped,
+                       .range = HostRange::between(*first, last + 1),
+                       .missing = array.missing},
+                      results);
   }
   return false;
 }
