@@ -23,4 +23,5 @@ mapsan_folder(USES plugins reporters SOURCES
   tallies.cpp
   tasks.cpp
   trapping.cpp
-  watches.cpp)
+  watches.cpp
+  word_record.cpp)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/word_record.h"
 #include "process/heap.h"
 #include "process/modules.h"
 #include "shadow/caps.h"
@@ -18,6 +19,7 @@ void remove(Dispatch& dispatch, const Array& array) {
   if (array.unread && !array.marks->may_be_read && !array.marks->any())
     dispatch.state.sink.charge({*array.unread, Figure::never_read, array.mapped.storage.size}, {});
   if (HostTraps* traps = dispatch.state.trapping.host()) traps->unguard(array.mapped.storage.begin);
+  word_record::forget(array.marks->states(), any_side(array.mapped.storage));
   dispatch.model.stale_host.remove(array);
 }
 
@@ -55,45 +57,49 @@ bool find_pages(Dispatch& dispatch, Array& array) {
 
 void guard(Dispatch& dispatch, const Array& array) {
   if (HostTraps* traps = dispatch.state.trapping.host()) {
-    traps->guard({array.marks, array.own_pages, array.may_close_shared_pages,
-                  array.copied_unset != nullptr, array.frame});
+    traps->guard({array.marks, array.own_pages, array.may_close_shared_pages, array.frame});
   }
 }
 
-// The mapping's array, with new marks.
-void replace(Dispatch& dispatch, const Mapping& mapping, std::shared_ptr<ByteMarks> marks,
-             const Site* copied_unset) {
+// Null if the record has no room for the storage.
+std::shared_ptr<HostMarks> marks_for(Dispatch& dispatch, HostRange storage) {
+  std::shared_ptr<HostMarks> marks;
+  word_record::try_to_change(dispatch.results, [&] {
+    marks = std::make_shared<HostMarks>(word_record::states_of(dispatch.model), storage);
+  });
+  return marks;
+}
+
+// Makes the mapping's array, which is about to get marks on these bytes. Null if it cannot be followed.
+Array* add_array(Dispatch& dispatch, const Mapping& mapping, const ByteMarks& bytes) {
   StaleHostData& all = dispatch.model.stale_host;
-  Array* array = all.of(mapping);
-  if (!marks->any()) {
-    if (array) remove(dispatch, *array);
-    return;
+  for (const Array* old : all.overlapping(mapping.storage())) {
+    // What the last copy back has brought is all out of date now, so the host has no more use for it.
+    if (old->unread && bytes.unmarked_bytes(old->mapped.storage) == 0) old->marks->clear_all();
+    remove(dispatch, *old);
   }
-  if (!array) {
-    for (const Array* old : all.overlapping(mapping.storage())) {
-      // What the last copy back has brought is all out of date now, so the host has no more use for it.
-      if (old->unread && marks->unmarked_bytes(old->mapped.storage) == 0)
-        old->marks->clear(old->mapped.storage);
-      remove(dispatch, *old);
-    }
-    if (all.all().size() >= caps::kMostStaleArrays) {
-      dispatch.results.unchecked.push_back(
-          {"the host's reads of some stale arrays",
-           "mapsan follows " + caps::number(caps::kMostStaleArrays) + " of them at a time"});
-      return;
-    }
-    Array made{Mapped(mapping), mapping.serial};
-    made.is_exchanged = dispatch.model.shadow.is_exchanged(mapping.host.begin);
-    // Watchpoints see every store, so they are safe on any storage.
-    if (!find_pages(dispatch, made) && !dispatch.state.trapping.is_on()) return;
-    array = &all.add(std::move(made));
-    dispatch.state.mapped_pages.add(mapping.storage());
+  if (all.all().size() >= caps::kMostStaleArrays) {
+    dispatch.results.unchecked.push_back(
+        {"the host's reads of some stale arrays",
+         "mapsan follows " + caps::number(caps::kMostStaleArrays) + " of them at a time"});
+    return nullptr;
   }
-  array->marks = std::move(marks);
-  array->contents.reset();
-  array->copied_unset = copied_unset;
-  if (mapping.contents) array->missing = missing_copy_of(mapping);
-  guard(dispatch, *array);
+  Array made{{Mapped(mapping), mapping.serial}};
+  made.is_exchanged = dispatch.model.shadow.is_exchanged(mapping.host.begin);
+  // Watchpoints see every store, so they are safe on any storage.
+  if (!find_pages(dispatch, made) && !dispatch.state.trapping.is_on()) return nullptr;
+  made.marks = marks_for(dispatch, mapping.storage());
+  if (!made.marks) return nullptr;
+  dispatch.state.mapped_pages.add(mapping.storage());
+  return &all.add(std::move(made));
+}
+
+// The array's marks are up to date with the mapping, whatever has happened to the earlier ones.
+void guard_anew(Dispatch& dispatch, const Mapping& mapping, Array& array) {
+  array.marks->cleared_by_trap = array.marks->may_be_read = false;
+  array.contents.reset();
+  if (mapping.contents) array.missing = missing_copy_of(mapping);
+  guard(dispatch, array);
 }
 
 void clear(Dispatch& dispatch, Array& array, HostRange range) {
@@ -132,12 +138,22 @@ void read_again(Dispatch& dispatch, Array& array, HostAddress byte) {
 }  // namespace
 
 void mark(Dispatch& dispatch, Mapping& mapping) {
-  const Array* old = dispatch.model.stale_host.of(mapping);
-  const Site* copied_unset = old ? old->copied_unset : nullptr;
-  auto marks = std::make_shared<ByteMarks>(mapping.storage());
-  dispatch.both_sides.mark_differences(mapping, stale_on_host(*mapping.contents), *marks);
-  if (copied_unset) find_unset(dispatch.bytes, mapping.storage(), *marks);
-  replace(dispatch, mapping, std::move(marks), copied_unset);
+  Array* array = dispatch.model.stale_host.of(mapping);
+  ByteMarks stale(mapping.storage());
+  dispatch.both_sides.mark_differences(mapping, stale_on_host(*mapping.contents), stale);
+  std::optional<ByteMarks> unset;
+  if (array && array->copied_unset)
+    find_unset(dispatch.bytes, mapping.storage(), unset.emplace(mapping.storage()));
+  if (!stale.any() && !(unset && unset->any())) {
+    if (array) remove(dispatch, *array);
+    return;
+  }
+  if (!array) array = add_array(dispatch, mapping, stale);
+  if (!array) return;
+  array->marks->clear_all();
+  array->marks->mark(stale, Value::stale);
+  if (unset) array->marks->mark(*unset, Value::copy_of_unset);
+  guard_anew(dispatch, mapping, *array);
 }
 
 void before_step(Dispatch& dispatch, const ConstructRun& run, const Step& step) {
@@ -164,7 +180,9 @@ void before_step(Dispatch& dispatch, const ConstructRun& run, const Step& step) 
   }
   if (Array* array = all.empty() ? nullptr : all.of(mapping)) {
     if (mapping.contents) array->missing.skip = mapping.contents->skipped_from;
-    if (leaves) array->missing.unmapped = run.plan.construct.site;
+    if (!leaves) return;
+    array->missing.unmapped = run.plan.construct.site;
+    array->marks->change(Value::stale, Value::dropped);
   }
 }
 
@@ -185,21 +203,24 @@ void after_copy_back(Dispatch& dispatch, const Plan& plan, const Step& step) {
   if ((!mapping.poisoned && !after_load) || mapping.serial < model.unset_reported_below ||
       !step.certain())
     return;
-  const Array* old = model.stale_host.of(mapping);
+  Array* array = model.stale_host.of(mapping);
   // A strided update has a step for each piece.
-  if (old && old->copied_unset == plan.construct.site && step.item->piece) return;
-  auto marks = std::make_shared<ByteMarks>(mapping.storage());
-  const UnsetData unset = find_unset(dispatch.bytes, step.range, *marks);
+  if (array && array->copied_unset == plan.construct.site && step.item->piece) return;
+  ByteMarks poisoned(mapping.storage());
+  const UnsetData unset = find_unset(dispatch.bytes, step.range, poisoned);
   // In a mapping that was filled from the host, only a kernel can have put the poison.
   const std::optional<HostAddress> result = unset.computed     ? unset.computed
                                             : mapping.poisoned ? std::nullopt
-                                                               : marks->first_in(step.range);
+                                                               : poisoned.first_in(step.range);
   if (result && after_load) {
     check_unset_result(dispatch.context, plan, step, *result, dispatch.results);
     model.unset_reported_below = model.shadow.next_serial();
-  } else if (marks->any()) {
-    if (old) marks->add(*old->marks);
-    replace(dispatch, mapping, std::move(marks), plan.construct.site);
+  } else if (poisoned.any()) {
+    if (!array) array = add_array(dispatch, mapping, poisoned);
+    if (!array) return;
+    array->marks->mark(poisoned, Value::copy_of_unset);
+    array->copied_unset = plan.construct.site;
+    guard_anew(dispatch, mapping, *array);
   }
 }
 
@@ -227,8 +248,9 @@ void mark_not_awaited(Dispatch& dispatch, const Mapped& mapped, const ByteMarks&
   if (!copied.any() || copied.storage() != mapped.storage ||
       !all.overlapping(mapped.storage).empty())
     return;
-  Array made{mapped, UINT64_MAX, std::make_shared<ByteMarks>(mapped.storage)};
-  made.marks->add(copied);
+  Array made{{mapped, UINT64_MAX}, marks_for(dispatch, mapped.storage)};
+  if (!made.marks) return;
+  made.marks->mark(copied, Value::not_awaited);
   made.not_awaited = operation;
   find_pages(dispatch, made);
   dispatch.state.mapped_pages.add(mapped.storage);
@@ -245,12 +267,16 @@ void mark_unread(Dispatch& dispatch, Mapped mapped, HostRange range, const Accou
   StaleHostData& all = dispatch.model.stale_host;
   if (all.all().size() >= caps::kMostStaleArrays / 2 || !all.overlapping(range).empty()) return;
   mapped.storage = range;
-  Array made{mapped, UINT64_MAX, std::make_shared<ByteMarks>(range)};
+  Array made{{mapped, UINT64_MAX}};
   // A read in a page that holds other things too could go unseen.
   if (!heap::block_holding(range.begin) || !find_pages(dispatch, made) ||
       !made.own_pages.contains(range))
     return;
-  made.marks->set_all();
+  made.marks = marks_for(dispatch, range);
+  if (!made.marks) return;
+  ByteMarks brought(range);
+  brought.set_all();
+  made.marks->mark(brought, Value::equal);
   made.unread = copy;
   dispatch.state.mapped_pages.add(range);
   guard(dispatch, all.add(std::move(made)));

@@ -2,7 +2,7 @@
 
 #include "engine/dispatch.h"
 
-// Keeps the model's stale host data up to date, and at level access the guards on it.
+// Writes into the record of words what the host must not read, and at level access guards those bytes.
 namespace mapsan::stale_host {
 
 // Marks anew the host bytes that the device has changed last. The contents have just been compared.

@@ -37,7 +37,8 @@ Watch watch_on(const StaleHostData::Array& array, HostAddress byte) {
           .in_libraries = array.mapped.storage.contains(HostRange{byte - kOverRead, 2 * kOverRead}),
           .return_slot = array.frame ? array.frame->slot().value() : 0,
           .return_address = array.frame ? array.frame->return_address : 0,
-          .word = array.marks->word_of(byte)};
+          .word = array.marks->word_of(byte),
+          .state = array.marks->state_at(byte)};
 }
 
 }  // namespace

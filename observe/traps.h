@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "checks/finding.h"
-#include "shadow/byte_marks.h"
+#include "shadow/host_marks.h"
 #include "shadow/host_storage.h"
 #include "shadow/trapped_access.h"
 
@@ -63,18 +63,18 @@ struct Watch {
   HostRange word;
   // On the virtual device: where the byte is until the kernel starts, and is reported to be.
   std::uintptr_t device_address = 0;
+  // What the record says of a byte that the host must not read.
+  WordState state;
 
   bool operator==(const Watch&) const = default;
 };
 
-// Host storage whose marked bytes must not be read.
+// Host storage whose marked bytes must not be read. Unset ones may be copied, but not computed with.
 struct Guard {
-  std::shared_ptr<ByteMarks> marks;
+  std::shared_ptr<HostMarks> marks;
   // The pages that hold nothing else, and whether the other pages may be closed too.
   HostRange own_pages;
   bool may_close_shared_pages = false;
-  // Marked words that hold the poison are unset. They may be copied, but not computed with.
-  bool holds_unset = false;
   // For a local variable.
   std::optional<Frame> frame;
 };

@@ -10,6 +10,7 @@ mapsan_folder(SOURCES
   enter.cpp
   exit.cpp
   host_and_device_bytes.cpp
+  host_marks.cpp
   invariants.cpp
   layout.cpp
   libgomp.cpp

@@ -57,6 +57,20 @@ bool ByteMarks::clear(HostRange range) {
   return any;
 }
 
+std::uint32_t ByteMarks::bits_from(HostAddress first) const {
+  constexpr std::size_t kCount = 32;
+  if (!storage_.overlaps({first, kCount})) return 0;
+  const auto word = [&](std::size_t index) {
+    return index < words_.size() ? words_[index].load(std::memory_order_relaxed) : 0;
+  };
+  if (first < storage_.begin)
+    return static_cast<std::uint32_t>(word(0) << (storage_.begin - first));
+  const std::size_t index = (first - storage_.begin) / kBits;
+  const std::size_t shift = (first - storage_.begin) % kBits;
+  const std::uint64_t rest = shift > kCount ? word(index + 1) << (kBits - shift) : 0;
+  return static_cast<std::uint32_t>((word(index) >> shift) | rest);
+}
+
 std::optional<HostAddress> ByteMarks::first_in(HostRange range) const {
   range = range.intersection(storage_);
   if (range.empty()) return {};
@@ -87,19 +101,6 @@ std::size_t ByteMarks::unmarked_bytes(HostRange range) const {
     if (!any_in(piece)) count += piece.size;
   }
   return count;
-}
-
-std::optional<HostAddress> ByteMarks::last_in(HostRange range) const {
-  range = range.intersection(storage_);
-  if (range.empty()) return {};
-  const std::size_t first = (range.begin - storage_.begin) / kBits;
-  for (std::size_t after = ((range.end() - 1 - storage_.begin) / kBits) + 1; after > first;
-       --after) {
-    const std::uint64_t word = words_[after - 1].load(std::memory_order_relaxed);
-    if (const std::uint64_t bits = word == 0 ? 0 : word & mask(after - 1, range))
-      return storage_.begin + ((after * kBits) - 1 - std::countl_zero(bits));
-  }
-  return {};
 }
 
 }  // namespace mapsan

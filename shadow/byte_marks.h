@@ -10,7 +10,7 @@
 
 namespace mapsan {
 
-// One bit for each byte of some host storage. Signal handlers read and clear the bits.
+// One bit for each byte of some host storage: those that a comparison has found, or a kernel has used.
 class ByteMarks {
  public:
   static constexpr std::size_t kBits = 64;
@@ -29,11 +29,6 @@ class ByteMarks {
     for (std::size_t index = 0; index < words_.size(); ++index)
       words_[index] = mask(index, storage_);
   }
-  // Likewise, the marks of the same storage.
-  void add(const ByteMarks& other) {
-    for (std::size_t index = 0; index < words_.size(); ++index)
-      words_[index] |= other.words_[index];
-  }
   // Likewise, the bytes in which two copies of the storage differ.
   void mark_differences(std::span<const std::byte> one, std::span<const std::byte> other);
   // Any number of threads may call this at once.
@@ -43,8 +38,9 @@ class ByteMarks {
   // Returns whether any were set.
   bool clear(HostRange range);
 
+  // The marks of the 32 bytes from `first` on, which may reach past either end of the storage.
+  [[nodiscard]] std::uint32_t bits_from(HostAddress first) const;
   [[nodiscard]] std::optional<HostAddress> first_in(HostRange range) const;
-  [[nodiscard]] std::optional<HostAddress> last_in(HostRange range) const;
   [[nodiscard]] bool any_in(HostRange range) const { return first_in(range).has_value(); }
   // The first byte that has a mark in both.
   [[nodiscard]] std::optional<HostAddress> first_shared_with(const ByteMarks& other) const;
@@ -55,11 +51,6 @@ class ByteMarks {
   [[nodiscard]] HostRange word_of(HostAddress byte) const {
     return storage_.intersection({storage_.begin + ((byte - storage_.begin) / 4 * 4), 4});
   }
-
-  // Set by a trap that has cleared marks, until the mapping's contents have been told.
-  std::atomic<bool> cleared_by_trap = false;
-  // Set when a marked byte has been read, or could have been read unseen.
-  std::atomic<bool> may_be_read = false;
 
  private:
   // The bits of word `index` that lie in the range, which is inside the storage.

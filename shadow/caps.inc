@@ -311,6 +311,12 @@ MAPSAN_CAP(kMostStaleArrays, std::size_t, 8192, number,
            "Each has marks, and may have closed pages.",
            "The host's reads of further arrays are missed.")
 
+MAPSAN_CAP(kPercentOfAddressLimit, std::size_t, 25, number,
+           "The percentage of `ulimit -v` that is used to note stale and unset words of a program "
+           "that is not rebuilt",
+           "The program must keep enough addresses for itself.",
+           "Reads of further stale or unset arrays are missed.")
+
 MAPSAN_CAP_GROUP("MPI and files")
 
 MAPSAN_CAP(kCheckedBufferCalls, std::uint64_t, 256, number,

@@ -11,14 +11,7 @@ namespace mapsan {
 // What a finding needs to know of the host storage that has dropped words.
 class DroppedArrays {
  public:
-  struct Array {
-    Mapped mapped;
-    // Of its mapping.
-    std::uint64_t serial;
-    MissingCopy missing;
-    // For a local variable.
-    std::optional<Frame> frame;
-  };
+  using Array = StaleArray;
 
   void add(HostRange range, Array array) {
     arrays_.set({interval(range), std::make_shared<const Array>(std::move(array))});

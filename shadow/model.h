@@ -71,8 +71,10 @@ struct Model {
   std::uint64_t kernel_events = 0;
   // Of the declare-target variables, as they were registered.
   absl::btree_map<HostAddress, std::unique_ptr<Contents>> initial_contents;
-  // Null unless the exact check is on.
+  // The exact check sets it when it starts. Otherwise it is null until the first word gets a state.
   Words* words = nullptr;
+  // Holds it, unless the exact check does.
+  std::unique_ptr<Words> own_words;
   DroppedArrays dropped;
   StaleHostData stale_host;
   UnmappedCopies unmapped;

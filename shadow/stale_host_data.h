@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "shadow/byte_marks.h"
 #include "shadow/copy_ledger.h"
+#include "shadow/host_marks.h"
 #include "shadow/memory_reader.h"
 #include "shadow/tasks.h"
 
@@ -27,29 +27,33 @@ struct MissingCopy {
 };
 MissingCopy missing_copy_of(const Mapping& mapping);
 
-// The host bytes that the program must not read: those that a device has since changed, and unset ones
-// that a copy back has brought. They outlive their mapping.
+// What a finding needs to know of host storage that lacks the device's values.
+struct StaleArray {
+  Mapped mapped;
+  // Of its mapping.
+  std::uint64_t serial;
+  MissingCopy missing;
+  // For a local variable.
+  std::optional<Frame> frame;
+};
+
+// In a program that is not rebuilt, the arrays that have bytes which the host must not read. The record of
+// words says which bytes those are, and why. They outlive their mapping.
 class StaleHostData {
  public:
-  struct Array {
-    Mapped mapped;
-    // Of its mapping.
-    std::uint64_t serial;
-    std::shared_ptr<ByteMarks> marks;
-    MissingCopy missing;
+  struct Array : StaleArray {
+    std::shared_ptr<HostMarks> marks;
     // The copy back that has brought unset bytes, if any.
     const Site* copied_unset = nullptr;
-    std::optional<Frame> frame;
     // The mapping's, as they were before it was removed or overwritten.
     std::unique_ptr<Contents> contents;
     // The pages that hold nothing but this array's heap block or variable.
     HostRange own_pages;
     // Whether the pages that it shares with other things may be closed too.
     bool may_close_shared_pages = false;
-    // Set if the marked bytes are not stale, but this nowait construct has copied them back, and nothing
-    // has waited for it yet.
+    // The nowait construct that has copied back the bytes that are Value::not_awaited.
     OperationId not_awaited = 0;
-    // Set if the marked bytes are not stale, but this copy has brought them, and the host has yet to read any.
+    // The copy that has brought the bytes that are Value::equal, of which the host has yet to read any.
     std::optional<Account> unread;
     // See Shadow::is_exchanged.
     bool is_exchanged = false;

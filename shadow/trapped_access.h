@@ -34,6 +34,8 @@ struct TrappedAccess {
   // For a read by the host: the marked word as it was read, and the callers, if they are known.
   std::uint32_t word = 0;
   std::array<std::uintptr_t, 12> callers{};
+  // For a read by the host: the state that it has found in the record.
+  WordState state;
 };
 
 }  // namespace mapsan

@@ -122,16 +122,17 @@ void watched_by_host(Model& model, const TrappedAccess& access, TrappedOutcome& 
   // One read makes one finding.
   forget_marks(stale, stale.mapped.storage);
   outcome.facts = facts_of(stale.mapped, address);
-  if (stale.not_awaited != 0) {
+  if (access.state.value() == Value::not_awaited) {
     Operation* operation = model.operations.find(stale.not_awaited);
     if (!operation || !operation->order_is_known) return;
     operation->is_reported = true;
     outcome.facts.not_awaited = operation->site;
-    outcome.access.state = on_host(Value::not_awaited);
+    outcome.access.state = access.state;
     return;
   }
-  // The traps let a mere copy of the poison pass.
-  if (stale.copied_unset && access.word == kPoison) {
+  if (access.state.is_unset()) {
+    // The traps let a mere copy of the poison pass. Any other value comes from a store that they have missed.
+    if (access.word != kPoison) return;
     outcome.access.operation = Access::Operation::compute;
     return note_transfer(outcome, Copied::to_host, stale.copied_unset, on_device(Value::unset));
   }
@@ -142,7 +143,7 @@ void watched_by_host(Model& model, const TrappedAccess& access, TrappedOutcome& 
   if (mapping && contents) contents->skipped_from.reset();
   MissingCopy& missing = outcome.facts.missing.emplace(stale.missing);
   missing.skip = skip_at(missing.skip, address);
-  outcome.access.state = on_host(missing.unmapped ? Value::dropped : Value::stale);
+  outcome.access.state = access.state;
   if (missing.unmapped) outcome.frame = stale.frame;
 }
 

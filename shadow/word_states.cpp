@@ -34,7 +34,8 @@ WordStates::WordStates(Reserve reserve, WordState* in_one_array)
 
 // If two threads add the same chunk, one of them wastes addresses but no memory.
 WordStates::Chunk& WordStates::add_chunk(AnyAddress address) {
-  auto* made = static_cast<Chunk*>(reserve_(sizeof(Chunk)));
+  auto* made =
+      static_cast<Chunk*>(reserve_(in_one_array_ ? sizeof(Chunk) : offsetof(Chunk, causes)));
   Chunk* known = nullptr;
   return chunks_[address.value() / kChunk].compare_exchange_strong(known, made) ? *made : *known;
 }

@@ -28,6 +28,7 @@ class WordStates {
   using Reserve = void* (*)(std::size_t size);
 
   // `in_one_array` has kAllStates of such zeros, for rebuilt code to read. It may be null.
+  // If it is, no values and no causes can be kept, and no addresses are reserved for them.
   WordStates(Reserve reserve, WordState* in_one_array);
 
   struct Run {
@@ -89,19 +90,21 @@ class WordStates {
   void after_fork_in_child() { parts_lock_.unlock(); }
 
  private:
+  friend class HostMarks;
+
   static constexpr std::size_t kChunk = std::size_t{1} << 24;
   static constexpr std::size_t kPage = 4096;
   static constexpr WordState kMixed = on_host(Value::mixed);
 
   // For kChunk bytes of the process. Only the pages of it that are written take memory.
   struct Chunk {
-    std::array<std::array<Cause, kChunk / kWord>, 2> causes;
-    std::array<std::byte, kChunk> values;
     std::array<WordState, kChunk> of_bytes;
     std::array<std::uint8_t, kChunk / kWord> harmless;
     std::array<WordState, kChunk / kWord> own_states;
     // Whether a page of the process may have any state but the first.
     std::array<bool, kChunk / kPage> is_used;
+    std::array<std::array<Cause, kChunk / kWord>, 2> causes;
+    std::array<std::byte, kChunk> values;
   };
 
   [[nodiscard]] Run first_long_run(AnyRange range) const;

@@ -103,12 +103,14 @@ bool check_buffer(const Context& context, const Buffer& buffer, const StaleHostD
                   Results& results) {
   for (const HostRange range : buffer.ranges) {
     const HostRange part = range.intersection(array.mapped.storage);
-    if (!array.marks->any_in(part)) continue;
-    if (array.unread) return false;
-    if (array.not_awaited != 0) {
+    const std::optional<HostAddress> marked = array.marks->first_in(part);
+    if (!marked) continue;
+    const WordState state = array.marks->state_at(*marked);
+    if (!state.load_matters()) return false;
+    if (state.value() == Value::not_awaited) {
       const Operation* operation = context.model.operations.find(array.not_awaited);
       const Site* site = operation && operation->order_is_known ? operation->site : nullptr;
-      return check_read(context, buffer, on_host(Value::not_awaited),
+      return check_read(context, buffer, state,
                         {.mapped = array.mapped, .range = part, .not_awaited = site}, results);
     }
     if (array.copied_unset && begins_unset(context, part))
@@ -117,7 +119,7 @@ bool check_buffer(const Context& context, const Buffer& buffer, const StaleHostD
         array.copied_unset ? std::nullopt : first_still_stale(array, part, context.memory_reader);
     if (!first) continue;
     const HostAddress last = array.marks->last_in(part).value_or(*first);
-    return check_read(context, buffer, on_host(Value::stale),
+    return check_read(context, buffer, state,
                       {.mapped = array.mapped,
                        .range = HostRange::between(*first, last + 1),
                        .missing = array.missing},

@@ -38,7 +38,7 @@ bool has_same_closed_pages(GuardedPages::Array& array, const Guard& next) {
   if (array.is_open || array.guard.own_pages != own) return false;
   for (HostAddress page = own.begin; page < own.end(); page = page + kPageSize) {
     if (array.steps_of(page) == 0 ||
-        array.guard.marks->any_in({page, kPageSize}) != next.marks->any_in({page, kPageSize}))
+        array.had_marks[array.index_of(page)] != next.marks->any_in({page, kPageSize}))
       return false;
   }
   return true;
@@ -56,12 +56,21 @@ bool GuardedPages::add(Guard guard) {
   const auto old = arrays_.find(storage.begin);
   const bool stays_closed = old != arrays_.end() && has_same_closed_pages(old->second, guard);
   // The new array takes the closed pages over, so they are not opened with the old one.
-  if (stays_closed) old->second.guard.own_pages = {};
+  std::vector<bool> had_marks;
+  if (stays_closed) {
+    old->second.guard.own_pages = {};
+    had_marks = std::move(old->second.had_marks);
+  }
   remove(storage.begin);
   const HostRange pages = pages_around(storage);
-  Array& array = arrays_[storage.begin] = {
-      std::move(guard), pages, std::vector(pages.size / kPageSize, caps::kHostStepsForPage),
-      caps::kHostStepsForArray, !stays_closed};
+  had_marks.resize(pages.size / kPageSize);
+  Array& array =
+      arrays_[storage.begin] = {std::move(guard),
+                                pages,
+                                std::vector(pages.size / kPageSize, caps::kHostStepsForPage),
+                                caps::kHostStepsForArray,
+                                !stays_closed,
+                                std::move(had_marks)};
   own_are_open_ |= !stays_closed;
   if (!array.guard.may_close_shared_pages) return !stop_guarding_shared(array);
   if (array.guard.own_pages != pages) sharing_.push_back(&array);
@@ -175,6 +184,7 @@ bool GuardedPages::close_marked(Array& array, HostRange pages) {
   for (HostAddress page = pages.begin; page < pages.end(); page = page + kPageSize) {
     const bool may_close = array.steps_of(page) > 0;
     const bool marked = may_close && array.guard.marks->any_in({page, kPageSize});
+    array.had_marks[array.index_of(page)] = marked;
     if (marked) run = HostRange::between(run.empty() ? page : run.begin, page + kPageSize);
     if (marked || run.empty() || (may_close && runs_left == 0)) continue;
     if (!close_unlent(std::exchange(run, {}))) return false;

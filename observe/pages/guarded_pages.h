@@ -24,10 +24,13 @@ class GuardedPages {
     int array_steps_left = 0;
     // Its own pages are not all closed that should be.
     bool is_open = true;
+    // For each page, whether it had marks when the pages were last closed.
+    std::vector<bool> had_marks;
 
-    std::uint16_t& steps_of(HostAddress address) {
-      return steps_left[(address - pages.begin) / kPageSize];
+    [[nodiscard]] std::size_t index_of(HostAddress address) const {
+      return (address - pages.begin) / kPageSize;
     }
+    std::uint16_t& steps_of(HostAddress address) { return steps_left[index_of(address)]; }
     [[nodiscard]] bool owns(HostAddress address) const { return guard.own_pages.contains(address); }
   };
 

@@ -83,7 +83,7 @@ void HostAccess::take_library_read(CLibrary::Routine routine, const ucontext_t& 
   read_.size = at_argument ? 1 : 0;
 }
 
-bool HostAccess::uses_unset(const ByteMarks& marks) const {
+bool HostAccess::uses_unset(const HostMarks& marks) const {
   if (only_copies_ || !marks.storage().contains(read_)) return false;
   // A vector that is computed with may have lanes of no use, and a small struct has padding. A byte or a
   // bit-field may have been set to just what the poison has there, and be next to padding.
@@ -99,13 +99,14 @@ bool HostAccess::uses_unset(const ByteMarks& marks) const {
 }
 
 std::optional<HostAddress> HostAccess::marked_read(const Guard& guard, HostRange page) const {
-  const ByteMarks& marks = *guard.marks;
+  const HostMarks& marks = *guard.marks;
   const std::optional<HostAddress> first = marks.first_in(read_.intersection(page));
   if (!first) return {};
   for (HostAddress at = read_.begin; lane_ > 0 && at < read_.end(); at = at + lane_) {
     if (!marks.any_in({at, lane_})) return {};
   }
-  const bool unset = guard.holds_unset && read_own_word(marks.word_of(*first)) == kPoison;
+  const bool unset =
+      marks.state_at(*first).is_unset() && read_own_word(marks.word_of(*first)) == kPoison;
   return !unset || uses_unset(marks) ? first : std::nullopt;
 }
 

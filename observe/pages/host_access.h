@@ -29,7 +29,7 @@ class HostAccess {
  private:
   void take_repeated(const Instruction& instruction, const ucontext_t& context);
   void take_library_read(CLibrary::Routine routine, const ucontext_t& context);
-  [[nodiscard]] bool uses_unset(const ByteMarks& marks) const;
+  [[nodiscard]] bool uses_unset(const HostMarks& marks) const;
 
   const ucontext_t& context_;
   std::uintptr_t pc_;

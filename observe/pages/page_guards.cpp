@@ -226,7 +226,8 @@ void PageGuards::report_read(const HostAccess& access, Array& array, HostRange p
                        .by_kernel = false,
                        .address = byte->value(),
                        .pc = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) + 1,
-                       .word = read_own_word(array.guard.marks->word_of(*byte))};
+                       .word = read_own_word(array.guard.marks->word_of(*byte)),
+                       .state = array.guard.marks->state_at(*byte)};
     if (walk_callers(read, frame)) log_.add(read);
   }
   array.guard.marks->may_be_read = true;

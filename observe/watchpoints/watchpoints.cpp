@@ -148,7 +148,8 @@ bool Watchpoints::handle(const siginfo_t& info, const ucontext_t& context, bool 
             .address = slot.watch.device_address != 0 ? slot.watch.device_address : address,
             .pc = counts ? pc : 0,
             .caller = pointer_at(context.uc_mcontext.gregs[REG_RSP], 0),
-            .word = read_own_word(slot.watch.word)});
+            .word = read_own_word(slot.watch.word),
+            .state = slot.watch.state});
   return true;
 }
 
