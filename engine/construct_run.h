@@ -17,8 +17,8 @@ namespace mapsan {
 struct TrapRequests {
   std::vector<DeviceTraps::Request> new_blocks;
   std::vector<Armed> blocks;
-  // For each of `blocks`: its mapping's first byte, and what was stale when the kernel started.
-  std::vector<std::pair<HostAddress, std::vector<DeviceRange>>> armed_as;
+  // For each of `blocks`: its mapping's first byte.
+  std::vector<HostAddress> armed_as;
   // The first bytes of the mappings that the kernel has not read, and whether it has overwritten each.
   std::vector<std::pair<HostAddress, bool>> unread;
   // The model's count when the kernel started.

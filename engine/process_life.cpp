@@ -70,9 +70,9 @@ void handle(EngineState& state, const event::RuntimeStopped& /*event*/) {
 void handle(EngineState& state, const event::Forked& /*event*/) {
   state.tallies.after_fork_in_child();
   state.plugins.after_fork_in_child();
-  state.trapping.after_fork_in_child();
-  if (state.exact.observer()) state.exact.after_fork_in_child();
   if (state.model.words) state.model.words->after_fork_in_child();
+  state.trapping.after_fork_in_child(state.model);
+  if (state.exact.observer()) state.exact.after_fork_in_child();
   // The child has one thread, so this needs no lock.
   state.model.operations.clear();
   state.model.ledger = {};

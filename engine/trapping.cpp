@@ -1,11 +1,13 @@
 #include "engine/trapping.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "engine/dispatch.h"
 #include "engine/stale_host.h"
 #include "engine/watches.h"
+#include "engine/word_record.h"
 #include "shadow/caps.h"
 
 namespace mapsan {
@@ -57,18 +59,16 @@ DeviceRange word_on_device(const Mapping& mapping, HostAddress byte) {
   return {mapping.on_device(word.begin), word.size};
 }
 
-void append(std::vector<DeviceRange>& ranges, DeviceRange next) {
-  if (ranges.empty() || ranges.back().end() != next.begin) ranges.push_back({next.begin, 0});
-  ranges.back().size += next.size;
-}
+// Takes a stale word, and the bytes of it that are stale even if they are read alone.
+using FoundWord = std::function<void(DeviceRange word, DeviceRange certain)>;
 
-void add_stale_words(Dispatch& dispatch, const Mapping& mapping, Armed& block) {
+void find_stale_words(Dispatch& dispatch, const Mapping& mapping, const FoundWord& found) {
   const Contents& contents = *mapping.contents;
   dispatch.both_sides.differences(
       mapping, mapping.storage(), stale_on_device(contents), [&](HostRange run) {
-        append(block.stale, word_on_device(mapping, run.begin));
-        if ((contents.flags(run) & C::kDeviceChanged) == 0)
-          append(block.stale_bytes, {mapping.on_device(run.begin), run.size});
+        const bool is_certain = (contents.flags(run) & C::kDeviceChanged) == 0;
+        found(word_on_device(mapping, run.begin),
+              {mapping.on_device(run.begin), is_certain ? run.size : 0});
         return true;
       });
 }
@@ -90,9 +90,8 @@ std::vector<HostRange> sent_by_host(const Plan& plan, const Mapping& mapping) {
 }
 
 // A copy to the device carries stale host bytes along, so they stay marked as stale there.
-void add_stale_words_from_host(Dispatch& dispatch, const Plan& plan, const Mapping& mapping,
-                               Armed& block) {
-  std::vector<DeviceRange> sent;
+void find_stale_words_from_host(Dispatch& dispatch, const Plan& plan, const Mapping& mapping,
+                                const FoundWord& found) {
   for (const HostRange range : sent_by_host(plan, mapping)) {
     for (const StaleHostData::Array* stale : dispatch.model.stale_host.overlapping(range)) {
       // A kernel or a region in a loop may well work on a copy of its input each time.
@@ -102,24 +101,17 @@ void add_stale_words_from_host(Dispatch& dispatch, const Plan& plan, const Mappi
       if (is_repeated || !first_still_stale(*stale, range, dispatch.bytes)) continue;
       for (auto byte = stale->marks->first_in(range); byte;) {
         const DeviceRange word = word_on_device(mapping, *byte);
-        append(sent, word);
+        found(word, {});
         byte = stale->marks->first_in(HostRange::between(mapping.on_host(word.end()), range.end()));
       }
     }
   }
-  std::ranges::copy(sent, std::back_inserter(block.stale));
-  std::ranges::sort(block.stale, {}, &DeviceRange::begin);
 }
 
-// The words that were stale and no longer are have been written, perhaps with the same values.
-void note_writes(Mapping& mapping, const std::vector<DeviceRange>& was_stale, const Armed& block) {
-  auto kept = block.stale.begin();
-  for (const DeviceRange& range : was_stale) {
-    const auto first = kept;
-    while (kept != block.stale.end() && kept->begin < range.end()) ++kept;
-    for (const DeviceRange& written : without(range, std::vector(first, kept)))
-      mapping.contents->note_possible_write({mapping.on_host(written.begin), written.size});
-  }
+// The kernel may have stored the values that the stale words had already.
+void note_writes(Mapping& mapping, const Armed& block) {
+  for (const DeviceRange written : stale_device_words::maybe_written_in(*block.states, block.valid))
+    mapping.contents->note_possible_write({mapping.on_host(written.begin), written.size});
 }
 
 }  // namespace
@@ -170,8 +162,9 @@ void Trapping::kernel_starts(Dispatch& dispatch, ConstructRun& run, const void* 
     Armed& block =
         run.traps.blocks.emplace_back(Armed{{mapping->on_device(storage.begin), storage.size}});
     const bool made_here = mapping->site == plan.construct.site;
-    if ((!made_here || mapping->contents) && !mapping->leftover() &&
-        contents.follow(*mapping, plan.shares(*mapping))) {
+    const bool is_compared = (!made_here || mapping->contents) && !mapping->leftover() &&
+                             contents.follow(*mapping, plan.shares(*mapping));
+    if (is_compared) {
       contents.compare(*mapping, storage);
       if (mapping->contents->granule() != C::kFine) {
         dispatch.results.unchecked.push_back(
@@ -179,13 +172,11 @@ void Trapping::kernel_starts(Dispatch& dispatch, ConstructRun& run, const void* 
              "only mappings of up to " + caps::bytes(caps::kLargestFollowedByWord) +
                  " are followed word by word"});
       }
-      add_stale_words(dispatch, *mapping, block);
     }
-    if (!dispatch.model.stale_host.empty())
-      add_stale_words_from_host(dispatch, plan, *mapping, block);
+    record_stale_words(dispatch, run, *mapping, is_compared, block);
     block.watches_reads =
         dispatch.model.ledger.awaits_read(*mapping) && !plan.steps_on(mapping).empty();
-    run.traps.armed_as.emplace_back(mapping->host.begin, block.stale);
+    run.traps.armed_as.push_back(mapping->host.begin);
   }
   if (code && device()) {
     host()->note_kernel(code, dispatch.state.runtime.kernel_test());
@@ -198,15 +189,46 @@ void Trapping::kernel_starts(Dispatch& dispatch, ConstructRun& run, const void* 
   if (!kernel_.suspects.empty() || !stale_globals_.empty()) place_watches(dispatch.model);
 }
 
+void Trapping::record_stale_words(Dispatch& dispatch, const ConstructRun& run,
+                                  const Mapping& mapping, bool is_compared, Armed& block) {
+  // The record already has what was stale when another kernel started, and follows that kernel's stores.
+  if (std::ranges::any_of(recorded_,
+                          [&](const auto& each) { return each.first.overlaps(block.valid); })) {
+    block.states = &dispatch.model.words->states;
+    return;
+  }
+  const FoundWord mark = [&](DeviceRange word, DeviceRange certain) {
+    if (!block.states) {
+      block.states = &word_record::states_of(dispatch.model);
+      recorded_.emplace_back(block.valid, &run);
+    }
+    stale_device_words::mark(*block.states, word, certain);
+  };
+  word_record::try_to_change(dispatch.results, [&] {
+    if (!dispatch.model.stale_host.empty())
+      find_stale_words_from_host(dispatch, run.plan, mapping, mark);
+    if (is_compared) find_stale_words(dispatch, mapping, mark);
+  });
+}
+
+// Between kernels nothing sees the host's stores, so the next kernel needs a new comparison.
+void Trapping::forget_stale_words(const Model& model, const ConstructRun& run) {
+  for (const auto& [copy, kernel] : recorded_) {
+    if (kernel == &run) word_record::forget(model.words->states, any_side(copy));
+  }
+  std::erase_if(recorded_, [&](const auto& each) { return each.second == &run; });
+}
+
 // What has no guarded block gets closed pages if that is safe, and otherwise a watchpoint.
 void Trapping::trap_variables(const Dispatch& dispatch, const ConstructRun& run) {
   std::vector<StaleVariable> variables;
   for (std::size_t index = 0; index < run.traps.blocks.size(); ++index) {
     const Armed& block = run.traps.blocks[index];
-    if (block.armed || block.stale.empty()) continue;
-    const std::vector<DeviceRange>& stale =
-        block.stale_bytes.empty() ? block.stale : block.stale_bytes;
-    const HostAddress begin = run.traps.armed_as[index].first;
+    if (block.armed || !block.states) continue;
+    std::vector<DeviceRange> stale = stale_device_words::bytes_in(*block.states, block.valid);
+    if (stale.empty()) stale = stale_device_words::words_in(*block.states, block.valid);
+    if (stale.empty()) continue;
+    const HostAddress begin = run.traps.armed_as[index];
     const auto in_kernel = [&](DeviceAddress byte) { return begin + (byte - block.valid.begin); };
     if (!dispatch.model.shadow.is_exchanged(begin)) {
       stale_globals_.push_back({.address = stale.front().begin.value(), .by_kernel = true});
@@ -237,7 +259,7 @@ void Trapping::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
   const bool alone = model.kernel_events == run.traps.kernel_events + 2;
   for (std::size_t index = 0; index < blocks.size(); ++index) {
     const Armed& block = blocks[index];
-    const auto& [begin, was_stale] = run.traps.armed_as[index];
+    const HostAddress begin = run.traps.armed_as[index];
     if (!block.may_be_read) run.traps.unread.emplace_back(begin, block.is_overwritten);
     Mapping* mapping = model.shadow.table(plan.construct.device).starting_at(begin);
     if (!mapping || !mapping->contents ||
@@ -245,7 +267,7 @@ void Trapping::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
       continue;
     Contents& contents = *mapping->contents;
     // In a block without guards no write was seen, and only what has changed is known to be written.
-    if (block.armed) note_writes(*mapping, was_stale, block);
+    if (block.armed && block.states) note_writes(*mapping, block);
     const bool changed = dispatch.both_sides.observe(
         *mapping, mapping->storage(),
         block.armed && alone ? C::Since::watched_kernel : C::Since::kernels);
@@ -255,6 +277,7 @@ void Trapping::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
     // If the kernel is about to unmap it, that step knows better what is left.
     if (mapping->site != plan.construct.site) stale_host::mark(dispatch, *mapping);
   }
+  forget_stale_words(model, run);
   blocks.clear();
 }
 
@@ -262,7 +285,9 @@ void Trapping::construct_ends() {
   if (device()) device()->expect_blocks({});
 }
 
-void Trapping::after_fork_in_child() {
+void Trapping::after_fork_in_child(const Model& model) {
+  for (const auto& [copy, kernel] : std::exchange(recorded_, {}))
+    word_record::forget(model.words->states, any_side(copy));
   if (host()) host()->after_fork_in_child();
   if (device()) device()->after_fork_in_child();
 }

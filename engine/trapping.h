@@ -37,7 +37,7 @@ class Trapping {
   void construct_ends();
   // After any change of the stale host data.
   void place_watches(const Model& model);
-  void after_fork_in_child();
+  void after_fork_in_child(const Model& model);
 
   void report_accesses(Dispatch& dispatch) {
     if (has_accesses()) report_accesses_and_limits(dispatch, nullptr);
@@ -53,6 +53,9 @@ class Trapping {
   };
 
   void report(Dispatch& dispatch, const TrappedAccess& trapped, const Site* kernel) const;
+  void record_stale_words(Dispatch& dispatch, const ConstructRun& run, const Mapping& mapping,
+                          bool is_compared, Armed& block);
+  void forget_stale_words(const Model& model, const ConstructRun& run);
   void trap_variables(const Dispatch& dispatch, const ConstructRun& run);
 
   [[nodiscard]] DeviceTraps* device() const { return device_.load(std::memory_order_acquire); }
@@ -63,6 +66,8 @@ class Trapping {
   WatchedKernel kernel_;
   std::vector<Watch> stale_globals_;
   bool has_watches_ = false;
+  // The device copies whose stale words are in the record, each with the running kernel that has put them there.
+  std::vector<std::pair<DeviceRange, const ConstructRun*>> recorded_;
 };
 
 }  // namespace mapsan

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "observe/traps.h"
+#include "shadow/stale_device_words.h"
 
 namespace mapsan {
 
@@ -12,10 +13,9 @@ namespace mapsan {
 struct Armed {
   // What the program has mapped, without padding.
   DeviceRange valid;
-  // The words that must not be read. Disarming leaves what certainly has not been written since.
-  std::vector<DeviceRange> stale;
-  // The bytes among them that are stale even for a read of less than a word.
-  std::vector<DeviceRange> stale_bytes;
+  // The record, if it has stale words in the block. After disarming, those that are still stale have
+  // certainly not been written.
+  WordStates* states = nullptr;
   // Set by `arm`: whether the block is a guarded one that no other kernel has armed.
   bool armed = false;
   // Asks whether the kernel reads any word before writing it. Disarming sets the other two.

@@ -21,6 +21,7 @@ mapsan_folder(SOURCES
   plan.cpp
   shadow.cpp
   source.cpp
+  stale_device_words.cpp
   stale_host_data.cpp
   storage_use.cpp
   tasks.cpp

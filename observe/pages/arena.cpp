@@ -72,7 +72,7 @@ void* Arena::allocate(std::size_t size, Alignment alignment, bool poison) {
   block.poisoned = poison;
   block.logged = 0;
   block.page_states = std::vector<Page>(mapped / kPage);
-  block.marks.clear();
+  block.written.clear();
   if (poison)
     std::fill_n(static_cast<std::uint32_t*>(block.pages.begin.pointer()), mapped / sizeof kPoison,
                 kPoison);
@@ -91,7 +91,7 @@ bool Arena::release(void* address) {
   block->guards_opened = 0;
   make_inaccessible(slot_of(*block), kSlotSize);
   make_inaccessible(block->pages.begin.value() + kAlias, block->pages.size);
-  block->marks = std::vector<std::atomic<std::uint8_t>>();
+  block->written = std::vector<std::atomic<bool>>();
   vacant_.push_back(block);
   return true;
 }

@@ -43,14 +43,20 @@ struct Block {
   DeviceRange valid;
   HostRange kernel_code;
   std::vector<Page> page_states;
-  // For each word from `valid.begin` on: a bit for each byte that is surely stale, and these.
-  static constexpr std::uint8_t kStale = 16;
-  // A store of a byte or a bit-field may leave a word looking like poison.
-  static constexpr std::uint8_t kWritten = 32;
-  std::vector<std::atomic<std::uint8_t>> marks;
-  bool has_stale_marks = false;
+  // As in Armed.
+  WordStates* states = nullptr;
+  // For each word from `valid.begin` on, whether a store to it has been seen. A store of a byte or a
+  // bit-field may leave a word looking like poison.
+  std::vector<std::atomic<bool>> written;
   // Set until a word may have been read that the kernel had not written.
   std::atomic<bool> is_unread = false;
+
+  // For a range inside `valid` that is not empty.
+  [[nodiscard]] DeviceRange words_around(DeviceRange inside) const {
+    const std::size_t first = (inside.begin - valid.begin) / kWord * kWord;
+    const std::size_t last = (inside.end() - valid.begin + kWord - 1) / kWord * kWord;
+    return valid.intersection({valid.begin + first, last - first});
+  }
 };
 
 // Gives each block gigabytes of inaccessible addresses on either side, and takes a freed block's

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
@@ -80,14 +81,13 @@ class CpuTraps final : public QueueingTraps<DeviceTraps> {
     const std::scoped_lock held(*plugin_lock);
     for (Armed& each : blocks) {
       Block* block = each.armed ? arena.block_near(each.valid.begin.value()) : nullptr;
-      each.stale =
-          block && block->armed ? still_stale(*block, each.stale) : std::vector<DeviceRange>();
+      if (each.armed && each.states) doubt_open_pages(block, each);
       if (!block || !block->armed.exchange(false)) continue;
       each.may_be_read = !block->is_unread.exchange(false);
       each.is_overwritten =
           !each.may_be_read &&
-          std::ranges::all_of(std::span(block->marks).first(each.valid.size / kWord),
-                              [](const auto& word) { return (word & Block::kWritten) != 0; });
+          std::ranges::all_of(std::span(block->written).first(each.valid.size / kWord),
+                              std::identity());
       if (std::ranges::any_of(block->page_states,
                               [](const Page& page) { return page.closed.load(); }))
         Arena::protect(block->pages, false);
@@ -182,30 +182,23 @@ class CpuTraps final : public QueueingTraps<DeviceTraps> {
     }
     block.poisoned = any_poison;
     block.is_unread = wanted.watches_reads && !any_poison;
-    if (block.is_unread) std::ranges::fill(block.marks, 0);
-    if (block.marks.empty() && (any_poison || block.is_unread || !wanted.stale.empty())) {
-      block.marks = std::vector<std::atomic<std::uint8_t>>((block.valid.size / kWord) + 1);
-    }
-    if (std::exchange(block.has_stale_marks, !wanted.stale.empty())) {
-      for (auto& word : block.marks) word.store(word.load(kRelaxed) & Block::kWritten, kRelaxed);
-    }
-    const auto mark = [&](DeviceAddress at, unsigned bit) {
-      auto& word = block.marks[(at - block.valid.begin) / kWord];
-      word.store(static_cast<std::uint8_t>(word.load(kRelaxed) | bit), kRelaxed);
-      Page& page = block.page_states[(at - block.pages.begin) / kPage];
-      page.closed.store(true, kRelaxed);
-      page.reason = Watched::stale;
-    };
-    for (const DeviceRange& range : wanted.stale) {
-      for (DeviceAddress at = range.begin; at < range.end(); at = at + kWord)
-        mark(at, Block::kStale);
-    }
-    for (const DeviceRange& range : wanted.stale_bytes) {
-      for (DeviceAddress at = range.begin; at < range.end(); at = at + 1)
-        mark(at, 1U << ((at - block.valid.begin) % kWord));
-    }
+    if (block.is_unread) std::ranges::fill(block.written, false);
+    if (block.written.empty() && (any_poison || block.is_unread))
+      block.written = std::vector<std::atomic<bool>>((block.valid.size / kWord) + 1);
+    block.states = wanted.states;
+    if (block.states) close_stale_pages(block);
     block.armed = true;
     close_pages(block);
+  }
+
+  static void close_stale_pages(Block& block) {
+    for (const DeviceRange run : stale_device_words::words_in(*block.states, block.valid)) {
+      for (std::size_t index = (run.begin - block.pages.begin) / kPage;
+           block.pages.begin + (index * kPage) < run.end(); ++index) {
+        block.page_states[index].closed.store(true, kRelaxed);
+        block.page_states[index].reason = Watched::stale;
+      }
+    }
   }
 
   void close_pages(Block& block) {
@@ -227,19 +220,16 @@ class CpuTraps final : public QueueingTraps<DeviceTraps> {
     }
   }
 
-  static std::vector<DeviceRange> still_stale(const Block& block,
-                                              const std::vector<DeviceRange>& before) {
-    std::vector<DeviceRange> kept;
-    for (const DeviceRange& range : before) {
-      for (DeviceAddress at = range.begin; at < range.end(); at = at + kWord) {
-        if ((block.marks[(at - block.valid.begin) / kWord] & Block::kStale) == 0 ||
-            !block.page_states[(at - block.pages.begin) / kPage].closed)
-          continue;
-        if (kept.empty() || kept.back().end() != at) kept.push_back({at, 0});
-        kept.back().size += kWord;
-      }
+  // The kernel's stores to a page that is open have gone unseen.
+  static void doubt_open_pages(const Block* block, const Armed& armed) {
+    if (!block || !block->armed)
+      return stale_device_words::end(*armed.states, armed.valid, Value::unsure);
+    for (std::size_t index = 0; index < block->page_states.size(); ++index) {
+      const DeviceRange part =
+          armed.valid.intersection({block->pages.begin + (index * kPage), kPage});
+      if (!part.empty() && !block->page_states[index].closed)
+        stale_device_words::end(*armed.states, block->words_around(part), Value::unsure);
     }
-    return kept;
   }
 
   std::map<HostAddress, bool> makes_system_calls_;

@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "observe/instructions/value_flow.h"
 #include "shadow/caps.h"
+#include "shadow/stale_device_words.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -33,9 +35,9 @@ bool all_poison(DeviceRange range) {
   return !range.empty();
 }
 
-std::span<std::atomic<std::uint8_t>> marks_of(Block& block, DeviceRange inside) {
+std::span<std::atomic<bool>> written_in(Block& block, DeviceRange inside) {
   const std::size_t first = (inside.begin - block.valid.begin) / kWord;
-  return std::span(block.marks)
+  return std::span(block.written)
       .subspan(first, ((inside.end() - 1 - block.valid.begin) / kWord) - first + 1);
 }
 
@@ -108,8 +110,7 @@ void Faults::note(Block& block, TrappedAccess::Kind kind, std::uintptr_t address
 void Faults::classify_poison(Block& block, const MemoryUse& use, const ucontext_t& context) {
   constexpr std::size_t kNeighbourhood = 512;
   const DeviceRange range{DeviceAddress(use.address), use.size};
-  const auto written = [](const auto& word) { return (word & Block::kWritten) != 0; };
-  if (!all_poison(range) || std::ranges::any_of(marks_of(block, range), written) ||
+  if (!all_poison(range) || std::ranges::any_of(written_in(block, range), std::identity()) ||
       (use.size < kWord && page_of(block, range.begin).was_open)) {
     return;
   }
@@ -130,24 +131,22 @@ void Faults::classify_poison(Block& block, const MemoryUse& use, const ucontext_
 void Faults::classify_stale(Block& block, const MemoryUse& use, bool in_kernel,
                             const ucontext_t& context) {
   const DeviceRange range{DeviceAddress(use.address), use.size};
-  const auto marks = marks_of(block, range);
-  // Of a word that is read in part, only the bytes that are read count.
-  const auto stale = [&](const auto& mark) {
-    const DeviceRange word{
-        block.valid.begin + (static_cast<std::size_t>(&mark - block.marks.data()) * kWord), kWord};
-    const DeviceRange read = word.intersection(range);
-    return (mark & (read == word ? Block::kStale
-                                 : ((1U << read.size) - 1) << (read.begin - word.begin))) != 0;
-  };
-  const auto first = std::ranges::find_if(marks, stale);
+  const DeviceRange words = block.words_around(range);
+  std::optional<std::size_t> first;
+  bool all_are_stale = true;
+  for (std::size_t offset = 0; offset < words.size; offset += kWord) {
+    const DeviceRange word{words.begin + offset, kWord};
+    const bool stale = stale_device_words::is_stale(*block.states, word, word.intersection(range));
+    if (stale && !first) first = offset;
+    all_are_stale &= stale;
+  }
   // Once the page is open, writes go unseen.
-  if (first == marks.end() || !page_of(block, range.begin).closed) return;
+  if (!first || !page_of(block, range.begin).closed) return;
   // A library, and a vector that is taken apart, may load more than is used.
   const bool uses_all =
       in_kernel && (use.size <= sizeof(double) || lane_size(fate_of_read(pc_of(context))) == 0);
-  if (!uses_all && !std::ranges::all_of(marks, stale)) return;
-  const std::size_t words_in = static_cast<std::size_t>(first - marks.begin());
-  note(block, TrappedAccess::Kind::stale, use.address + (words_in * kWord), false, context);
+  if (!uses_all && !all_are_stale) return;
+  note(block, TrappedAccess::Kind::stale, use.address + *first, false, context);
 }
 
 void Faults::classify(Block& block, const MemoryUse& use, const ucontext_t& context) {
@@ -160,16 +159,18 @@ void Faults::classify(Block& block, const MemoryUse& use, const ucontext_t& cont
     note(block, TrappedAccess::Kind::outside, before ? use.address : inside.end().value(),
          use.writes, context);
   }
-  if (block.marks.empty() || inside.empty()) return;
-  const auto is_written = [](const auto& word) { return (word & Block::kWritten) != 0; };
-  if (use.reads && block.is_unread && !std::ranges::all_of(marks_of(block, inside), is_written))
+  if (inside.empty()) return;
+  if (use.reads && block.is_unread &&
+      !std::ranges::all_of(written_in(block, inside), std::identity()))
     block.is_unread = false;
   if (use.reads && inside == range) {
     if (in_kernel && block.poisoned) classify_poison(block, use, context);
-    if (!all_poison(range)) classify_stale(block, use, in_kernel, context);
+    if (block.states && !all_poison(range)) classify_stale(block, use, in_kernel, context);
   }
   if (!use.writes) return;
-  for (auto& word : marks_of(block, inside)) word = Block::kWritten;
+  if (!block.written.empty()) std::ranges::fill(written_in(block, inside), true);
+  if (block.states)
+    stale_device_words::end(*block.states, block.words_around(inside), Value::current);
 }
 
 bool Faults::affords_trap(Block& block, std::size_t page) {

@@ -248,8 +248,7 @@ class FakeDeviceTraps final : public FakeTraps<DeviceTraps> {
       trap(TrappedAccess::Kind::after_unmap);
     } else if (!block->valid.contains(address)) {
       trap(TrappedAccess::Kind::outside);
-    } else if (std::ranges::any_of(block->stale,
-                                   [&](DeviceRange words) { return words.contains(address); })) {
+    } else if (block->states && block->states->at(AnyAddress(address.value())).is_stale()) {
       trap(TrappedAccess::Kind::stale);
     } else if (std::memcmp(copy + index, &kPoison, sizeof kPoison) == 0) {
       trap(TrappedAccess::Kind::computes_with_poison);
