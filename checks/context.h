@@ -5,6 +5,7 @@
 
 #include "shadow/host_and_device_bytes.h"
 #include "shadow/memory.h"
+#include "shadow/memory_reader.h"
 #include "shadow/model.h"
 
 namespace mapsan {

@@ -37,7 +37,7 @@ class Pieces {
       dispatch_.bytes.want(mapping_, range_, true);
       dispatch_.fetch();
     }
-    for (const HostRange whole : HostAndDeviceBytes::samples(mapping_, range_, SIZE_MAX)) {
+    for (const HostRange whole : Comparer::samples(mapping_, range_, SIZE_MAX)) {
       const HostRange piece = whole.intersection(range_);
       Bytes host = wants_host
                        ? Bytes(static_cast<const std::byte*>(piece.begin.pointer()), piece.size)

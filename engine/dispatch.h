@@ -7,7 +7,7 @@
 #include "engine/program_bytes.h"
 #include "engine/program_facts.h"
 #include "engine/state.h"
-#include "shadow/contents_tracker.h"
+#include "observe/contents/contents_tracker.h"
 
 namespace mapsan {
 
@@ -80,7 +80,7 @@ class Dispatch {
   Model& model;
   ProgramFacts facts;
   ProgramBytes bytes;
-  HostAndDeviceBytes both_sides;
+  Comparer both_sides;
   const Context context;
   Results results;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/state.h"
+#include "observe/contents/comparer.h"
 #include "process/heap.h"
 #include "process/own_memory.h"
 #include "shadow/caps.h"
@@ -70,7 +71,7 @@ void ProgramBytes::want(const Mapping& mapping, HostRange range, bool whole) {
       (mapping.lifetime && mapping.lifetime->device_freed))
     return;
   for (const HostRange part :
-       HostAndDeviceBytes::samples(mapping, range, whole ? SIZE_MAX : most_read(device))) {
+       Comparer::samples(mapping, range, whole ? SIZE_MAX : most_read(device))) {
     const DeviceAddress address = mapping.on_device(part.begin);
     Piece& piece = pieces_[{device, address}];
     if (!piece.bytes.empty() && piece.stamp == mapping.stamp) continue;

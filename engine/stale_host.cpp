@@ -116,11 +116,11 @@ bool stays_stale(Dispatch& dispatch, const ConstructRun& run, const Step& step, 
   if (step.phase != Phase::update || step.item->piece || !run.within_budget || !contents ||
       !dispatch.state.trapping.is_on() || array.copied_unset || array.missing.overwritten_at ||
       array.marks->may_be_read || !array.marks->any_in(step.range) ||
-      (contents->flags(step.range) & Contents::kHostChanged) != 0)
+      contents->in(step.range).host_changed)
     return false;
   array.missing.overwritten_at = run.plan.construct.site;
   array.missing.overwritten = step.range;
-  array.contents = std::make_unique<Contents>(*contents);
+  array.contents = contents->clone();
   dispatch.model.stale_host.any_overwritten = true;
   return true;
 }
@@ -140,7 +140,7 @@ void read_again(Dispatch& dispatch, Array& array, HostAddress byte) {
 void mark(Dispatch& dispatch, Mapping& mapping) {
   Array* array = dispatch.model.stale_host.of(mapping);
   ByteMarks stale(mapping.storage());
-  dispatch.both_sides.mark_differences(mapping, stale_on_host(*mapping.contents), stale);
+  dispatch.both_sides.mark_differences(mapping, Difference::stale_on_host, stale);
   std::optional<ByteMarks> unset;
   if (array && array->copied_unset)
     find_unset(dispatch.bytes, mapping.storage(), unset.emplace(mapping.storage()));
@@ -170,7 +170,7 @@ void before_step(Dispatch& dispatch, const ConstructRun& run, const Step& step) 
     }
   }
   if (leaves && run.within_budget && mapping.contents &&
-      (mapping.contents->flags(step.range) & Contents::kDeviceLast) != 0) {
+      mapping.contents->in(step.range).device_is_newer) {
     const std::vector<HostRange> returning = run.plan.copied_back(mapping);
     if (!without(mapping.storage(), returning).empty()) mark(dispatch, mapping);
     for (const HostRange range : returning) {

@@ -65,8 +65,8 @@ using FoundWord = std::function<void(DeviceRange word, DeviceRange certain)>;
 void find_stale_words(Dispatch& dispatch, const Mapping& mapping, const FoundWord& found) {
   const Contents& contents = *mapping.contents;
   dispatch.both_sides.differences(
-      mapping, mapping.storage(), stale_on_device(contents), [&](HostRange run) {
-        const bool is_certain = (contents.flags(run) & C::kDeviceChanged) == 0;
+      mapping, mapping.storage(), Difference::stale_on_device, [&](HostRange run) {
+        const bool is_certain = !contents.in(run).device_changed;
         found(word_on_device(mapping, run.begin),
               {mapping.on_device(run.begin), is_certain ? run.size : 0});
         return true;
@@ -82,8 +82,7 @@ std::vector<HostRange> sent_by_host(const Plan& plan, const Mapping& mapping) {
       if (step.copy == Copy::to_device) sent.push_back(step.range);
     }
   } else if (mapping.origin == Origin::clause && !mapping.last_user && !mapping.poisoned &&
-             mapping.contents &&
-             (mapping.contents->flags(mapping.storage()) & C::kDeviceChanged) == 0) {
+             mapping.contents && !mapping.contents->in(mapping.storage()).device_changed) {
     sent.push_back(mapping.storage());
   }
   return sent;
@@ -265,15 +264,10 @@ void Trapping::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
     if (!mapping || !mapping->contents ||
         !dispatch.contents().follow(*mapping, plan.shares(*mapping)))
       continue;
-    Contents& contents = *mapping->contents;
     // In a block without guards no write was seen, and only what has changed is known to be written.
     if (block.armed && block.states) note_writes(*mapping, block);
-    const bool changed = dispatch.both_sides.observe(
-        *mapping, mapping->storage(),
-        block.armed && alone ? C::Since::watched_kernel : C::Since::kernels);
-    contents.kernel_events = model.kernel_events;
-    if (!changed) continue;
-    contents.writer = plan.construct.site;
+    if (!dispatch.contents().compare_after_kernel(*mapping, block.armed && alone)) continue;
+    mapping->contents->writer = plan.construct.site;
     // If the kernel is about to unmap it, that step knows better what is left.
     if (mapping->site != plan.construct.site) stale_host::mark(dispatch, *mapping);
   }

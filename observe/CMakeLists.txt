@@ -1,5 +1,8 @@
 # The code that closes pages and sets watchpoints goes into modules.
 mapsan_folder(USES compiler process SOURCES
+  contents/comparer.cpp
+  contents/contents_tracker.cpp
+  contents/fingerprints.cpp
   rebuilt/address_space.cpp
   rebuilt/check.cpp
   rebuilt/device_memory.cpp
@@ -7,6 +10,9 @@ mapsan_folder(USES compiler process SOURCES
   rebuilt/rebuilt_modules.cpp
   rebuilt/reporter.cpp
   rebuilt/use_log.cpp)
+# These compare every word of the mappings, with vector code that GCC makes only at -O3.
+set_source_files_properties(contents/comparer.cpp contents/fingerprints.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_library(mapsan_instructions STATIC instructions/memory_use.cpp instructions/value_flow.cpp)

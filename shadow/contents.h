@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -40,78 +41,65 @@ struct Receipt {
   std::vector<std::uintptr_t> calls;
 };
 
-// Which side of a mapping has changed since the two were last equal, granule by granule.
+// What comparing has shown of some part of a range, since the two sides were last equal there.
+struct Comparison {
+  bool is_known = false;
+  bool host_changed = false;
+  bool device_changed = false;
+  // A kernel may have stored the value that the device had already.
+  bool device_may_have_written = false;
+  // Which side has changed it last, where that is known.
+  bool host_is_newer = false;
+  bool device_is_newer = false;
+};
+
+// What is known of a mapping whose two sides are compared. The evidence belongs to observe/contents/.
 class Contents {
  public:
-  // Two 32-bit fingerprints and the flags come to 1.95% of this.
+  // The sizes of the pieces that are compared as a whole. Their evidence takes 1.95% of the first.
   static constexpr std::size_t kCoarse = 512;
-  // A word is its own fingerprint.
   static constexpr std::size_t kFine = 4;
 
-  using Flags = std::uint16_t;
-  static constexpr Flags kKnown = 1;
-  static constexpr Flags kHostChanged = 2;
-  static constexpr Flags kDeviceChanged = 4;
-  // Which of the two came last, if that is known.
-  static constexpr Flags kHostLast = 8;
-  static constexpr Flags kDeviceLast = 16;
-  // A kernel that writes the old value again changes nothing. Where kernels have ever written, one
-  // that has run since may have done so.
-  static constexpr Flags kKernelsWrite = 32;
-  static constexpr Flags kMaybeWritten = 64;
-  static constexpr Flags kOnceEqual = 128;
-
-  // What has happened since the last comparison, besides the program's own writes on the host.
-  enum class Since : std::uint8_t { nothing, watched_kernel, kernels, transfer };
-
-  // The granule is one of the two above.
-  Contents(HostRange storage, std::size_t granule);
+  virtual ~Contents() = default;
+  Contents& operator=(const Contents&) = delete;
+  [[nodiscard]] virtual std::unique_ptr<Contents> clone() const = 0;
 
   [[nodiscard]] HostRange storage() const { return storage_; }
   [[nodiscard]] std::size_t granule() const { return granule_; }
   // The granules that hold `range`, as far as they are in the storage.
-  [[nodiscard]] HostRange widen(HostRange range) const;
-  // Takes both sides' bytes from `begin`, which starts a granule. Returns whether the device changed.
-  bool observe(HostAddress begin, std::span<const std::byte> host,
-               std::span<const std::byte> device, Since since);
-  // Both sides are about to change unobserved.
-  void forget(HostRange range);
-  // The device may have written there without changing anything.
-  void note_possible_write(HostRange range);
-
-  // The host has written there, perhaps the values that it already had.
-  void note_host_write(HostRange range);
-  // A copy back has changed a part of this granule, and the mapping is gone.
-  void note_host_bytes(HostAddress begin, std::span<const std::byte> bytes);
-  // Whether the host had these bytes at the last comparison. They are those of one granule.
-  [[nodiscard]] bool host_had(HostAddress begin, std::span<const std::byte> bytes) const;
-
-  [[nodiscard]] std::span<const Flags> each_flags(HostRange range) const {
-    return const_cast<Contents*>(this)->flags_of(range);
+  [[nodiscard]] HostRange widen(HostRange range) const {
+    range = range.intersection(storage_);
+    if (range.empty()) return {storage_.begin, 0};
+    const std::size_t first = (range.begin - storage_.begin) / granule_ * granule_;
+    const std::size_t last = (range.end() - storage_.begin + granule_ - 1) / granule_ * granule_;
+    return HostRange{storage_.begin + first, last - first}.intersection(storage_);
   }
-  // Those of any granule that holds a part of `range`.
-  [[nodiscard]] Flags flags(HostRange range) const;
+
+  [[nodiscard]] virtual Comparison in(HostRange range) const = 0;
+  // Whether the host had these bytes at the last comparison. They are those of one granule.
+  [[nodiscard]] virtual bool host_had(HostAddress begin,
+                                      std::span<const std::byte> bytes) const = 0;
+
+  // The device may have written there without changing anything.
+  virtual void note_possible_write(HostRange range) = 0;
+  // The host has written there, perhaps the values that it already had.
+  virtual void note_host_write(HostRange range) = 0;
+  // A copy back has changed a part of this granule, and the mapping is gone.
+  virtual void note_host_bytes(HostAddress begin, std::span<const std::byte> bytes) = 0;
 
   std::optional<Skip> skipped_to;
   std::optional<Skip> skipped_from;
   // The kernel that last changed the device copy, if it was seen to do so.
   const Site* writer = nullptr;
-  // The count of kernel starts and ends at the last comparison.
-  std::uint64_t kernel_events = 0;
   // The latest few that no copy has taken to the device, oldest first.
   std::vector<Receipt> received;
 
- private:
-  template <std::size_t kGranule>
-  bool observe_granules(std::size_t index, std::span<const std::byte> host,
-                        std::span<const std::byte> device, Since since);
-  [[nodiscard]] std::span<Flags> flags_of(HostRange range);
+ protected:
+  Contents(HostRange storage, std::size_t granule) : storage_(storage), granule_(granule) {}
+  Contents(const Contents&) = default;
 
   HostRange storage_;
   std::size_t granule_;
-  std::vector<std::uint32_t> host_;
-  std::vector<std::uint32_t> device_;
-  std::vector<Flags> flags_;
 };
 
 }  // namespace mapsan

@@ -84,8 +84,9 @@ struct Mapping {
   std::uint8_t untranslated_regions = 0;
   Origin origin = Origin::clause;
   Doubt doubt;
-  // The flags of Contents that the steps alone suggest, for all of the mapping. See current_side.h.
-  std::uint8_t assumed_changes = 0;
+  // For the timeline: no step has copied all of it yet, and a kernel has named it since one last did.
+  bool never_copied : 1 = false;
+  bool kernel_since_copy : 1 = false;
   bool close : 1 = false;
   bool removed : 1 = false;
   // It holds nothing but the compiler's descriptors.

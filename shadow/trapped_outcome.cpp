@@ -23,8 +23,7 @@ WordFacts in_mapping(const Mapping& mapping, DeviceAddress address) {
   for (const Receipt& each : mapping.contents->received) {
     if (each.range.contains(facts.range.begin)) facts.received = each;
   }
-  facts.device_has_changes =
-      (mapping.contents->flags(mapping.storage()) & Contents::kDeviceLast) != 0;
+  facts.device_has_changes = mapping.contents->in(mapping.storage()).device_is_newer;
   return facts;
 }
 

@@ -90,7 +90,7 @@ bool check_buffer(const Context& context, const Buffer& buffer, const Mapping& m
                   Results& results) {
   for (const HostRange range : buffer.ranges) {
     const HostRange stale =
-        context.both_sides.differing(mapping, range, stale_on_host(*mapping.contents));
+        context.both_sides.differing(mapping, range, Difference::stale_on_host, {});
     if (stale.empty()) continue;
     return check_read(
         context, buffer, on_host(Value::stale),

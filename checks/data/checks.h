@@ -6,7 +6,6 @@
 #include "checks/context.h"
 #include "checks/finding.h"
 #include "shadow/buffer.h"
-#include "shadow/contents_tracker.h"
 
 // The rules of level data. The contents of the mappings have been compared just before.
 namespace mapsan {

@@ -115,7 +115,7 @@ void check_dropped_changes(const Context& context, const Plan& plan, const Step&
   if (!skip && !unmapped && step.phase != Phase::update) return;
   const std::vector<HostRange> returning = plan.copied_back(mapping);
   const auto dropped_in = [&](HostRange part) {
-    return context.both_sides.differing(mapping, part, kOnlyDeviceChanged, returning);
+    return context.both_sides.differing(mapping, part, Difference::only_device_changed, returning);
   };
   const Site* site = plan.construct.site;
   if (const HostRange lost = skip ? dropped_in(step.range.intersection(skip->range)) : HostRange{};
@@ -171,8 +171,8 @@ void note_overwritten_host_write(const Context& context, const Mapped& mapped, c
 
 void check_copy(const Context& context, const Plan& plan, const Step& step, Results& results) {
   if (step.copy != Copy::to_host) return check_dropped_changes(context, plan, step, results);
-  const HostRange lost = context.both_sides.differing(*step.mapping, step.range,
-                                                      undone_by_copy_back(*step.mapping->contents));
+  const HostRange lost =
+      context.both_sides.differing(*step.mapping, step.range, Difference::undone_by_copy_back, {});
   if (lost.empty()) return;
   results.add(
       overwritten_host_write(context.program, Mapped(*step.mapping), plan.construct.site, lost));
@@ -181,8 +181,10 @@ void check_copy(const Context& context, const Plan& plan, const Step& step, Resu
 void check_skipped_copy_to(const Context& context, const SkippedCopy& skipped, Results& results) {
   const auto& [mapping, skip] = skipped;
   // A kernel that changes the data may not have wanted the host's values.
-  if ((mapping->contents->flags(skip.range) & kOnlyHostChanged.unwanted) != 0) return;
-  const HostRange stale = context.both_sides.differing(*mapping, skip.range, kOnlyHostChanged);
+  const Comparison seen = mapping->contents->in(skip.range);
+  if (seen.device_changed || seen.device_may_have_written) return;
+  const HostRange stale =
+      context.both_sides.differing(*mapping, skip.range, Difference::only_host_changed, {});
   if (!stale.empty()) results.add(skipped_copy_to(context.program, Mapped(*mapping), skip, stale));
 }
 
@@ -191,7 +193,8 @@ void check_skipped_copy_back(const Context& context, const SkippedCopy& skipped,
   // By now a local variable's frame holds other things.
   const bool host_gone = mapping->lifetime && mapping->lifetime->frame;
   const HostRange lost = context.both_sides.differing(
-      *mapping, skip.range, host_gone ? kDeviceChanged : kOnlyDeviceChanged);
+      *mapping, skip.range,
+      host_gone ? Difference::device_changed : Difference::only_device_changed, {});
   if (lost.empty()) return;
   results.findings.push_back(
       skipped_copy_back(context.program, Mapped(*mapping), skip, lost, nullptr));

@@ -2,23 +2,17 @@
 
 #include <vector>
 
-#include "shadow/host_and_device_bytes.h"
+#include "observe/contents/comparer.h"
 #include "shadow/model.h"
 
 namespace mapsan {
-
-// A copy that was skipped, with its mapping, whose contents have just been compared.
-struct SkippedCopy {
-  const Mapping* mapping;
-  Skip skip;
-};
 
 // Keeps the contents of mappings up to date from one construct to the next. What a construct past the
 // budget copies is forgotten.
 class ContentsTracker {
  public:
   // With `by_word`, mappings that are not too long are followed word by word.
-  ContentsTracker(Model& model, HostAndDeviceBytes& bytes, bool by_word)
+  ContentsTracker(Model& model, Comparer& bytes, bool by_word)
       : model_(model), bytes_(bytes), by_word_(by_word) {}
 
   // A declare-target variable starts out equal on both sides, long before any construct.
@@ -45,6 +39,9 @@ class ContentsTracker {
   // `shared` with another unfinished construct, whose copies could come between any two comparisons.
   bool follow(Mapping& mapping, bool shared);
   void compare(Mapping& mapping, HostRange range);
+  // Compares all of the mapping, and returns whether the device has changed it. `saw_stores` if traps have seen
+  // the stores of the only kernel that has run since the last comparison.
+  bool compare_after_kernel(Mapping& mapping, bool saw_stores);
 
  private:
   void note_skip(const Plan& plan, const Step& step, bool within_budget);
@@ -52,7 +49,7 @@ class ContentsTracker {
   [[nodiscard]] bool is_worth_following(const Plan& plan, const Step& created) const;
 
   Model& model_;
-  HostAndDeviceBytes& bytes_;
+  Comparer& bytes_;
   bool by_word_;
 };
 

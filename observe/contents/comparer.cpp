@@ -1,4 +1,4 @@
-#include "shadow/host_and_device_bytes.h"
+#include "observe/contents/comparer.h"
 
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
@@ -23,6 +23,41 @@ bool is_among_samples(HostRange storage, HostAddress piece, std::size_t most) {
          index == (storage.size - 1) / kPiece;
 }
 
+// Selects the pieces of `unit` bytes whose flags, together, have all of `wanted` and none of `unwanted`.
+struct Selection {
+  Fingerprints::Flags wanted = 0;
+  Fingerprints::Flags unwanted = 0;
+  std::size_t unit = Contents::kCoarse;
+};
+
+Selection selection_for(Difference kind, const Contents& contents) {
+  using F = Fingerprints;
+  constexpr Selection kOnlyHostChanged{F::kHostChanged, F::kDeviceChanged | F::kMaybeWritten};
+  // If both sides have changed a granule that is larger than a word, it is not known which side made which
+  // difference.
+  const bool fine = contents.granule() == F::kFine;
+  switch (kind) {
+    case Difference::host_changed:
+      return {F::kHostChanged};
+    case Difference::device_changed:
+      return {F::kDeviceChanged};
+    case Difference::only_host_changed:
+      return kOnlyHostChanged;
+    case Difference::only_device_changed:
+      return {F::kDeviceChanged, F::kHostChanged};
+    case Difference::stale_on_device:
+      return {F::kHostLast, fine ? F::Flags{0} : kOnlyHostChanged.unwanted, F::kFine};
+    case Difference::stale_on_host:
+      return {F::kDeviceLast, fine ? F::Flags{0} : F::kHostChanged, contents.granule()};
+    case Difference::undone_by_copy_back:
+      break;
+  }
+  // Traps show whether a kernel has stored its old value again. That is trusted for scalars only, such as a
+  // flag that the host resets: programs often fetch more of an array than they read.
+  if (!fine || contents.storage().size > sizeof(double)) return kOnlyHostChanged;
+  return {F::kHostLast, F::kDeviceChanged};
+}
+
 // A bit for each of 64 bytes, eight at a time.
 std::uint64_t differing_bytes(const std::byte* one, const std::byte* other) {
   constexpr std::uint64_t kLowBits = 0x7f7f'7f7f'7f7f'7f7f;
@@ -40,8 +75,8 @@ std::uint64_t differing_bytes(const std::byte* one, const std::byte* other) {
 
 }  // namespace
 
-std::vector<HostRange> HostAndDeviceBytes::samples(const Mapping& mapping, HostRange range,
-                                                   std::size_t most) {
+std::vector<HostRange> Comparer::samples(const Mapping& mapping, HostRange range,
+                                         std::size_t most) {
   std::vector<HostRange> pieces;
   range = range.intersection(mapping.storage());
   for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece) {
@@ -51,7 +86,7 @@ std::vector<HostRange> HostAndDeviceBytes::samples(const Mapping& mapping, HostR
   return pieces;
 }
 
-bool HostAndDeviceBytes::read(const Mapping& mapping, HostRange piece) {
+bool Comparer::read(const Mapping& mapping, HostRange piece) {
   host_.resize(piece.size);
   device_.resize(piece.size);
   if (!reader_.read_host(piece.begin, host_) ||
@@ -71,15 +106,14 @@ bool HostAndDeviceBytes::read(const Mapping& mapping, HostRange piece) {
   return true;
 }
 
-bool HostAndDeviceBytes::is_sample(const Mapping& mapping, HostAddress piece) {
+bool Comparer::is_sample(const Mapping& mapping, HostAddress piece) {
   const std::size_t most = reader_.most_read(mapping.device_number);
   sampled |= mapping.storage().size > most;
   return is_among_samples(mapping.storage(), piece, most);
 }
 
-bool HostAndDeviceBytes::observe(Mapping& mapping, HostRange range, Contents::Since since,
-                                 bool copied) {
-  Contents& contents = *mapping.contents;
+bool Comparer::observe(Mapping& mapping, HostRange range, Fingerprints::Since since, bool copied) {
+  Fingerprints& contents = Fingerprints::of(mapping);
   const HostRange equal = copied && !mapping.attachments ? range : HostRange{};
   range = contents.widen(range);
   bool device_changed = false;
@@ -98,7 +132,7 @@ bool HostAndDeviceBytes::observe(Mapping& mapping, HostRange range, Contents::Si
   return device_changed;
 }
 
-HostRange HostAndDeviceBytes::difference(HostRange piece, HostRange part) const {
+HostRange Comparer::difference(HostRange piece, HostRange part) const {
   const std::span host = std::span(host_).subspan(part.begin - piece.begin, part.size);
   const std::span device = std::span(device_).subspan(part.begin - piece.begin, part.size);
   const auto from = std::ranges::mismatch(host, device).in1 - host.begin();
@@ -107,10 +141,10 @@ HostRange HostAndDeviceBytes::difference(HostRange piece, HostRange part) const 
   return {part.begin + static_cast<std::size_t>(from), static_cast<std::size_t>(to - from)};
 }
 
-void HostAndDeviceBytes::differences(const Mapping& mapping, HostRange range,
-                                     const Changes& selection,
-                                     const std::function<bool(HostRange)>& found, bool backwards) {
-  const Contents& contents = *mapping.contents;
+void Comparer::differences(const Mapping& mapping, HostRange range, Difference kind,
+                           const std::function<bool(HostRange)>& found, bool backwards) {
+  const Fingerprints& contents = Fingerprints::of(mapping);
+  const Selection selection = selection_for(kind, contents);
   // Goes through the parts of `whole` that lie in one `size` of the storage, until `visit` is false.
   const auto each_part = [&](HostRange whole, std::size_t size, const auto& visit) {
     const HostAddress origin = mapping.storage().begin;
@@ -130,7 +164,7 @@ void HostAndDeviceBytes::differences(const Mapping& mapping, HostRange range,
       return true;
     return each_part(piece, selection.unit, [&](HostRange part) {
       const std::size_t offset = (part.begin - mapping.storage().begin) % selection.unit;
-      const Contents::Flags flags = contents.flags({part.begin - offset, selection.unit});
+      const Fingerprints::Flags flags = contents.flags({part.begin - offset, selection.unit});
       if ((flags & selection.wanted) != selection.wanted || (flags & selection.unwanted) != 0)
         return true;
       const HostRange run = difference(piece, part);
@@ -139,24 +173,23 @@ void HostAndDeviceBytes::differences(const Mapping& mapping, HostRange range,
   });
 }
 
-HostRange HostAndDeviceBytes::differing(const Mapping& mapping, HostRange range,
-                                        const Changes& selection,
-                                        const std::vector<HostRange>& holes) {
+HostRange Comparer::differing(const Mapping& mapping, HostRange range, Difference kind,
+                              const std::vector<HostRange>& holes) {
   HostRange hull;
   const auto take_one = [&](HostRange run) {
     hull = hull.empty() ? run : hull.hull(run);
     return false;
   };
   for (const HostRange& part : without(range, holes)) {
-    differences(mapping, part, selection, take_one);
-    if (hull.overlaps(part)) differences(mapping, part, selection, take_one, true);
+    differences(mapping, part, kind, take_one);
+    if (hull.overlaps(part)) differences(mapping, part, kind, take_one, true);
   }
   return hull;
 }
 
-void HostAndDeviceBytes::mark_differences(const Mapping& mapping, const Changes& selection,
-                                          ByteMarks& marks) {
-  const Contents& contents = *mapping.contents;
+void Comparer::mark_differences(const Mapping& mapping, Difference kind, ByteMarks& marks) {
+  const Fingerprints& contents = Fingerprints::of(mapping);
+  const Selection selection = selection_for(kind, contents);
   const HostRange storage = mapping.storage();
   const std::size_t granule = contents.granule();
   for (const HostRange piece :
@@ -168,7 +201,7 @@ void HostAndDeviceBytes::mark_differences(const Mapping& mapping, const Changes&
     const std::size_t words = (piece.size + ByteMarks::kBits - 1) / ByteMarks::kBits;
     host_.resize(words * ByteMarks::kBits);
     device_.resize(host_.size());
-    const auto is_selected = [&](Contents::Flags each) {
+    const auto is_selected = [&](Fingerprints::Flags each) {
       return (each & (selection.wanted | selection.unwanted)) == selection.wanted;
     };
     for (std::size_t offset = 0; offset < piece.size; offset += ByteMarks::kBits) {
@@ -186,7 +219,7 @@ void HostAndDeviceBytes::mark_differences(const Mapping& mapping, const Changes&
   }
 }
 
-std::vector<std::pair<HostAddress, std::uintptr_t>> HostAndDeviceBytes::leading_words(
+std::vector<std::pair<HostAddress, std::uintptr_t>> Comparer::leading_words(
     const Mapping& mapping) {
   constexpr std::size_t kSize = sizeof(std::uintptr_t);
   const HostRange storage = mapping.storage();

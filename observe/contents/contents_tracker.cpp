@@ -1,4 +1,4 @@
-#include "shadow/contents_tracker.h"
+#include "observe/contents/contents_tracker.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 namespace mapsan {
 namespace {
 
-using C = Contents;
+using C = Fingerprints;
 
 bool is_copied_back_whole(const Plan& plan, const Mapping& mapping) {
   return std::ranges::any_of(plan.steps_on(&mapping), [&](const Step& step) {
@@ -28,7 +28,7 @@ std::size_t ContentsTracker::granule(std::size_t size) const {
 bool ContentsTracker::note_initial(HostRange global, MemoryReader& reader) {
   std::vector<std::byte> bytes(global.size <= caps::kLargestInitialValue ? global.size : 0);
   if (bytes.empty() || !reader.read_host(global.begin, bytes)) return false;
-  auto contents = std::make_unique<Contents>(global, granule(global.size));
+  auto contents = std::make_unique<Fingerprints>(global, granule(global.size));
   contents->observe(global.begin, bytes, bytes, C::Since::transfer);
   model_.initial_contents[global.begin] = std::move(contents);
   return true;
@@ -48,17 +48,23 @@ bool ContentsTracker::follow(Mapping& mapping, bool shared) {
   mapping.contents_began = true;
   mapping.contents =
       initial != model_.initial_contents.end()
-          ? std::make_unique<Contents>(*initial->second)
-          : std::make_unique<Contents>(mapping.storage(), granule(mapping.storage().size));
+          ? initial->second->clone()
+          : std::make_unique<Fingerprints>(mapping.storage(), granule(mapping.storage().size));
   return true;
 }
 
 void ContentsTracker::compare(Mapping& mapping, HostRange range) {
-  Contents& contents = *mapping.contents;
+  Fingerprints& contents = Fingerprints::of(mapping);
   const bool kernels = contents.kernel_events != model_.kernel_events;
   if (bytes_.observe(mapping, range, kernels ? C::Since::kernels : C::Since::nothing))
     contents.writer = nullptr;
   if (range.contains(mapping.storage())) contents.kernel_events = model_.kernel_events;
+}
+
+bool ContentsTracker::compare_after_kernel(Mapping& mapping, bool saw_stores) {
+  Fingerprints::of(mapping).kernel_events = model_.kernel_events;
+  return bytes_.observe(mapping, mapping.storage(),
+                        saw_stores ? C::Since::watched_kernel : C::Since::kernels);
 }
 
 void ContentsTracker::note_skip(const Plan& plan, const Step& step, bool within_budget) {
@@ -74,7 +80,7 @@ void ContentsTracker::note_skip(const Plan& plan, const Step& step, bool within_
   if (!within_budget) return;
   compare(*step.mapping, step.range);
   // Whether it matters shows only after a kernel, which may overwrite it; an update may come first.
-  if (!bytes_.differing(*step.mapping, step.range, kHostChanged).empty())
+  if (!bytes_.differing(*step.mapping, step.range, Difference::host_changed, {}).empty())
     contents.skipped_to = skip;
 }
 
@@ -90,9 +96,8 @@ std::vector<const Step*> ContentsTracker::before_copies(const Plan& plan, bool w
     if (!follow(*mapping, plan.shares(*mapping))) continue;
     if (!step.copies() && !leaves) {
       note_skip(plan, step, within_budget);
-    } else if (within_budget &&
-               (leaves ? !is_copied_back_whole(plan, *mapping)
-                       : (mapping->contents->flags(step.range) & C::kKnown) != 0)) {
+    } else if (within_budget && (leaves ? !is_copied_back_whole(plan, *mapping)
+                                        : mapping->contents->in(step.range).is_known)) {
       compare(*mapping, step.range);
       compared.push_back(&step);
     }
@@ -131,7 +136,7 @@ void ContentsTracker::after_copies(const Plan& plan, bool within_budget) {
     if (!mapping || mapping->removed || (!created && !step.copies())) continue;
     if (!within_budget) {
       mapping->contents_began = true;
-      if (mapping->contents) mapping->contents->forget(step.range);
+      if (mapping->contents) Fingerprints::of(*mapping).forget(step.range);
       continue;
     }
     const bool fresh =
@@ -141,7 +146,7 @@ void ContentsTracker::after_copies(const Plan& plan, bool within_budget) {
       continue;
     bytes_.observe(*mapping, step.range, C::Since::transfer, step.copies());
     if (step.range.contains(mapping->storage()))
-      mapping->contents->kernel_events = model_.kernel_events;
+      Fingerprints::of(*mapping).kernel_events = model_.kernel_events;
   }
 }
 
@@ -176,7 +181,7 @@ std::vector<SkippedCopy> ContentsTracker::take_skipped_back(std::uint64_t first_
 void ContentsTracker::forget(HostRange written) {
   for (const int device : model_.shadow.devices()) {
     for (const Mapping* mapping : model_.shadow.table(device).overlapping(written)) {
-      if (mapping->contents) mapping->contents->forget(written);
+      if (mapping->contents) Fingerprints::of(*mapping).forget(written);
     }
   }
 }

@@ -1,4 +1,4 @@
-#include "shadow/contents.h"
+#include "observe/contents/fingerprints.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 namespace mapsan {
 namespace {
 
-using C = Contents;
+using C = Fingerprints;
 
 class TwoSides : public testing::Test {
  protected:
@@ -19,7 +19,7 @@ class TwoSides : public testing::Test {
     return (contents.flags(range(1000 + offset, 1)) & flags) != 0;
   }
 
-  Contents contents{range(1000, 1200), C::kCoarse};
+  Fingerprints contents{range(1000, 1200), C::kCoarse};
   std::array<std::byte, 1200> host{};
   std::array<std::byte, 1200> device{};
 };

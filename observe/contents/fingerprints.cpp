@@ -1,4 +1,4 @@
-#include "shadow/contents.h"
+#include "observe/contents/fingerprints.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -11,8 +11,9 @@
 namespace mapsan {
 namespace {
 
-using Flags = Contents::Flags;
+using Flags = Fingerprints::Flags;
 
+// A word is its own fingerprint.
 [[gnu::always_inline]] inline std::uint32_t fingerprint(std::span<const std::byte> bytes) {
   std::uint32_t word = 0;
   if (bytes.size() != sizeof word)
@@ -29,8 +30,8 @@ using Flags = Contents::Flags;
 // Level access needs this for every word. So its conditions are masks, of which the compiler makes
 // vector code.
 [[gnu::always_inline]] inline Flags next_flags(Flags flags, Flags host, Flags device, Flags equal,
-                                               Contents::Since since) {
-  using C = Contents;
+                                               Fingerprints::Since since) {
+  using C = Fingerprints;
   constexpr Flags kLast = C::kHostLast | C::kDeviceLast;
   const auto has = [&](Flags flag) { return static_cast<Flags>(-(flags / flag % 2)); };
   const auto since_is = [&](C::Since other) {
@@ -54,24 +55,15 @@ using Flags = Contents::Flags;
 
 }  // namespace
 
-Contents::Contents(HostRange storage, std::size_t granule)
-    : storage_(storage),
-      granule_(granule),
+Fingerprints::Fingerprints(HostRange storage, std::size_t granule)
+    : Contents(storage, granule),
       host_((storage.size + granule - 1) / granule),
       device_(host_.size()),
       flags_(host_.size()) {}
 
-HostRange Contents::widen(HostRange range) const {
-  range = range.intersection(storage_);
-  if (range.empty()) return {storage_.begin, 0};
-  const std::size_t first = (range.begin - storage_.begin) / granule_ * granule_;
-  const std::size_t last = (range.end() - storage_.begin + granule_ - 1) / granule_ * granule_;
-  return HostRange{storage_.begin + first, last - first}.intersection(storage_);
-}
-
 template <std::size_t kGranule>
-bool Contents::observe_granules(std::size_t index, std::span<const std::byte> host,
-                                std::span<const std::byte> device, Since since) {
+bool Fingerprints::observe_granules(std::size_t index, std::span<const std::byte> host,
+                                    std::span<const std::byte> device, Since since) {
   Flags device_changed = 0;
   // Through plain pointers, since the compiler cannot know that the stores leave the vectors alone.
   std::uint32_t* host_before = host_.data() + index;
@@ -94,8 +86,8 @@ bool Contents::observe_granules(std::size_t index, std::span<const std::byte> ho
   return device_changed != 0 && since != Since::transfer;
 }
 
-bool Contents::observe(HostAddress begin, std::span<const std::byte> host,
-                       std::span<const std::byte> device, Since since) {
+bool Fingerprints::observe(HostAddress begin, std::span<const std::byte> host,
+                           std::span<const std::byte> device, Since since) {
   assert(storage_.contains(HostRange{begin, host.size()}) && host.size() == device.size());
   assert((begin - storage_.begin) % granule_ == 0);
   const std::size_t index = (begin - storage_.begin) / granule_;
@@ -103,36 +95,46 @@ bool Contents::observe(HostAddress begin, std::span<const std::byte> host,
                            : observe_granules<kCoarse>(index, host, device, since);
 }
 
-std::span<Flags> Contents::flags_of(HostRange range) {
+std::span<Flags> Fingerprints::flags_of(HostRange range) {
   range = widen(range);
   return std::span(flags_).subspan((range.begin - storage_.begin) / granule_,
                                    (range.size + granule_ - 1) / granule_);
 }
 
-void Contents::forget(HostRange range) {
+void Fingerprints::forget(HostRange range) {
   for (Flags& flags : flags_of(range)) flags &= kKernelsWrite;
 }
 
-void Contents::note_possible_write(HostRange range) {
+void Fingerprints::note_possible_write(HostRange range) {
   for (Flags& flags : flags_of(range)) flags = (flags & ~kHostLast) | kMaybeWritten;
 }
 
-void Contents::note_host_write(HostRange range) {
+void Fingerprints::note_host_write(HostRange range) {
   for (Flags& flags : flags_of(range)) flags &= ~kDeviceLast;
 }
 
-void Contents::note_host_bytes(HostAddress begin, std::span<const std::byte> bytes) {
+void Fingerprints::note_host_bytes(HostAddress begin, std::span<const std::byte> bytes) {
   host_[(begin - storage_.begin) / granule_] = fingerprint(bytes);
 }
 
-bool Contents::host_had(HostAddress begin, std::span<const std::byte> bytes) const {
+bool Fingerprints::host_had(HostAddress begin, std::span<const std::byte> bytes) const {
   return host_[(begin - storage_.begin) / granule_] == fingerprint(bytes);
 }
 
-Flags Contents::flags(HostRange range) const {
+Flags Fingerprints::flags(HostRange range) const {
   Flags any = 0;
   for (const Flags each : each_flags(range)) any |= each;
   return any;
+}
+
+Comparison Fingerprints::in(HostRange range) const {
+  const Flags any = flags(range);
+  return {.is_known = (any & kKnown) != 0,
+          .host_changed = (any & kHostChanged) != 0,
+          .device_changed = (any & kDeviceChanged) != 0,
+          .device_may_have_written = (any & kMaybeWritten) != 0,
+          .host_is_newer = (any & kHostLast) != 0,
+          .device_is_newer = (any & kDeviceLast) != 0};
 }
 
 }  // namespace mapsan
