@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kPurpose =
     "Checks the data mapping of an OpenMP offload or OpenACC program as it runs.";
 constexpr std::array kForms = {"[OPTIONS] [--] PROGRAM [ARGS]", "report [OPTIONS] FILE.json...",
-                               "flags gcc|gfortran|clang|flang",
+                               "flags [--openacc] [--plain] COMPILER",
                                "explain [RULE | --caps | --markdown | --man | --bash]"};
 constexpr std::array kOwnFlags = {OptionSpec{"help", "", "Print this text", nullptr, "1"},
                                   OptionSpec{"version", "", "Print the version", nullptr, "1"}};

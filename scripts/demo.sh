@@ -1,18 +1,18 @@
 #!/usr/bin/env bash
-# Installs what is needed, builds mapsan, and shows it catching the mistake in examples/heat.c.
+# Installs what is needed, builds mapsan, and shows it catching the mistake in examples/diffusion.c.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-version=$(scripts/install-deps.sh build)
+scripts/install-deps.sh build >/dev/null
 cmake -S . -B build -G Ninja
 cmake --build build --target mapsan
-scripts/with-llvm.sh "$version" clang -g -fopenmp "-fopenmp-targets=$(uname -m)-pc-linux-gnu" \
-  examples/heat.c -o build/heat
 
 echo
-echo '$ build/bin/mapsan build/heat'
-ulimit -c 0
-# The runtime aborts this program, with a message of its own.
-{ scripts/with-llvm.sh "$version" build/bin/mapsan --log-file=build/heat.log build/heat; } 2>/dev/null || true
-cat build/heat.log
-grep -q 'map-extension' build/heat.log
+# shellcheck disable=SC2016
+echo '$ gcc -O2 $(build/bin/mapsan flags gcc) examples/diffusion.c -o build/diffusion'
+read -ra flags <<<"$(build/bin/mapsan flags gcc)"
+gcc -O2 "${flags[@]}" examples/diffusion.c -o build/diffusion
+echo '$ build/bin/mapsan build/diffusion'
+build/bin/mapsan --log-file=build/diffusion.log build/diffusion
+cat build/diffusion.log
+grep -q 'stale-host-read' build/diffusion.log

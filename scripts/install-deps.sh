@@ -93,8 +93,10 @@ packages=(g++ cmake ninja-build pkg-config "$boost" libabsl-dev libcli11-dev lib
   libfmt-dev libunwind-dev libxxhash-dev libzydis-dev nlohmann-json3-dev
   {clang,clang-tools,lld,llvm}-"$newest" "libomp-$newest-dev" "$(runtime_package "$newest")")
 available libhsa-runtime-dev && packages+=(libhsa-runtime-dev)
+# The compilers' headers are for mapsan's plugins.
+gcc=$(apt-cache depends gcc | grep -oP -m 1 'Depends: gcc-\K\d+')
+packages+=("gcc-$gcc-plugin-dev" "llvm-$newest-dev")
 if [[ $purpose == test ]]; then
-  gcc=$(apt-cache depends gcc | grep -oP -m 1 'Depends: gcc-\K\d+')
   packages+=(man-db libopenmpi-dev openmpi-bin libmpich-dev mpich python3-jsonschema
     libgtest-dev gfortran "gcc-$gcc-offload-nvptx" libgomp-plugin-nvptx1 "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
     {clang-format,clang-tidy}-"$newest")

@@ -90,6 +90,11 @@ add_test(NAME e2e
 set_tests_properties(e2e PROPERTIES TIMEOUT 900 COST 1000
   ENVIRONMENT "MAPSAN_BUILD=${PROJECT_BINARY_DIR};WATCHPOINTS=${watchpoints}")
 
+set(generated python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/generated/run.py $<TARGET_FILE:mapsan>)
+add_test(NAME generated-gcc COMMAND ${generated} 0 200 gcc --jobs 1)
+add_test(NAME generated-${newest} COMMAND ${with_llvm} ${newest} ${generated} 200 200 clang --jobs 1)
+set_tests_properties(generated-gcc generated-${newest} PROPERTIES TIMEOUT 600)
+
 set(order python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/order/run.py $<TARGET_FILE:mapsan> 1)
 add_test(NAME order-gcc COMMAND ${order} 1000 gcc -foffload=disable)
 add_test(NAME order-${newest}

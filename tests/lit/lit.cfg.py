@@ -32,6 +32,7 @@ if "gcc" in parameters:
     on_driver = mode in ("cuda", "hsa")
     config.excludes = ["output", "rules", "runtime", "virtual"]
     config.excludes += ["gcc", "fortran", "waits", "advice", "openacc"] if on_driver else ["gpu"]
+    config.excludes.append("exact")
     config.available_features.add("gcc")
     if mode == "virtual":
         config.environment["MAPSAN_OPTIONS"] = "device=virtual virtual_devices=2"
@@ -51,6 +52,7 @@ if "gcc" in parameters:
         flags = ("-w -fopenmp -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80"
                  " -fcf-protection=none -fno-stack-protector -no-pie")
     cc, cxx, fortran = "gcc", "g++", f"gfortran {flags}"
+    rebuilding = {"%rebuild_c": cc, "%rebuild_xx": cxx, "%rebuild_fortran": "gfortran"}
 else:
     version = int(parameters["llvm"])
     runtime = f"llvm{version}"
@@ -68,12 +70,19 @@ else:
     target = f"-w -fopenmp -fopenmp-targets={triple}"
     flags = f"{target} -fopenmp-version=51"
     cc, cxx = "clang", "clang++"
-    fortran = "flang -w $(mapsan flags flang)"
+    fortran = "flang -w $(mapsan flags --plain flang)"
+    rebuilding = {"%rebuild_c": cc, "%rebuild_xx": cxx, "%rebuild_fortran": "flang"}
+    # There is a plugin only for this version. An end-to-end test covers the others.
+    config.excludes += [] if version >= 22 else ["exact"]
 
 config.name = f"mapsan-{runtime}"
 config.test_exec_root = f"{build}/tests/lit/{runtime}"
 config.available_features.add(runtime)
+config.substitutions += [(name, f"{compiler} -w -I{here} $(mapsan flags {compiler})")
+                         for name, compiler in rebuilding.items()]
 config.substitutions += [
+    ("%exact", f"{here}/expect.sh exact %t"),
+    ("%quiet", f"{here}/expect.sh quiet %t"),
     ("%build", "%cc -g -O1 %s -o %t"),
     ("%cc", f"{cc} {flags} -I{here}"),
     ("%cxx", f"{cxx} {flags} -I{here}"),
