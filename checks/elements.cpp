@@ -49,7 +49,11 @@ std::string elements(Program& program, const Mapped& mapped, HostRange range) {
   const std::optional<Shape> shape = plain_shape(program, mapped);
   if (shape && !shape->indexed && expression == variable && mapped.storage.contains(range))
     return std::string(variable);
-  if (shape && shape->indexed && (shape->is_array || expression != variable)) {
+  // libgomp is not always told where a pointer points, but only where its section begins.
+  const std::string_view section = expression.substr(variable.size());
+  const bool knows_base = !mapped.name || !mapped.name->recovered || section.empty() ||
+                          section.starts_with("[0:") || section.starts_with("[:");
+  if (shape && shape->indexed && knows_base && (shape->is_array || expression != variable)) {
     const auto size = static_cast<std::int64_t>(shape->element_size);
     const auto index = [&](HostAddress address) {
       const std::int64_t offset = distance(address, mapped.base);

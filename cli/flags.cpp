@@ -17,9 +17,8 @@ namespace mapsan {
 namespace {
 
 constexpr std::string_view kUsage =
-    "flags takes one compiler: gcc, gfortran, clang or flang, or a wrapper of one such as mpicc. "
-    "It "
-    "may also take --openacc and --plain";
+    "flags takes one compiler: gcc, gfortran, clang or flang, or a wrapper of one such as "
+    "mpicc. It may also take --openacc and --plain";
 
 struct Compiler {
   enum class Family : std::uint8_t { gcc, clang, flang };
@@ -119,9 +118,11 @@ std::string llvm_rebuilding_flags(const Compiler& compiler) {
   if (compiler.family == Compiler::Family::flang) {
     throw UsageError(
         "this mapsan has no plugin for that Flang, or cannot run it; build mapsan where the "
-        "headers of "
-        "its LLVM are installed (on Debian, llvm-22-dev), or use flags --plain");
+        "headers of its LLVM are installed (on Debian, llvm-22-dev), or use flags --plain");
   }
+  const char* device_options = compiler.version >= 17 && compiler.version <= 19
+                                   ? "sanitizer-by-driver.cfg"
+                                   : "sanitizer.cfg";
   // Vector code has loads for which that pass makes no call.
   return fmt::format(
       "--start-no-unused-arguments -fsanitize=thread -fno-sanitize-link-runtime "
@@ -130,7 +131,7 @@ std::string llvm_rebuilding_flags(const Compiler& compiler) {
       "-tsan-instrument-read-before-write -Wl,{} --end-no-unused-arguments{}",
       linker_inputs(false),
       // Clang 14 passes the host's linker options on to the device.
-      compiler.version == 14 ? "" : " --config " + own_file("sanitizer.cfg"));
+      compiler.version == 14 ? "" : " --config " + own_file(device_options));
 }
 
 }  // namespace
@@ -143,9 +144,10 @@ std::string flags_for(std::span<const std::string> arguments) {
   const Compiler compiler = identify(rest.front());
   const std::string plain = plain_flags(compiler, openacc);
   if (is_plain) return plain;
-  return fmt::format("{} {}", plain,
-                     compiler.family == Compiler::Family::gcc ? gcc_rebuilding_flags(compiler)
-                                                              : llvm_rebuilding_flags(compiler));
+  if (compiler.family == Compiler::Family::gcc) return plain + ' ' + gcc_rebuilding_flags(compiler);
+  // A checked simd loop cannot be vectorised, and clang would warn of that.
+  return fmt::format("{} {}{}", plain, llvm_rebuilding_flags(compiler),
+                     compiler.family == Compiler::Family::clang ? " -Wno-pass-failed" : "");
 }
 
 }  // namespace mapsan

@@ -61,8 +61,8 @@ std::string manual_page() {
   text += fmt::format(
       ".SH DESCRIPTION\n{}\nIts child processes are checked too, and give one report.\n"
       ".B mapsan report\nmerges saved reports and writes any format.\n"
-      ".B mapsan flags\nprints what a compiler needs so that a program can be checked without a "
-      "GPU.\n"
+      ".B mapsan flags\nprints the flags that rebuild a program so that each of its accesses is "
+      "checked.\n"
       ".B mapsan explain\ngives a wrong and a right example of a rule.\n.SH OPTIONS\n{}.PP\n{}.SH "
       "RULES\n",
       kPurpose, each_option([](const OptionSpec& spec) {

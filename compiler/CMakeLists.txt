@@ -29,13 +29,15 @@ list(TRANSFORM options REPLACE "\"(.*)\"" "--wrap=\\1")
 list(APPEND options --undefined=__mapsan_access --undefined=__wrap_memcpy)
 list(JOIN options "\n" lines)
 file(CONFIGURE OUTPUT ${folder}/linker-options CONTENT "${lines}\n")
-list(TRANSFORM options PREPEND "-Xoffload-linker ")
+# Clang 15 and 16 take an argument with "=" for one that names a target.
+list(TRANSFORM options REPLACE "(.*)=" "-Xoffload-linker \\1 -Xoffload-linker ")
 list(JOIN options "\n" device_options)
 configure_file(llvm/plugin.cfg.in ${folder}/plugin.cfg)
 configure_file(llvm/sanitizer.cfg.in ${folder}/sanitizer.cfg)
+configure_file(llvm/sanitizer-by-driver.cfg ${folder}/sanitizer-by-driver.cfg COPYONLY)
 configure_file(gcc/sanitizer.specs ${folder}/sanitizer.specs COPYONLY)
-install(FILES ${folder}/linker-options ${folder}/plugin.cfg ${folder}/sanitizer.cfg ${folder}/sanitizer.specs
-  DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan)
+install(FILES ${folder}/linker-options ${folder}/plugin.cfg ${folder}/sanitizer.cfg ${folder}/sanitizer-by-driver.cfg
+  ${folder}/sanitizer.specs DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan)
 
 # A plugin fits only the compiler whose headers it is built with, and is left out without them.
 set(MAPSAN_PLUGIN_GCCS gcc CACHE STRING "The GCC drivers to build a plugin for")

@@ -57,10 +57,11 @@ struct ConstructRun {
   bool runs_alone = false;
   // Other threads may be running the program's code.
   bool has_company = false;
-  // For the exact check: whether its code is rebuilt, whether the two sides are compared for the stores of code
-  // that is not, and whether each access of its kernel is noted in `uses`.
+  // For the exact check: whether its code is rebuilt, whether its data is searched for host pointers, whether
+  // large arrays too are compared for the stores of libraries, and whether its kernel's accesses go into `uses`.
   bool is_rebuilt = false;
-  bool compares_unseen = false;
+  bool looks_for_pointers = false;
+  bool compares_all = false;
   bool notes_uses = false;
   std::vector<std::shared_ptr<const KernelUses>> uses;
   // Mappings with this serial number or a higher one were not there when it began.

@@ -102,6 +102,9 @@ struct Rectangle {
     }
     Operand whole = operand(address, first * element, (last - first + 1) * element, device);
     whole.exceeds_dimensions = exceeds;
+    whole.element = element;
+    whole.volume = {volume, static_cast<size_t>(rank)};
+    whole.dimensions = {dimensions, static_cast<size_t>(rank)};
     return whole;
   }
 };

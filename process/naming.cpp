@@ -102,8 +102,10 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
     if (!compiled.empty() && (!name || !name->layout ||
                               (mentions(known.directive, root_variable(compiled)) &&
                                !mentions(known.directive, root_variable(name->expression))))) {
-      names[item.argument] = known.bare[item.argument] = keep(
-          {.expression = std::string(compiled), .recovered = true, .fortran = told.is_fortran});
+      names[item.argument] = known.bare[item.argument] =
+          keep({.expression = with_its_section(known.directive, compiled),
+                .recovered = true,
+                .fortran = told.is_fortran});
     } else if (passed) {
       Name completed = *item.name;
       if (name) completed.layout = name->layout;

@@ -242,6 +242,16 @@ MAPSAN_CAP(kRebuiltFunctions, std::size_t, std::size_t{1} << 16, number,
            "Signal handlers add to their table, so it has a fixed size.",
            "A construct in a further function counts as not rebuilt.")
 
+MAPSAN_CAP(kComparingPercent, int, 33, number,
+           "The percentage of a rebuilt program's time that goes into comparing the two sides at kernels",
+           "Only that shows the stores of a library that is not rebuilt, and a short kernel may use a large array.",
+           "Large arrays are compared at a later kernel, and the summary says so. `--exhaustive` lifts it.")
+
+MAPSAN_CAP(kAlwaysComparedBytes, std::size_t, std::size_t{16} << 10, bytes,
+           "The size of an array that is compared at each kernel nevertheless",
+           "That costs no more than the launch.",
+           "The cap above applies.")
+
 MAPSAN_CAP_GROUP("Comparing contents")
 
 MAPSAN_CAP(kRunsAlwaysCompared, std::uint64_t, 2, number,

@@ -27,6 +27,8 @@ struct CopyHistory {
   std::optional<Skip> skipped_from;
   // What the host has sent, from the first byte to the last.
   HostRange sent;
+  // The program has swapped the pointer to it with this one.
+  const Name* swapped_with = nullptr;
   // A finding has named the skipped copy back already.
   bool is_reported = false;
   // The use_device_ptr and use_device_addr regions that are open, and the latest to begin.

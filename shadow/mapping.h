@@ -145,7 +145,8 @@ struct Mapped {
         storage(mapping.storage()),
         base(mapping.base),
         device(mapping.device_number),
-        item_number(mapping.item_number) {}
+        item_number(mapping.item_number),
+        swapped_with(mapping.history ? mapping.history->swapped_with : nullptr) {}
   Mapped(const Item& item, const Site* at, int on_device)
       : name(item.name),
         site(at),
@@ -170,6 +171,7 @@ struct Mapped {
   int device;
   int item_number;
   bool is_block = false;
+  const Name* swapped_with = nullptr;
 };
 
 }  // namespace mapsan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <utility>
 
 namespace mapsan {
@@ -105,6 +106,25 @@ bool mentions(std::string_view text, std::string_view identifier, char next) {
     if (next == '\0' || (following != std::string_view::npos && after[following] == next))
       return true;
   }
+}
+
+std::string with_its_section(std::string_view directive, std::string_view name) {
+  std::string text(directive);
+  std::erase_if(text, [](char each) { return each == ' ' || each == '\t' || each == '\\'; });
+  std::set<std::string> sections;
+  for (const char before : {'(', ',', ':'}) {
+    const std::string start = before + std::string(name) + '[';
+    for (std::size_t at = text.find(start); at != std::string::npos;
+         at = text.find(start, at + 1)) {
+      std::size_t end = at + start.size();
+      for (int depth = 1; end < text.size() && (depth > 0 || text[end] == '['); ++end)
+        depth += static_cast<int>(text[end] == '[') - static_cast<int>(text[end] == ']');
+      std::string section = text.substr(at + 1, end - at - 1);
+      if ((text[end] == ',' || text[end] == ')') && section.find(':') != std::string::npos)
+        sections.insert(std::move(section));
+    }
+  }
+  return sections.size() == 1 ? *sections.begin() : std::string(name);
 }
 
 bool names_member(std::string_view expression) {

@@ -82,6 +82,9 @@ std::string_view last_identifier(std::string_view expression);
 // Whether the text has the identifier in it, in either case; with `next`, only before that character.
 bool mentions(std::string_view text, std::string_view identifier, char next = '\0');
 
+// "u[0:n]" for "u", if a directive in C has just one section of that array. Otherwise the name alone.
+std::string with_its_section(std::string_view directive, std::string_view name);
+
 // Whether the expression is `s.m` or `p->m`, as opposed to a section or a whole variable.
 bool names_member(std::string_view expression);
 

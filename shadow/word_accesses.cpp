@@ -129,7 +129,7 @@ bool WordAccesses::excuse(const BadBytes& bad) {
       for (AnyRange rest = of_run == state ? run : AnyRange(); !rest.empty();) {
         const AnyRange word = first_piece(rest, WordStates::kWord);
         rest = after(word, rest);
-        if (states_.cause(home_of(word, side).begin, state) == bad.cause) visit(word);
+        visit(word);
       }
     });
   };

@@ -148,10 +148,16 @@ AnyRange WordTransfers::to_host(AnyRange range, Cause transfer) {
       if (!is_newer(state)) accesses_.make_stale(run, run.begin, transfer);
     });
   }
+  // Programs wipe a result on the host, or compute a reference there, before they fetch the device's.
+  std::size_t replaced = 0;
+  std::size_t left = 0;
   for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
-    // Programs wipe a result on the host, or compute a reference there, before they fetch the device's.
-    const bool is_older =
-        device.value() == Value::stale || (device.is_stale() && pair_.has_run_since_host_store);
+    replaced += device.value() == Value::superseded ? run.size : 0;
+    left += host.is_stale() ? run.size : 0;
+  });
+  const bool was_wiped = replaced >= left && !pair_.has_run_since_host_store;
+  for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
+    const bool is_older = device.value() == Value::stale || (device.is_stale() && !was_wiped);
     if (is_older && host.value() == Value::copy_of_stale) {
       // The host's wrong value is replaced by an older one, and the first mistake is the cause of both.
       states_.keep_values(run, values_at(device_side(run).begin));

@@ -252,7 +252,7 @@ class Wording {
     const bool on_device = access_.state.on_device();
     finding.message = fmt::format(
         "{}, which {} has since changed",
-        use.by_kernel && !on_device ? "the kernel is sent, and reads, the host's " + named
+        use.by_kernel && !on_device ? "the kernel is sent from the host, and reads, " + named
                                     : deed(use, named),
         on_device ? "the host" : fmt::format("device {}", mapped_.device));
     if (use.kernel && use.kernel != mapped_.site)
@@ -348,6 +348,12 @@ void check_access(const Context& context, const Access& access, const WordFacts&
   }
   finding.rule = verdict->rule;
   finding.severity = verdict->severity;
+  if (mapped.swapped_with && is_variable(mapped.name)) {
+    finding.fix += fmt::format(
+        "; it was mapped as {}, but is also called {}, so write the name that it has at that point",
+        without_trailing_subscripts(mapped.name->expression),
+        without_trailing_subscripts(mapped.swapped_with->expression));
+  }
   access.by_kernel ? results.add(std::move(finding))
                    : results.findings.push_back(std::move(finding));
   const HostRange range{source.range.begin, access.routine.empty() ? 1 : source.range.size};

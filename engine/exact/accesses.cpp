@@ -367,8 +367,14 @@ void ExactCheck::take_queued(Dispatch& dispatch, const Site* routine) {
 }
 
 void ExactCheck::report_unused_copies(Dispatch& dispatch) {
+  // One instruction may have copied words of several causes.
+  boost::unordered_flat_set<std::uintptr_t> reported;
+  for (const KnownCopy& each : copies_) {
+    if (each.first && each.is_reported) reported.insert(each.first->access.calls.front());
+  }
   for (KnownCopy& each : copies_) {
-    if (each.first && !std::exchange(each.is_reported, true))
+    if (each.first && !std::exchange(each.is_reported, true) &&
+        !reported.contains(each.first->access.calls.front()))
       note_unused_copy(dispatch.context, *each.first, dispatch.results);
   }
   if (words().stores.is_full() || words().first_copies.is_full()) {

@@ -92,6 +92,24 @@ void name_blocks_and_associations(Model& model, const Plan& plan) {
   }
 }
 
+// A kernel gets one array by the name under which another of its arrays was mapped.
+void note_swaps(const Plan& kernel) {
+  const auto variable = [](const Name* name) {
+    return is_variable(name) ? without_trailing_subscripts(name->expression) : "";
+  };
+  for (const Step& step : kernel.steps) {
+    if (!step.mapping || step.item->name == step.mapping->name ||
+        (step.mapping->history && step.mapping->history->swapped_with))
+      continue;
+    const std::string_view now = variable(step.item->name);
+    if (now.empty() || now == variable(step.mapping->name)) continue;
+    if (std::ranges::any_of(kernel.steps, [&](const Step& other) {
+          return other.mapping && variable(other.mapping->name) == now;
+        }))
+      history_of(*step.mapping).swapped_with = step.item->name;
+  }
+}
+
 }  // namespace
 
 void ExactCheck::start(rebuilt::Observer& observer, Model& model) {
@@ -325,6 +343,8 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
 
 void ExactCheck::find_unseen_stores(Dispatch& dispatch, const ConstructRun& run, bool on_device) {
   const Plan& plan = run.plan;
+  const Clock::time_point start = Clock::now();
+  bool has_skipped = false;
   const std::vector<Mapping*> mappings = mappings_of(dispatch.model, plan, !run.is_rebuilt);
   const Cause cause = on_device ? words().number_of(Store{.construct = plan.construct.site}) : 0;
   for (const Mapping* mapping : mappings) {
@@ -336,7 +356,29 @@ void ExactCheck::find_unseen_stores(Dispatch& dispatch, const ConstructRun& run,
     if (!pair || pair->is_copied_back || pair->is_exchanged ||
         (plan.shares(*mapping) && run.is_rebuilt))
       continue;
+    if (!run.compares_all && pair->size > caps::kAlwaysComparedBytes) {
+      has_skipped = true;
+      continue;
+    }
     transfers(*pair).find_unseen_stores(on_device, is_unsure ? std::nullopt : std::optional(cause));
+  }
+  time_comparing_ += Clock::now() - start;
+  if (has_skipped && !std::exchange(has_skipped_comparing_, true)) {
+    dispatch.results.unchecked.push_back(
+        {"at some kernels, whether a library that is not rebuilt has changed a large array",
+         "only a comparison shows that, which takes long; --exhaustive always makes it"});
+  }
+}
+
+// The runtime copies these from the host. The program's own code loads a scalar, and may never use it.
+void ExactCheck::judge_firstprivate(Dispatch& dispatch, const Construct& kernel) {
+  for (const Item& item : kernel.items) {
+    if (!item.is_private || item.range.size <= kLongestScalar || kernel.unknown_map_bits != 0)
+      continue;
+    buffer_passed(dispatch, {.use = Buffer::Use::sent,
+                             .routine = "firstprivate",
+                             .ranges = {&item.range, 1},
+                             .pc = kernel.site->pc});
   }
 }
 
@@ -371,9 +413,14 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
         if (state.value() == Value::dropped) words().states.set(part, on_host(Value::equal));
       });
     }
-    run.compares_unseen = !run.is_rebuilt || dispatch.state.options.exhaustive ||
-                          budget_.admits(plan.construct.site, plan.mapped_bytes());
-    if (run.compares_unseen) find_unseen_stores(dispatch, run, false);
+    const bool is_thorough = !run.is_rebuilt || dispatch.state.options.exhaustive;
+    run.looks_for_pointers =
+        is_thorough || budget_.admits(plan.construct.site, plan.mapped_bytes());
+    run.compares_all = run.looks_for_pointers ||
+                       100 * time_comparing_ <= caps::kComparingPercent * (Clock::now() - started_);
+    find_unseen_stores(dispatch, run, false);
+    note_swaps(plan);
+    judge_firstprivate(dispatch, plan.construct);
   }
   before_copies(dispatch, run);
 }
@@ -395,7 +442,7 @@ void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
     Mapping* variable = dispatch.model.shadow.table(plan.construct.device).starting_at(probe.host);
     if (!probe.mapping && variable && !pair_of(*variable)) add_pair(dispatch, *variable, nullptr);
   }
-  if (run.compares_unseen) check_host_pointers(dispatch.context, plan, false, dispatch.results);
+  if (run.looks_for_pointers) check_host_pointers(dispatch.context, plan, false, dispatch.results);
   for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, plan, kernels_.empty())
                                                : std::vector<Mapping*>()) {
     if (const CopyPair* pair = plan.shares(*mapping) ? nullptr : pair_of(*mapping))
@@ -433,7 +480,7 @@ void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
       run.uses.push_back(std::move(uses));
   }
   if (kernels_.empty()) observer()->uses.clear();
-  if (run.compares_unseen) find_unseen_stores(dispatch, run, true);
+  find_unseen_stores(dispatch, run, true);
 }
 
 void ExactCheck::kernel_left(Dispatch& dispatch, ConstructRun& run) {

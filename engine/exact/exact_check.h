@@ -3,6 +3,7 @@
 #include <atomic>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
+#include <chrono>
 #include <map>
 #include <memory>
 #include <thread>
@@ -98,6 +99,7 @@ class ExactCheck {
             bool is_update);
   void unmap(Dispatch& dispatch, Mapping& mapping, const Site* site);
   void find_unseen_stores(Dispatch& dispatch, const ConstructRun& run, bool on_device);
+  void judge_firstprivate(Dispatch& dispatch, const Construct& kernel);
   void tell_observer_of_kernels();
 
   // accesses.cpp
@@ -113,8 +115,13 @@ class ExactCheck {
 
   std::atomic<rebuilt::Observer*> observer_ = nullptr;
   boost::unordered_flat_map<const Site*, bool> rebuilt_sites_;
-  // For the stores of libraries that are not rebuilt, which only a comparison shows.
+  // For the hints about host pointers in mapped data. A kernel that follows one is always seen.
   Budget budget_;
+  // For the stores of libraries that are not rebuilt, which only a comparison shows.
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point started_ = Clock::now();
+  Clock::duration time_comparing_{};
+  bool has_skipped_comparing_ = false;
   std::vector<RunningKernel> kernels_;
   // The device copies whose address a use_device_ptr or use_device_addr region has now.
   std::vector<DeviceAddress> addresses_given_;

@@ -17,13 +17,6 @@ Mapping* mapping_at(const Model& model, int device, AnyAddress host) {
   return model.shadow.table(device).find({HostAddress(host.value()), 1}, false).mapping;
 }
 
-// The others move their bytes later, or only some of those in their extent. What they have stored then shows
-// in the values, as a library's stores do.
-bool is_plain_copy(const ApiCall& call) {
-  return call.routine == Routine::copy && call.name.find("_rect") == std::string_view::npos &&
-         (call.name.starts_with("acc_") || !call.name.ends_with("_async"));
-}
-
 }  // namespace
 
 void ExactCheck::variable_registered(HostRange variable) {
@@ -64,19 +57,32 @@ void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
     words().states.for_each_run(
         target, [&](AnyRange run, WordState state) { accesses.store(run, state, cause); });
   }
-  if (!is_plain_copy(call)) return;
-  // A copy between the two sides of one mapping is an update.
-  const AnyRange source = range_of(call.source);
-  const bool to_host = call.target.device == model.host_device;
-  const auto [host, on_device] = to_host ? std::pair(target, source) : std::pair(source, target);
-  const CopyPair* pair = accesses.pair_at(on_device.begin, true).pair;
-  Mapping* mapping = pair ? mapping_at(model, pair->device, host.begin) : nullptr;
-  if (mapping && pair->other_side(on_device, true) == host) {
-    return copy(dispatch, *mapping, {HostAddress(host.begin.value()), host.size},
-                to_host ? Copy::to_host : Copy::to_device, call.site, true);
+  if (call.routine != Routine::copy) return;
+  if (call.name.starts_with("omp_") && call.name.ends_with("_async")) {
+    // What it stores shows in the values, as a library's stores do.
+    return dispatch.results.unchecked.push_back(
+        {"whether " + std::string(call.name) + " copies stale or unset data",
+         "mapsan does not see when it moves its bytes"});
   }
-  observer()->copy(target.begin, source, call.site->pc);
-  take_queued(dispatch, call.site);
+  const bool to_host = call.target.device == model.host_device;
+  for (std::size_t row = 0;; ++row) {
+    const std::optional<std::size_t> to_offset = call.target.row_offset(row);
+    const std::optional<std::size_t> from_offset = call.source.row_offset(row);
+    if (!to_offset || !from_offset) return;
+    const AnyRange to{target.begin + *to_offset, call.target.row_size()};
+    const AnyRange from{range_of(call.source).begin + *from_offset, call.source.row_size()};
+    // A copy between the two sides of one mapping is an update.
+    const auto [host, on_device] = to_host ? std::pair(to, from) : std::pair(from, to);
+    const CopyPair* pair = accesses.pair_at(on_device.begin, true).pair;
+    Mapping* mapping = pair ? mapping_at(model, pair->device, host.begin) : nullptr;
+    if (mapping && pair->other_side(on_device, true) == host) {
+      copy(dispatch, *mapping, {HostAddress(host.begin.value()), host.size},
+           to_host ? Copy::to_host : Copy::to_device, call.site, true);
+    } else {
+      observer()->copy(to.begin, from, call.site->pc);
+      take_queued(dispatch, call.site);
+    }
+  }
 }
 
 void ExactCheck::routine_ends(Dispatch& dispatch, const ApiCall& call) {

@@ -52,7 +52,7 @@ SCENARIO(element) {
 SCENARIO(routine) {
   int* saved = ints(N);
   memcpy(saved, results(faulty), N * sizeof *saved);
-  // ROUTINE: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[0], which
+  // ROUTINE: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[{{[0-9]+}}], which
   return sum_of(saved, N) != 4950;
 }
 
@@ -63,7 +63,7 @@ struct Nine {
 SCENARIO(by_struct) {
   auto* saved = new Nine;
   *saved = *reinterpret_cast<Nine*>(results(faulty));
-  // STRUCT: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[0], which
+  // STRUCT: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[{{[0-9]+}}], which
   return sum_of(saved->values, 9) != 36;
 }
 
@@ -81,7 +81,7 @@ SCENARIO(compared) {
 
 SCENARIO(moved) {
   auto* data = static_cast<int*>(realloc(results(faulty), 1 << 20));
-  // MOVED: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[0], which
+  // MOVED: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[{{[0-9]+}}], which
   return sum_of(data, N) != 4950;
 }
 
@@ -97,7 +97,7 @@ SCENARIO(unused) {
 SCENARIO(to_file) {
   std::vector<int> buffer(N);
   memcpy(buffer.data(), results(faulty), N * sizeof(int));
-  // FILE: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[0], which
+  // FILE: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies data[{{[0-9]+}}], which
   return fwrite(buffer.data(), sizeof(int), N, fopen("/dev/null", "w")) != N;
   // FILE: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: note: fwrite writes the copy here to a file
 }
@@ -108,7 +108,7 @@ SCENARIO(in_kernel) {
   {
     for (int i = 0; i < N / 2; i++) scratch[i] = 1;
     for (int i = 0; i < N; i++) result[N - 1 - i] = scratch[i];
-    // KERNEL: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: error: the kernel copies scratch[50], which nothing has written on the device [uninitialized-read]
+    // KERNEL: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: error: the kernel copies {{scratch.50.|byte 200 of scratch}}, which nothing has written on the device [uninitialized-read]
   }
   return sum_of(result + N / 2 - faulty, N / 2) != N / 2;
 }

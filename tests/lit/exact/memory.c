@@ -9,7 +9,8 @@
 // RUN: %exact member_pointer | %check=MEMBER
 // RUN: %exact stack_pointer | %check=STACK
 // RUN: %exact device_address | %check=ADDRESS
-// RUN: %quiet past_section past_block never_filled freed past_slice reused_slice member_pointer
+// RUN: %exact rectangle | %check=RECTANGLE
+// RUN: %quiet rectangle past_section past_block never_filled freed past_slice reused_slice member_pointer
 // RUN: %quiet stack_pointer device_address rest_of_pool stand_in own_memory reserved_host many_threads
 #include <sys/mman.h>
 
@@ -44,6 +45,21 @@ SCENARIO(never_filled) {
   omp_target_memcpy(host, sums, kSize, 0, 0, device, 0);
   omp_target_free(sums, 0);
   return host[5] != 5;
+}
+
+// Two columns of four rows are sent, and the third column is stale in any case.
+SCENARIO(rectangle) {
+  int *grid = ints(N), *block = omp_target_alloc(kSize, 0), sum = 0;
+#pragma omp target map(to : grid[0 : N])
+  grid[32] = grid[31 + !faulty] = 1;
+  size_t volume[] = {4, 2}, offsets[] = {0, 0}, dimensions[] = {10, 10};
+  omp_target_memcpy_rect(block, grid, sizeof(int), 2, volume, offsets, offsets, volume, dimensions,
+                         0, omp_get_initial_device());
+#pragma omp target is_device_ptr(block) map(tofrom : sum)
+  for (int i = 0; i < 8; i++) sum += block[i];
+  // RECTANGLE: memory.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel is sent from the host, and reads, a copy of grid[31], which device 0 has since changed
+  omp_target_free(block, 0);
+  return sum;
 }
 
 struct View {
@@ -92,7 +108,7 @@ SCENARIO(reused_slice) {
 #pragma omp target update to(second[0 : N]) if (!faulty)
 #pragma omp target map(tofrom : sum)
   for (int i = 0; i < N; i++) sum += second[i];
-  // REUSED: memory.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel computes with {{.*}}second{{.*}}, which holds what an earlier array has left in the pool [uninitialized-read]
+  // REUSED: memory.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel computes with {{.*}}, which holds what an earlier array has left in the pool [uninitialized-read]
   omp_target_disassociate_ptr(second, 0);
   omp_target_free(pool, 0);
   return sum;

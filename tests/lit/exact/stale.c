@@ -18,6 +18,11 @@
 // RUN: %exact next_byte | %check=BYTE
 // RUN: %exact two_arrays | %check=TWO
 // RUN: %quiet heap stack global pages other_thread in_handler on_device declared unmapped skipped
+// RUN: %exact late_library | %check=LIBRARY
+// RUN: %exact by_value | %check=VALUE
+// RUN: %exact swapped | %check=SWAPPED
+// RUN: %exact last_store | %check=LAST
+// RUN: %quiet late_library by_value swapped last_store
 // RUN: %quiet same_value next_byte two_arrays only_if_wanted library_writes busy_handler
 #include <pthread.h>
 #include <signal.h>
@@ -210,6 +215,63 @@ SCENARIO(library_writes) {
   for (int i = 0; i < 2; i++) data[i] = 9;
   sscanf("0 4", "%d %d", &data[0], &data[1]);
   return data[0] + data[1] != 4;
+}
+
+SCENARIO(late_library) {
+  int rate[2] = {1, 1}, sum = 0;
+#pragma omp target data map(to : rate)
+  for (int step = 0; step < 400; step++) {
+    if (step == 300) sscanf("2", "%d", &rate[0]);
+#pragma omp target update to(rate) if (!faulty)
+#pragma omp target map(tofrom : sum)
+    sum += rate[0];
+    // LIBRARY: stale.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel reads {{.*}}rate{{.*}}, which the host has since changed
+  }
+  return sum != 500;
+}
+
+SCENARIO(by_value) {
+  double weights[4] = {0}, seen = 0;
+#pragma omp target data map(to : weights)
+  {
+#pragma omp target
+    weights[2] = 5;
+#pragma omp target update from(weights) if (!faulty)
+#pragma omp target firstprivate(weights) map(from : seen)
+    // VALUE: warning: firstprivate sends {{.*}}weights{{.*}}, which device 0 has since changed [stale-host-read]
+    seen = weights[2];
+  }
+  return seen != 5;
+}
+
+SCENARIO(swapped) {
+  int *old = ints(N), *next = ints(N);
+#pragma omp target data map(to : old[0 : N], next[0 : N])
+  {
+    for (int step = 0; step < 5; step++) {
+#pragma omp target
+      for (int i = 0; i < N; i++) next[i] = old[i] + 1;
+      int* result = next;
+      next = old, old = result;
+    }
+#pragma omp target update from(old[0 : N]) if (!faulty)
+  }
+  return old[3] != 5;
+  // SWAPPED: stale.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host reads
+  // SWAPPED: fix: {{.*}}; it was mapped as next, but is also called old, so write the name that it has
+}
+
+SCENARIO(last_store) {
+  int* data = ints(N);
+#pragma omp target data map(tofrom : data[0 : N])
+  {
+#pragma omp target
+    for (int i = 0; i < N; i++) data[i] = 1;
+    data[3] = 100;
+#pragma omp target update to(data[3 : 1]) if (!faulty)
+  }
+  // LAST: warning: the copy back of {{.*}} overwrites data[3], which only the host has changed
+  return data[3] != 100;
 }
 
 // The handler interrupts mapsan itself, which is at work for most of the time.

@@ -13,6 +13,14 @@ TEST(Names, HaveARootAndALastIdentifier) {
   EXPECT_EQ(last_identifier("]]"), "");
 }
 
+TEST(Names, TakeTheirSectionFromTheDirective) {
+  EXPECT_EQ(with_its_section("target map(to : mu[0 : 2], u[0 : n[1]]) depend(in : u[0])", "u"),
+            "u[0:n[1]]");
+  EXPECT_EQ(with_its_section("update to(s->u[:n][0:3])", "s->u"), "s->u[:n][0:3]");
+  EXPECT_EQ(with_its_section("update to(u[0:1], u[9:1])", "u"), "u");
+  EXPECT_EQ(with_its_section("update to(u[0:1].x) from(u[0:", "u"), "u");
+}
+
 TEST(Names, TellMembersFromSections) {
   EXPECT_TRUE(names_member("cell->weight"));
   EXPECT_FALSE(names_member("cell.values[0:cell.count]"));
