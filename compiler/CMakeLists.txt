@@ -15,7 +15,7 @@ function(mapsan_build_part name kind)
 endfunction()
 
 mapsan_build_part(rebuilt STATIC
-  support/memory_routines.cpp support/module.cpp support/sanitizer_calls.cpp)
+  support/fortran_arrays.cpp support/memory_routines.cpp support/module.cpp support/sanitizer_calls.cpp)
 # Its calls must be quick and leave the program as their caller, also in a debug build of mapsan.
 target_compile_options(mapsan_rebuilt PRIVATE -O2 -g0 -U_FORTIFY_SOURCE)
 mapsan_build_part(flang STATIC support/flang_kernels.cpp)
@@ -26,7 +26,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS interface.h)
 string(REGEX MATCH "kWrapped = {[^}]*}" wrapped "${interface}")
 string(REGEX MATCHALL "\"[a-z_]+\"" options "${wrapped}")
 list(TRANSFORM options REPLACE "\"(.*)\"" "--wrap=\\1")
-list(APPEND options --undefined=__mapsan_access --undefined=__wrap_memcpy)
+list(APPEND options --undefined=__mapsan_access --undefined=__wrap_memcpy --undefined=__mapsan_flang_array)
 list(JOIN options "\n" lines)
 file(CONFIGURE OUTPUT ${folder}/linker-options CONTENT "${lines}\n")
 # Clang 15 and 16 take an argument with "=" for one that names a target.

@@ -15,6 +15,8 @@
 namespace mapsan {
 namespace {
 
+constexpr const char* kCopyOf = "a copy of ";
+
 std::vector<std::uintptr_t> calls_of(const Access& access) {
   return {access.calls.begin(), std::ranges::find(access.calls, 0)};
 }
@@ -129,7 +131,7 @@ class Wording {
     const bool is_same_array = !mapped_.is_block && mapped_.storage.contains(at_use.range.begin);
     const std::string named = is_same_array
                                   ? elements(context_.program, mapped_, range_of(use, at_use))
-                                  : "a copy of " + what();
+                                  : kCopyOf + what();
     Finding finding;
     switch (first.how) {
       case Copied::by_program:
@@ -250,10 +252,12 @@ class Wording {
     Finding finding = stale();
     place_at(use, finding);
     const bool on_device = access_.state.on_device();
+    const std::string hosts = named.starts_with(kCopyOf)
+                                  ? fmt::format("{}the host's {}", kCopyOf, what())
+                                  : "the host's " + named;
     finding.message = fmt::format(
         "{}, which {} has since changed",
-        use.by_kernel && !on_device ? "the kernel is sent from the host, and reads, " + named
-                                    : deed(use, named),
+        use.by_kernel && !on_device ? "the kernel is sent, and reads, " + hosts : deed(use, named),
         on_device ? "the host" : fmt::format("device {}", mapped_.device));
     if (use.kernel && use.kernel != mapped_.site)
       finding.related.insert(finding.related.begin(), launched_here(use.kernel));

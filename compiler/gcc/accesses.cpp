@@ -117,6 +117,11 @@ Place place_of(tree reference) {
           get_object_alignment(reference) / BITS_PER_UNIT};
 }
 
+bool is_descriptor(tree type) {
+  return lang_GNU_Fortran() && TREE_CODE(type) == RECORD_TYPE && TYPE_FIELDS(type) &&
+         name_of(TYPE_NAME(type)).starts_with("array") && name_of(TYPE_FIELDS(type)) == "data";
+}
+
 void find_users(tree value, std::vector<gimple*>& users) {
   imm_use_iterator iterator;
   use_operand_p use = nullptr;

@@ -29,6 +29,9 @@ struct Accesses {
 
 Accesses find_accesses(function* body);
 Place place_of(tree reference);
+
+// Whether the type is that of gfortran's array descriptors.
+bool is_descriptor(tree type);
 // Adds the statements that use a value, or a plain copy of it.
 void find_users(tree value, std::vector<gimple*>& users);
 

@@ -1,5 +1,6 @@
 #include "compiler/gcc/instrumenter.h"
 
+#include "compiler/fortran_routines.h"
 #include "compiler/gcc/accesses.h"
 #include "compiler/gcc/item_names.h"
 
@@ -260,7 +261,21 @@ class Instrumenter {
     insert_before(copy);
   }
 
+  void check_arrays(gcall* made) {
+    const ArrayArguments arrays = gfortran_arrays(callee_of(made));
+    const unsigned end = std::min(arrays.first + arrays.count, gimple_call_num_args(made));
+    for (unsigned index = arrays.first; index < end; ++index) {
+      tree argument = gimple_call_arg(made, index);
+      if (!POINTER_TYPE_P(TREE_TYPE(argument)) || !is_descriptor(TREE_TYPE(TREE_TYPE(argument))))
+        continue;
+      call(kGfortranArraySymbol,
+           {fold_convert(ptr_type_node, argument), build_int_cst(unsigned_type_node, arrays.how)});
+      insert_before(made);
+    }
+  }
+
   void check_call(gcall* made) {
+    check_arrays(made);
     tree callee = gimple_call_fndecl(made);
     const std::string_view name = callee_of(made);
     if (is_wrapped(name) && fndecl_built_in_p(callee, BUILT_IN_NORMAL)) {

@@ -25,8 +25,7 @@ std::string member_path(tree member) {
   if (!lang_GNU_Fortran())
     return outer + (TREE_CODE(holder) == MEM_REF ? "->" : ".") + std::string(field);
   // These are the parts of a descriptor and of a polymorphic variable.
-  const bool is_descriptors =
-      name_of(TYPE_NAME(TREE_TYPE(holder))).starts_with("array") && field == "data";
+  const bool is_descriptors = is_descriptor(TREE_TYPE(holder)) && field == "data";
   return is_descriptors || field.starts_with('_') ? outer : outer + '%' + std::string(field);
 }
 

@@ -7,7 +7,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include "compiler/interface.h"
+#include "compiler/fortran_routines.h"
 #include "compiler/llvm/accesses.h"
 
 namespace mapsan::rebuilt {
@@ -203,6 +203,18 @@ class Instrumenter {
     }
   }
 
+  void check_arrays(CallBase& made, ArrayArguments arrays) {
+    const unsigned end = arrays.first + arrays.count;
+    const auto is_mask = [](Value* each) {
+      return each->getType()->isPointerTy() && !isa<Constant>(each);
+    };
+    if (arrays.count == 0 || end > made.arg_size() || any_of(drop_begin(made.args(), end), is_mask))
+      return;
+    for (unsigned index = arrays.first; index < end; ++index)
+      call(kFlangArraySymbol, builder_.getVoidTy(),
+           {made.getArgOperand(index), builder_.getInt32(arrays.how)});
+  }
+
   void check_call(CallBase& made) {
     builder_.SetInsertPoint(&made);
     builder_.SetCurrentDebugLocation(place_of(made));
@@ -218,6 +230,7 @@ class Instrumenter {
                     builder_.getInt64(accesses_.size_of(made.getParamByValType(index))), kRead);
     }
     const StringRef name = made.getCalledOperand()->getName();
+    check_arrays(made, flang_arrays(name));
     if (is_wrapped(name)) made.addFnAttr(Attribute::NoBuiltin);
     if (starts_construct(name)) call(kFunctionSymbol, builder_.getVoidTy(), {});
   }

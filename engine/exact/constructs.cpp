@@ -330,8 +330,9 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
       note_skip(plan, step, *pair);
   }
   for (const Step& step : plan.latest()) {
-    for (const HostRange pointer :
-         {step.item->pointer, step.item->descriptor ? step.range : HostRange()}) {
+    // A scalar of this size that the compiler maps by itself looks like the bound of a dummy argument.
+    const bool is_descriptor = step.item->descriptor && step.range.size != sizeof(void*);
+    for (const HostRange pointer : {step.item->pointer, is_descriptor ? step.range : HostRange()}) {
       const Mapping* holder =
           pointer.empty() ? nullptr
                           : dispatch.model.shadow.holder(plan.construct.device, pointer.begin);

@@ -108,7 +108,7 @@ SCENARIO(in_kernel) {
   {
     for (int i = 0; i < N / 2; i++) scratch[i] = 1;
     for (int i = 0; i < N; i++) result[N - 1 - i] = scratch[i];
-    // KERNEL: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: error: the kernel copies {{scratch.50.|byte 200 of scratch}}, which nothing has written on the device [uninitialized-read]
+    // KERNEL: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: error: the kernel copies {{scratch.50.|byte 200 of scratch.0:N.}}, which nothing has written on the device [uninitialized-read]
   }
   return sum_of(result + N / 2 - faulty, N / 2) != N / 2;
 }

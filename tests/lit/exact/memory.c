@@ -57,7 +57,7 @@ SCENARIO(rectangle) {
                          0, omp_get_initial_device());
 #pragma omp target is_device_ptr(block) map(tofrom : sum)
   for (int i = 0; i < 8; i++) sum += block[i];
-  // RECTANGLE: memory.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel is sent from the host, and reads, a copy of grid[31], which device 0 has since changed
+  // RECTANGLE: memory.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel is sent, and reads, a copy of the host's grid[31], which device 0 has since changed
   omp_target_free(block, 0);
   return sum;
 }
@@ -189,8 +189,7 @@ SCENARIO(many_threads) {
 #pragma omp parallel num_threads(8) reduction(+ : wrong)
   for (int step = 0; step < 50; step++) {
     int *data = ints(N + step), sum = 0;
-#pragma omp target teams distribute parallel for map(tofrom : data[0 : N]) reduction(+ : sum) \
-    thread_limit(2)
+#pragma omp target parallel for map(tofrom : data[0 : N]) reduction(+ : sum) num_threads(2)
     for (int i = 0; i < N; i++) sum += ++data[i];
     wrong += sum != N || data[1] != 1;
     free(data);

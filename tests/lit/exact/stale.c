@@ -38,7 +38,7 @@ static volatile double total;
 
 static void* add_up(void* unused) {
   for (int i = 0; i < N; i++) total += field[i];
-  // HOST: stale.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host reads u[0], which device 0 has since changed [stale-host-read]
+  // HOST: stale.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host reads {{u.0.|byte 0 of u.0:N.}}, which device 0 has since changed [stale-host-read]
   return NULL;
 }
 
@@ -189,7 +189,7 @@ SCENARIO(two_arrays) {
 #pragma omp target update from(first[0 : 1], second[0 : 1]) if (!faulty)
     for (volatile int which = 0; which < 2; which++) sum += (which ? second : first)[0];
     // TWO: warning: the host reads first[0], which
-    // TWO: {{second}}
+    // TWO: warning: the host reads second[0], which
   }
   return sum != 2;
 }
