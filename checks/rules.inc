@@ -96,9 +96,10 @@ R"(mapsan judges by the order that the program guarantees, with taskwait,
 taskgroup, depend and barriers, and not by the order of this run. The later use
 is another construct, the end of the data region, the end of the program or, at
 level access, the host's own read or write. It may also be a call of MPI that sends
-what the construct writes. Two kernels conflict only if one was seen to change what
-the other uses, and that is a warning, since both may use atomic operations. So is a
-conflict between tasks that the program may order in some way that mapsan cannot see.)",
+what the construct writes. In a rebuilt program, two kernels conflict if one has written
+a byte that the other has read or written. In an existing binary only changes are seen, and
+the conflict is a warning, since both kernels may use atomic operations. So is a conflict
+between tasks that the program may order in some way that mapsan cannot see.)",
 R"(#pragma omp target data map(tofrom: a[0:n])
 {
   #pragma omp target nowait
@@ -134,7 +135,7 @@ The CPU device can follow the host address by luck; a GPU cannot. Null pointers,
 pointers to the end of a mapping and, on the CPU device, pointers that the kernel
 only stores or compares are not reported. A host pointer inside a mapped struct is a
 note (level data). Either kind is an error once a kernel is seen to follow it (level
-access), which is so if it touches the first, the middle or the last byte of the block.
+access). In an existing binary, only the first, middle and last byte of the block show that.
 On a GPU that can use host memory, such as an H100 with HMM or an MI300A, an unmapped
 pointer that the runtime passes on is only a note: the program works, but is not portable.)",
 R"(#pragma omp target
@@ -153,6 +154,7 @@ omp_target_free(block, 0);)")
 RULE(address_mixup, "address-mixup", map, "error, warning",
 "A device address stands where a host address belongs, or the reverse.",
 R"(For a kernel argument this is a warning, since the value may be an integer.
+In a rebuilt program, a load or a store by the host in device memory is an error.
 Capturing the device's own pointer in a kernel is legal. It is also a warning where the
 program is right and Flang 22 is not: for use_device_addr of an assumed-shape dummy
 argument, Flang gives the host address unless the same directive maps the argument.)",
@@ -171,7 +173,8 @@ omp_target_free(block, 0);)")
 RULE(use_after_free, "use-after-free", map, "error, warning",
 "Device memory is used after it was freed or unmapped.",
 R"(In a copy, through an association, or as a kernel argument; that last is a warning,
-since the value may be an integer.)",
+since the value may be an integer. In a rebuilt program, a kernel's access to a freed
+block is an error.)",
 R"(omp_target_free(block, device);
 omp_target_memcpy(a, block, size, 0, 0, host, device);)",
 R"(omp_target_memcpy(a, block, size, 0, 0, host, device);
@@ -264,16 +267,18 @@ R"(#pragma omp target data map(tofrom: a[0:n])
 
 RULE(overwritten_host_write, "overwritten-host-write", data, "warning",
 "A copy back overwrites what the host wrote since the last transfer.",
-R"(Reported where the host alone has changed the data.)",
+R"(It is reported where the host alone has changed the data. In a rebuilt program it is a
+note, and becomes a warning when the older value is used.)",
 R"(#pragma omp target data map(tofrom: a[0:n])
 a[0] = 1;)",
 R"(#pragma omp target data map(to: a[0:n])
 a[0] = 1;)")
 
-RULE(lost_device_write, "lost-device-write", data, "note",
+RULE(lost_device_write, "lost-device-write", data, "warning, note",
 "The device changed data that is unmapped without a copy back, or that an update overwrites.",
 R"(Scratch arrays, and arrays that are reset, do this on purpose.
-Level access tells whether the host then reads it.)",
+Level access tells whether the host then reads it. A rebuilt program also gets a warning
+if an update has overwritten a kernel's result and the older value is then used.)",
 R"(#pragma omp target map(to: a[0:n])
 a[0] = 1;)",
 R"(#pragma omp target map(tofrom: a[0:n])
@@ -281,7 +286,8 @@ a[0] = 1;)")
 
 RULE(device_out_of_bounds, "device-out-of-bounds", access, "error",
 "A kernel touches memory outside a mapped section, or after it was unmapped.",
-R"(The access is then let through, to memory of its own.)",
+R"(The access is then let through, to memory of its own. In a rebuilt program, blocks from
+omp_target_alloc and acc_malloc, and the slices of a pool, have bounds too.)",
 R"(#pragma omp target map(tofrom: a[0:n / 2])
 for (int k = 0; k < n; k++) a[k] += k;)",
 R"(#pragma omp target map(tofrom: a[0:n])
@@ -291,7 +297,8 @@ RULE(uninitialized_read, "uninitialized-read", access, "error, warning",
 "A kernel reads device memory that nothing has written.",
 R"(`alloc` and `from` copy nothing to the device. It is an error if a kernel computes with
 such a value, if the value reaches a result, or if it is copied back and the host then
-uses it. A kernel that only copies it gets a warning. Values that optimised code loads
+uses it. A copy is followed to its use in a rebuilt program, and gets a warning in an
+existing binary. Values that optimised code loads
 and throws away, bit-field stores, and copies of partly set structs are not reported.)",
 R"(#pragma omp target map(from: sum[0:n])
 for (int k = 0; k < n; k++) sum[k] += k;)",

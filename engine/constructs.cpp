@@ -39,6 +39,18 @@ void ask_runtime(Dispatch& dispatch, int device, Probes& probes) {
   });
 }
 
+// The first use of a declare-target variable may be a copy back, which leaves nothing to compare afterwards.
+void locate_fetched_variables(Dispatch& dispatch, const Plan& plan) {
+  Probes probes;
+  for (const Step& step : plan.steps) {
+    if (step.copy == Copy::to_host && step.mapping && step.mapping->origin == Origin::global &&
+        !step.mapping->device)
+      probes.push_back({.host = step.mapping->host.begin});
+  }
+  ask_runtime(dispatch, plan.construct.device, probes);
+  dispatch.model.shadow.locate(plan, probes);
+}
+
 // Asked before the first construct is judged. A kernel's own mappings are gone when it returns, so
 // those could not show it afterwards.
 void ask_about_zero_copy(EngineState& state, int device) {
@@ -169,7 +181,10 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
     }
     if (state.contents.are_compared())
       past_budget = !contents::construct_begins(dispatch, run, faults);
-    if (is_exact(dispatch, run)) state.exact.construct_begins(dispatch, run, faults);
+    if (is_exact(dispatch, run)) {
+      locate_fetched_variables(dispatch, plan);
+      state.exact.construct_begins(dispatch, run, faults);
+    }
     state.sources.check_scalars(dispatch, plan);
     record(state, plan);
     run.arguments_unchecked =

@@ -294,6 +294,8 @@ void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
              "constructs have used them in an order that mapsan does not know"});
       }
     } else if (step.copies()) {
+      if (mapping->origin == Origin::global && !plan.shares(*mapping) && !pair_of(*mapping))
+        add_pair(dispatch, *mapping, nullptr);
       copy(dispatch, *mapping, step.range, step.copy, site, step.phase == Phase::update);
     } else if (step.copy == Copy::skipped_already_present ||
                step.copy == Copy::skipped_still_referenced) {

@@ -22,7 +22,8 @@
 // RUN: %exact by_value | %check=VALUE
 // RUN: %exact swapped | %check=SWAPPED
 // RUN: %exact last_store | %check=LAST
-// RUN: %quiet late_library by_value swapped last_store
+// RUN: %exact fetched_first | %check=FIRST
+// RUN: %quiet fetched_first late_library by_value swapped last_store
 // RUN: %quiet same_value next_byte two_arrays only_if_wanted library_writes busy_handler
 #include <pthread.h>
 #include <signal.h>
@@ -120,6 +121,14 @@ SCENARIO(declared) {
   // DECLARED: stale.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel reads gravity, which the host has since changed [stale-device-read]
   // DECLARED: stale.c:[[@LINE-5]]:{{[0-9]+}}: note: this store changed it on the host
   return weight != 20;
+}
+
+SCENARIO(fetched_first) {
+  gravity = 10;
+#pragma omp target update from(gravity) if (faulty)
+  // FIRST: stale.c:[[@LINE-1]]:{{[0-9]+}}: warning: the copy back of gravity overwrites gravity, which only the host has changed
+#pragma omp target update to(gravity)
+  return gravity != 10;
 }
 
 SCENARIO(unmapped) {
