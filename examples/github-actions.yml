@@ -12,7 +12,7 @@ jobs:
       - run: cmake -S . -B build && cmake --build build
       - run: ctest --test-dir build --output-on-failure
       - if: ${{ !cancelled() }}
-        run: mapsan report --strict --baseline=mapsan-baseline.json --sarif=mapsan.sarif build/mapsan/*.json
+        run: mapsan report --strict --require-exact --baseline=mapsan-baseline.json --sarif=mapsan.sarif build/mapsan/*.json
       - if: ${{ !cancelled() }}
         uses: github/codeql-action/upload-sarif@v3
         with:

@@ -5,14 +5,11 @@ project(ocean LANGUAGES C)
 find_package(MPI REQUIRED)
 find_package(mapsan REQUIRED)
 
-set(offload -g -fopenmp $<$<C_COMPILER_ID:Clang>:-fopenmp-targets=${CMAKE_SYSTEM_PROCESSOR}-pc-linux-gnu>
-  $<$<C_COMPILER_ID:GNU>:-foffload=disable>)
 add_executable(ocean ocean.c tracers.c)
-target_compile_options(ocean PRIVATE ${offload})
-target_link_options(ocean PRIVATE ${offload})
+mapsan_instrument(ocean)
 target_link_libraries(ocean PRIVATE MPI::MPI_C)
 
-set(MAPSAN_TEST_OPTIONS --strict)
+set(MAPSAN_TEST_OPTIONS --strict --require-exact)
 if(EXISTS ${PROJECT_SOURCE_DIR}/mapsan-baseline.json)
   list(APPEND MAPSAN_TEST_OPTIONS --baseline=${PROJECT_SOURCE_DIR}/mapsan-baseline.json)
 endif()

@@ -9,6 +9,7 @@ Two ways of overwriting newer values are also idioms of correct programs, so a p
 depends on one is left out as unclear:
 - The host sends the same input again, unchanged, and has not fetched the results of that mapping.
 - The host overwrites a result that it has not fetched, and fetches it before any further kernel.
+So is a program that uses what a device block has kept from an earlier association with its array.
 """
 
 from dataclasses import dataclass
@@ -92,7 +93,9 @@ class Memory:
         self.section, self.sent, self.wiped = section, set(), set()
         self.earlier_maker, self.maker = self.maker, maker
         self.values[DEVICE] = [None] * self.array.length
-        self.flaws[DEVICE] = [flaw_of(self.array, UNSET_READ)] * self.array.length
+        is_kept = self.array.storage == "associated" and self.earlier_maker is not None
+        flaw = UNKNOWN if is_kept else flaw_of(self.array, UNSET_READ)
+        self.flaws[DEVICE] = [flaw] * self.array.length
 
     def release(self):
         for index in self.section:
