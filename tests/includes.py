@@ -75,7 +75,8 @@ class Includes(unittest.TestCase):
         for folder in USES:
             for path in (SOURCE / folder).rglob("*"):
                 if path.suffix in (".h", ".cpp") and path.parent != SOURCE / "plugins/virtual":
-                    self.assertNotRegex(path.read_text(), r'#include "plugins/virtual/(?!factory)', path)
+                    self.assertNotRegex(path.read_text(),
+                                        r'#include "plugins/virtual/(?!factory)', path)
 
     def test_no_relative_path_gets_around_that(self):
         for folder in USES:

@@ -21,7 +21,7 @@ class Manual(unittest.TestCase):
     def test_each_cap_is_used(self):
         code = "".join(path.read_text() for folder in SOURCE.glob("*/CMakeLists.txt")
                        for path in folder.parent.rglob("*") if path.suffix in (".h", ".cpp"))
-        names = re.findall(r"^MAPSAN_CAP\((\w+)", (SOURCE / "shadow/caps.inc").read_text(), re.MULTILINE)
+        names = re.findall(r"^MAPSAN_CAP\((\w+)", (SOURCE / "shadow/caps.inc").read_text(), re.M)
         self.assertIn("kWatchpoints", names)
         self.assertEqual(set(names) - set(re.findall(r"caps::(\w+)", code)), set())
 

@@ -61,7 +61,8 @@ class Rebuilt(Case):
 
     def execute(self, *command, **variables):
         uses_llvm = getattr(self, "compiler", "gcc") == "clang"
-        return super().execute(*command, **{**({} if uses_llvm else LIBRARY_PATHS_OF_GCC), **variables})
+        paths = {} if uses_llvm else LIBRARY_PATHS_OF_GCC
+        return super().execute(*command, **{**paths, **variables})
 
     def flags(self, *arguments):
         done = self.mapsan("flags", *arguments)
@@ -98,7 +99,8 @@ class Flags(Rebuilt):
                 self.build(self.compiler, "-c", EXAMPLE)
                 self.build(self.compiler, "diffusion.o", *self.flags(self.compiler))
                 bare = self.execute("./a.out")
-                self.assertEqual((bare.returncode, bare.stdout), (0, self.execute("./plain").stdout))
+                self.assertEqual((bare.returncode, bare.stdout),
+                                 (0, self.execute("./plain").stdout))
                 self.finds_the_example()
                 self.assertEqual(self.report()["summary"]["accesses"], "all")
 
@@ -109,10 +111,12 @@ class Flags(Rebuilt):
     def test_a_wrapper_has_the_flags_of_its_compiler(self):
         self.assertEqual(self.flags("mpicc"), self.flags("gcc"))
         self.assertEqual(self.flags("--openacc", "mpifort"), self.flags("gfortran", "--openacc"))
-        self.assertEqual(self.flags("--plain", "--openacc", "gcc"), ["-g", "-fopenacc", "-foffload=disable"])
+        self.assertEqual(self.flags("--plain", "--openacc", "gcc"),
+                         ["-g", "-fopenacc", "-foffload=disable"])
 
     def test_what_has_no_flags(self):
-        for arguments in ([], ["nvfortran"], ["gcc", "g++"], ["--fast", "gcc"], ["--openacc", "clang"]):
+        for arguments in ([], ["nvfortran"], ["gcc", "g++"], ["--fast", "gcc"],
+                          ["--openacc", "clang"]):
             with self.subTest(arguments):
                 done = self.mapsan("flags", *arguments)
                 self.assertEqual((done.returncode, done.stdout), (2, ""))
@@ -134,7 +138,8 @@ class Flags(Rebuilt):
         for version in (each.name for each in TOOLCHAINS.glob("1[0-9]")):
             with self.subTest(version):
                 within = (SOURCE / "scripts/with-llvm.sh", version)
-                done = self.execute(*within, "sh", "-c", f'clang -O1 $({MAPSAN} flags clang) {EXAMPLE}')
+                done = self.execute(*within, "sh", "-c",
+                                    f'clang -O1 $({MAPSAN} flags clang) {EXAMPLE}')
                 self.assertEqual(done.returncode, 0, done.stderr)
                 self.finds_the_example(*within)
 
@@ -145,7 +150,8 @@ class Flags(Rebuilt):
                     "find_package(mapsan REQUIRED)\nadd_library(kernel STATIC kernel.c)\n"
                     "add_executable(app main.c)\ntarget_link_libraries(app kernel)\n"
                     "mapsan_instrument(kernel)\nmapsan_instrument(app)\n")
-        for command in (("-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={BUILD}"), ("--build", "out")):
+        for command in (("-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={BUILD}"),
+                        ("--build", "out")):
             done = self.execute("cmake", *command)
             self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.summary("--strict", "--require-exact", "out/app")
@@ -178,12 +184,13 @@ class InPart(Rebuilt):
 
     def test_a_library_that_is_loaded_later(self):
         self.source("load.c", '#include <dlfcn.h>\nint main(int argc, char** argv) {\n'
-                    '  int (*run)(int) = dlsym(dlopen("./libapp.so", RTLD_NOW), "run");\n  run(argc);\n}\n')
+                    '  int (*run)(int) = dlsym(dlopen("./libapp.so", RTLD_NOW), "run");\n'
+                    '  run(argc);\n}\n')
         self.assertEqual(self.execute("gcc", "load.c").returncode, 0)
         for self.compiler in ("gcc", "clang"):
             with self.subTest(self.compiler):
-                self.build(self.compiler, "-w", "-shared", "-fPIC", "-Dmain=run", "main.c", "kernel.c",
-                           "-o", "libapp.so")
+                self.build(self.compiler, "-w", "-shared", "-fPIC", "-Dmain=run",
+                           "main.c", "kernel.c", "-o", "libapp.so")
                 self.summary("--strict", "--require-exact", "./a.out")
                 self.summary("--strict", "./a.out", "faulty", status=86)
 
@@ -241,7 +248,8 @@ class Refusals(Rebuilt):
     def test_other_sanitizers(self):
         for self.compiler, other in (("gcc", "thread"), ("clang", "thread"), ("clang", "memory")):
             with self.subTest(self.compiler + other):
-                done = self.execute(self.compiler, *self.flags(self.compiler), f"-fsanitize={other}", "-c", EXAMPLE)
+                done = self.execute(self.compiler, *self.flags(self.compiler),
+                                    f"-fsanitize={other}", "-c", EXAMPLE)
                 self.refused(done, "cannot be combined with -fsanitize=thread")
 
     def test_address_sanitizer_works_beside_it(self):
@@ -253,7 +261,8 @@ class Refusals(Rebuilt):
 class Memory(Rebuilt):
     def test_it_does_not_grow_with_the_steps(self):
         self.build("gcc", self.source("steps.c", STEPS))
-        short, long = (int(subprocess.check_output([MAPSAN, "--log-file=/dev/null", self.folder / "a.out", steps],
+        command = [MAPSAN, "--log-file=/dev/null", self.folder / "a.out"]
+        short, long = (int(subprocess.check_output([*command, steps],
                                                    env={**os.environ, **LIBRARY_PATHS_OF_GCC}))
                        for steps in ("10000", "100000"))
         self.assertLess(long - short, 1024)

@@ -140,7 +140,8 @@ class Memory:
         is_again = self.maker == self.earlier_maker or (
             self.sent and min(self.sent) <= section[0] and section[-1] <= max(self.sent))
         self.sent.update(section)
-        if any(self.flaws[DEVICE][index] is STALE and self.flaw(DEVICE, index) for index in section):
+        if any(self.flaws[DEVICE][index] is STALE and self.flaw(DEVICE, index)
+               for index in section):
             self.fetched.discard(self.maker)
             return ()
         return section if is_again and self.maker not in self.fetched else ()
