@@ -142,7 +142,7 @@ std::string flags_for(std::span<const std::string> arguments) {
   const bool openacc = std::erase(rest, "--openacc") > 0;
   if (rest.size() != 1 || rest.front().starts_with('-')) throw UsageError(std::string(kUsage));
   const Compiler compiler = identify(rest.front());
-  const std::string plain = plain_flags(compiler, openacc);
+  std::string plain = plain_flags(compiler, openacc);
   if (is_plain) return plain;
   if (compiler.family == Compiler::Family::gcc) return plain + ' ' + gcc_rebuilding_flags(compiler);
   // A checked simd loop cannot be vectorised, and clang would warn of that.

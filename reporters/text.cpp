@@ -136,6 +136,7 @@ std::string format_accesses(const Report& report) {
   if (report.accesses() == Accesses::all) return "; every access of the rebuilt code was checked";
   if (report.not_rebuilt.empty()) return "; only some accesses were checked";
   std::vector<std::string> names;
+  names.reserve(report.not_rebuilt.size());
   for (const std::string& module : report.not_rebuilt)
     names.push_back(printable(module.substr(module.rfind('/') + 1)));
   return fmt::format(

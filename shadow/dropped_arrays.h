@@ -13,8 +13,8 @@ class DroppedArrays {
  public:
   using Array = StaleArray;
 
-  void add(HostRange range, Array array) {
-    arrays_.set({interval(range), std::make_shared<const Array>(std::move(array))});
+  void add(HostRange range, const Array& array) {
+    arrays_.set({interval(range), std::make_shared<const Array>(array)});
   }
   void remove(HostRange range) { arrays_.erase(interval(range)); }
   // The first that overlaps the range, or null.

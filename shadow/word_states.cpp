@@ -4,6 +4,7 @@
 #include <cassert>
 #include <mutex>
 #include <span>
+#include <utility>
 
 namespace mapsan {
 namespace {
@@ -82,7 +83,7 @@ void WordStates::set_part_of_word(Chunk& chunk, AnyRange part, WordState state) 
   if (old != kMixed) std::ranges::fill(bytes, old);
   std::ranges::fill(bytes.subspan(part.begin.value() % kWord, part.size), state);
   std::atomic_thread_fence(std::memory_order_release);
-  word = std::ranges::count(bytes, state) == kWord ? state : kMixed;
+  word = std::cmp_equal(std::ranges::count(bytes, state), kWord) ? state : kMixed;
 }
 
 void WordStates::set(AnyRange range, WordState state) {

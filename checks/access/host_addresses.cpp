@@ -34,7 +34,7 @@ std::optional<Finding> through_lost_argument(const Plan& kernel, const WordFacts
   for (const Step& step : kernel.steps) {
     const Item& item = *step.item;
     if (step.action == Action::absent && item.range.empty() && item.base &&
-        (!facts.unmapped || facts.mapped->storage.contains(item.base)))
+        (!facts.unmapped || (facts.mapped && facts.mapped->storage.contains(item.base))))
       items.push_back(&item);
   }
   if (items.empty()) return {};

@@ -42,7 +42,7 @@ bool is_arithmetic(gimple* user) {
   // The optimiser may compute both arms of a condition, and then select one.
   std::vector<gimple*> next;
   find_users(gimple_assign_lhs(user), next);
-  return std::any_of(next.begin(), next.end(), [](gimple* each) {
+  return std::ranges::any_of(next, [](gimple* each) {
     return !is_gimple_assign(each) || gimple_assign_rhs_code(each) != COND_EXPR;
   });
 }
@@ -59,11 +59,10 @@ Access load_of(gimple* load) {
   const auto is_sure = [&](gimple* user) {
     return gimple_bb(user) == gimple_bb(load) && is_arithmetic(user);
   };
-  if (tree_to_uhwi(access.place.size) <= kLongestTested &&
-      std::all_of(users.begin(), users.end(), stores_it)) {
+  if (tree_to_uhwi(access.place.size) <= kLongestTested && std::ranges::all_of(users, stores_it)) {
     access.how = kCopy;
     access.stores = users;
-  } else if (std::any_of(users.begin(), users.end(), is_sure)) {
+  } else if (std::ranges::any_of(users, is_sure)) {
     access.how = kCompute;
   }
   return access;
@@ -74,7 +73,7 @@ std::size_t atomic_size(gcall* call, std::string_view name) {
   if (gimple_call_internal_p(call, IFN_ATOMIC_COMPARE_EXCHANGE))
     return tree_to_uhwi(gimple_call_arg(call, 3)) & 0xff;
   if (!name.starts_with("__atomic_") && !name.starts_with("__sync_")) return 0;
-  return std::strtoul(name.substr(name.rfind('_') + 1).data(), nullptr, 10);
+  return std::strtoul(std::string(name.substr(name.rfind('_') + 1)).c_str(), nullptr, 10);
 }
 
 void add_call(gcall* call, std::vector<Access>& accesses) {

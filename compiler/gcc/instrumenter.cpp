@@ -266,8 +266,9 @@ class Instrumenter {
     const unsigned end = std::min(arrays.first + arrays.count, gimple_call_num_args(made));
     for (unsigned index = arrays.first; index < end; ++index) {
       tree argument = gimple_call_arg(made, index);
-      if (!POINTER_TYPE_P(TREE_TYPE(argument)) || !is_descriptor(TREE_TYPE(TREE_TYPE(argument))))
-        continue;
+      tree type = TREE_TYPE(argument);
+      if (TREE_CODE(type) != POINTER_TYPE && TREE_CODE(type) != REFERENCE_TYPE) continue;
+      if (!is_descriptor(TREE_TYPE(type))) continue;
       call(kGfortranArraySymbol,
            {fold_convert(ptr_type_node, argument), build_int_cst(unsigned_type_node, arrays.how)});
       insert_before(made);

@@ -19,7 +19,7 @@ std::string path_of(tree expression);
 
 std::string member_path(tree member) {
   tree holder = TREE_OPERAND(member, 0);
-  const std::string outer = path_of(holder);
+  std::string outer = path_of(holder);
   const std::string_view field = name_of(TREE_OPERAND(member, 1));
   if (outer.empty() || field.empty()) return outer;
   if (!lang_GNU_Fortran())

@@ -1,4 +1,6 @@
 // Checks the elements of an array that a descriptor of gfortran's or of Flang's stands for.
+#include <utility>
+
 #include "compiler/support/support.h"
 
 namespace mapsan::rebuilt {
@@ -27,7 +29,7 @@ void check_elements(const Array& array, unsigned how, const void* pc) {
   // Elements that follow each other are checked together.
   std::size_t size = array.element;
   int inner = 0;
-  while (inner < array.rank && axes[inner].stride == static_cast<std::ptrdiff_t>(size))
+  while (inner < array.rank && std::cmp_equal(axes[inner].stride, size))
     size *= axes[inner++].extent;
   for (std::ptrdiff_t piece = 0;; ++piece) {
     const char* address = array.first;

@@ -226,7 +226,7 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
     const UnmappedCopies::Copy* gone =
         slot->is_freed ? model.unmapped.at(slot->block.begin) : nullptr;
     facts.place = !slot->is_freed                                        ? Place::outside
-                  : gone && !(block && block->made != gone->mapped.site) ? Place::unmapped
+                  : gone && (!block || block->made == gone->mapped.site) ? Place::unmapped
                                                                          : Place::freed;
     if (const Mapping* mapping =
             slot->is_freed ? nullptr : mapping_in_block(model, slot->block, on_device)) {

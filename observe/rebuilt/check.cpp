@@ -178,7 +178,7 @@ void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, To
       // A copy that cannot be followed counts as a use.
       if (seen.first_copy == 0) seen.operation = Access::Operation::read;
     }
-    if (!(seen.first_copy != 0 && state.is_copy()) && !observer_.reporter.earlier_answer(seen)) {
+    if ((seen.first_copy == 0 || !state.is_copy()) && !observer_.reporter.earlier_answer(seen)) {
       if (accesses_.excuse(*bad)) continue;
       observer_.reporter.tell(seen);
     }

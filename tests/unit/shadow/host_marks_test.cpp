@@ -54,7 +54,7 @@ TEST(HostMarks, AreExactForEachByteOfArraysThatShareWords) {
   std::array arrays{MarkedArray(states, {kEndOfChunk - 9003, 4001}),
                     MarkedArray(states, {kEndOfChunk - 5002, 1}),
                     MarkedArray(states, {kEndOfChunk - 5001, 14000})};
-  std::minstd_rand random;
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 6000; ++round) {
     MarkedArray& array = arrays[random() % arrays.size()];
     const HostRange storage = array.marks.storage();

@@ -27,7 +27,7 @@ TEST(WordStates, GiveEachByteTheStateThatItGotLast) {
   // A chunk of the record ends in the middle.
   const AnyAddress begin((std::uintptr_t{3} << 24) - (kSize / 2));
   std::array<WordState, kSize> expected{};
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int step = 0; step < 2000; ++step) {
     const std::size_t first = random() % kSize;
     const std::size_t count = 1 + (random() % (kSize - first));
