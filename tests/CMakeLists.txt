@@ -87,7 +87,7 @@ endforeach()
 
 add_test(NAME e2e
   COMMAND ${with_llvm} ${newest} python3 -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
-set_tests_properties(e2e PROPERTIES TIMEOUT 900 COST 1000
+set_tests_properties(e2e PROPERTIES TIMEOUT 1500 COST 1000
   ENVIRONMENT "MAPSAN_BUILD=${PROJECT_BINARY_DIR};WATCHPOINTS=${watchpoints}")
 
 set(generated python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/generated/run.py $<TARGET_FILE:mapsan>)

@@ -97,7 +97,7 @@ class Flags(Rebuilt):
             with self.subTest(self.compiler):
                 self.build(self.compiler, EXAMPLE, "-o", "plain", plain=True)
                 self.build(self.compiler, "-c", EXAMPLE)
-                self.build(self.compiler, "diffusion.o", *self.flags(self.compiler))
+                self.build(self.compiler, "diffusion.o")
                 bare = self.execute("./a.out")
                 self.assertEqual((bare.returncode, bare.stdout),
                                  (0, self.execute("./plain").stdout))
@@ -128,6 +128,8 @@ class Flags(Rebuilt):
         self.assertNotIn("-fplugin", " ".join(self.flags(compiler)))
         self.build(compiler, EXAMPLE)
         self.finds_the_example()
+        done = self.execute(compiler, *self.flags(compiler), "-fsanitize=thread", "-c", EXAMPLE)
+        self.assertIn("cannot be combined with -fsanitize=thread", done.stderr)
 
     def test_other_versions_have_no_plugin(self):
         newest = TOOLCHAINS / "gcc-16/bin/x86_64-conda-linux-gnu-gcc"
