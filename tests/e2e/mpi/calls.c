@@ -132,8 +132,8 @@ static void collectives(void) {
 
   // The block for the missing neighbour is not sent.
   MPI_Cart_create(WORLD, 1, (int[]){2}, (int[]){0}, 0, &line);
-  a = changed(rank * N, N);
-  MPI_Neighbor_alltoall(a, N, MPI_INT, a + 2 * N, N, MPI_INT, line);
+  a = changed(peer * N, N);
+  MPI_Neighbor_alltoall(a, N, MPI_INT, a + 2 * N, N, MPI_INT, line);  // STALE MPI_Neighbor_alltoall
   drop(a);
 }
 
