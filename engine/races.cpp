@@ -233,8 +233,16 @@ void find_races(Dispatch& dispatch, ConstructRun& run, Operation& operation) {
                    state.options.level != Level::map, dispatch.results)) {
     run.races.push_back(race);
     operation.is_reported = true;
-    if (Operation* other = dispatch.model.operations.find(race.other)) other->is_reported = true;
-    doubt_storage(dispatch, run.plan, race);
+    Operation* other = dispatch.model.operations.find(race.other);
+    if (other) other->is_reported = true;
+    // If neither copies the storage, the exact check knows in any order which side has the newer values.
+    const auto copies_it = [&](const StorageUse& use) {
+      return use.copies() && use.range.overlaps(race.storage);
+    };
+    const bool stays_known = run.is_rebuilt && !race.decides_presence && other &&
+                             std::ranges::none_of(other->uses, copies_it) &&
+                             std::ranges::none_of(operation.uses, copies_it);
+    if (!stays_known) doubt_storage(dispatch, run.plan, race);
   }
 }
 

@@ -193,7 +193,8 @@ std::vector<Race> check_races(const Context& context, const Operation& operation
                        check_wait(context.program, earlier, later, order, habits, results)) {
           races.push_back({other.id, storage,
                            conflict->severity == Severity::error &&
-                               conflict->kind != Conflict::Kind::contents});
+                               conflict->kind != Conflict::Kind::contents &&
+                               conflict->kind != Conflict::Kind::kernels});
         }
       }
     }

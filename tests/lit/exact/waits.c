@@ -4,7 +4,8 @@
 // RUN: %exact through_pointer | %check=POINTER
 // RUN: %exact update | %check=UPDATE
 // RUN: %exact host_reads | %check=HOST
-// RUN: %quiet one_element through_pointer update host_reads atomic neighbouring_bytes
+// RUN: %exact after_race | %check=AFTER
+// RUN: %quiet after_race one_element through_pointer update host_reads atomic neighbouring_bytes
 #include "scenario.h"
 
 enum { N = 1000 };
@@ -103,4 +104,23 @@ SCENARIO(neighbouring_bytes) {
 #pragma omp taskwait
   }
   return flags[2] + flags[3] != 2;
+}
+
+// The array is still checked after a race between its kernels.
+SCENARIO(after_race) {
+  int* data = ints(2);
+#pragma omp target data map(to : data[0 : 2])
+  {
+    for (int step = 0; step < 3; step++) {
+#pragma omp target nowait
+      data[0] += 1;
+      // AFTER-DAG: {{(error|warning): .*}} [missing-wait]
+      if (faulty) continue;
+#pragma omp taskwait
+    }
+#pragma omp taskwait
+#pragma omp target update from(data[0 : 2]) if (!faulty)
+  }
+  return data[0] != 3;
+  // AFTER-DAG: waits.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host reads {{.*}} [stale-host-read]
 }
