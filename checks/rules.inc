@@ -136,6 +136,7 @@ pointers to the end of a mapping and, on the CPU device, pointers that the kerne
 only stores or compares are not reported. A host pointer inside a mapped struct is a
 note (level data). Either kind is an error once a kernel is seen to follow it (level
 access). In an existing binary, only the first, middle and last byte of the block show that.
+In a rebuilt program, a pointer that the kernel does not follow in this run is a note.
 On a GPU that can use host memory, such as an H100 with HMM or an MI300A, an unmapped
 pointer that the runtime passes on is only a note: the program works, but is not portable.)",
 R"(#pragma omp target

@@ -23,7 +23,9 @@ bool is_exact(const Dispatch& dispatch, const ConstructRun& run) {
 
 void check_arguments(Dispatch& dispatch, ConstructRun& run) {
   if (!std::exchange(run.arguments_unchecked, false)) return;
-  dispatch.check([&] { check_kernel_arguments(dispatch.context, run.plan, dispatch.results); });
+  const bool sees_accesses = run.is_rebuilt && is_exact(dispatch, run);
+  dispatch.check(
+      [&] { check_kernel_arguments(dispatch.context, run.plan, sees_accesses, dispatch.results); });
 }
 
 PlanFaults check_steps(Dispatch& dispatch, const Plan& plan) {

@@ -90,7 +90,9 @@ bool has_pointer_arguments(const Plan& plan);
 // The host pointers among the arguments that a kernel could be proven to follow.
 std::vector<std::pair<HostAddress, Finding>> unmapped_arguments(const Context& context,
                                                                 const Plan& plan);
-void check_kernel_arguments(const Context& context, const Plan& plan, Results& results);
+// With `sees_accesses`, the exact check will tell whether the kernel follows a host pointer.
+void check_kernel_arguments(const Context& context, const Plan& plan, bool sees_accesses,
+                            Results& results);
 
 // assumed_shape.cpp. For either end of a data region: the arrays for which use_device_addr gives the
 // program the host address.

@@ -215,7 +215,8 @@ std::vector<std::pair<HostAddress, Finding>> unmapped_arguments(const Context& c
   return found;
 }
 
-void check_kernel_arguments(const Context& context, const Plan& plan, Results& results) {
+void check_kernel_arguments(const Context& context, const Plan& plan, bool sees_accesses,
+                            Results& results) {
   check_held_pointers(plan, results);
   std::size_t position = plan.construct.leading_parameters;
   for (const Item& item : plan.construct.items) {
@@ -240,9 +241,11 @@ void check_kernel_arguments(const Context& context, const Plan& plan, Results& r
                                                ? std::nullopt
                                                : context.program.kernel_may_follow(parameter);
     if (!may_follow.value_or(!asked_for_value)) continue;
-    results.add(misplaced_host ? host_pointer(context, plan, item, memory)
-                : unportable   ? unportable_pointer(context, plan, item, memory)
-                               : unusable_device_pointer(plan, item, memory));
+    Finding finding = misplaced_host ? host_pointer(context, plan, item, memory)
+                      : unportable   ? unportable_pointer(context, plan, item, memory)
+                                     : unusable_device_pointer(plan, item, memory);
+    if (misplaced_host && sees_accesses) finding.severity = Severity::note;
+    results.add(std::move(finding));
   }
 }
 

@@ -10,7 +10,8 @@
 // RUN: %exact stack_pointer | %check=STACK
 // RUN: %exact device_address | %check=ADDRESS
 // RUN: %exact rectangle | %check=RECTANGLE
-// RUN: %quiet rectangle past_section past_block never_filled freed past_slice reused_slice member_pointer
+// RUN: %exact only_if_followed | %check=FOLLOWED
+// RUN: %quiet only_if_followed rectangle past_section past_block never_filled freed past_slice reused_slice member_pointer
 // RUN: %quiet stack_pointer device_address rest_of_pool stand_in own_memory reserved_host many_threads
 #include <sys/mman.h>
 
@@ -124,6 +125,15 @@ static int follow(int* data, int faulty) {
   // MEMBER: memory.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel reads host memory through a pointer that nothing maps [unmapped-pointer]
   // MEMBER: memory.c:[[@LINE-3]]:{{[0-9]+}}: note: {{.*}}view{{.*}} reaches device 0 as a host address
   // STACK: memory.c:[[@LINE-3]]:{{[0-9]+}}: error: the kernel reads host memory through a pointer that nothing maps [unmapped-pointer]
+  return seen != 1;
+}
+
+SCENARIO(only_if_followed) {
+  int *extra = ints(N), seen = 1;
+#pragma omp target map(tofrom : seen)
+  if (faulty) seen += extra[3];
+  // FOLLOWED: memory.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel reads host memory through a pointer that nothing maps [unmapped-pointer]
+  // FOLLOWED: fix: {{.*}}extra
   return seen != 1;
 }
 
