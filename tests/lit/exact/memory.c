@@ -133,7 +133,7 @@ SCENARIO(only_if_followed) {
 #pragma omp target map(tofrom : seen)
   if (faulty) seen += extra[3];
   // FOLLOWED: memory.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel reads host memory through a pointer that nothing maps [unmapped-pointer]
-  // FOLLOWED: fix: {{.*}}extra
+  // FOLLOWED: note: extra points
   return seen != 1;
 }
 
