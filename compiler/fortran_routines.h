@@ -2,19 +2,34 @@
 // plugins check the arrays at the call.
 #pragma once
 
-#include "compiler/interface.h"
+#include <vector>
+
+#include "compiler/array_use.h"
 
 namespace mapsan::rebuilt {
 
-// Each takes a descriptor and an Operation.
-constexpr const char* kGfortranArraySymbol = "__mapsan_gfortran_array";
-constexpr const char* kFlangArraySymbol = "__mapsan_flang_array";
+// Arguments are counted among those that are pointers, since lengths of texts come between them.
+struct ArrayUse {
+  // These may stand for `second`.
+  static constexpr int kNone = -1;
+  static constexpr int kLast = -2;
+  static constexpr int kResult = -3;
 
-// The arguments [first, first + count) are descriptors of arrays that the routine uses whole.
-struct ArrayArguments {
-  unsigned first = 0;
-  unsigned count = 0;
+  int array = 0;
   Operation how = kRead;
+  Selection which = kAll;
+  int second = kNone;
+
+  // The routine allocates the second array.
+  [[nodiscard]] bool is_after_call() const { return which == kCopiedToSecond; }
+
+  // Null where the call has no such argument.
+  template <typename Value>
+  static Value argument(int index, const std::vector<Value>& pointers, Value result) {
+    if (index == kResult) return result;
+    const std::size_t place = index == kLast ? pointers.size() - 1 : index;
+    return place < pointers.size() ? pointers[place] : nullptr;
+  }
 };
 
 inline bool take_prefix(std::string_view& name, std::initializer_list<std::string_view> prefixes) {
@@ -24,35 +39,84 @@ inline bool take_prefix(std::string_view& name, std::initializer_list<std::strin
   return found != prefixes.end();
 }
 
-// The forms with a mask have other names. Input and output have hooks in mapsan.
-inline ArrayArguments gfortran_arrays(std::string_view name) {
-  if (!take_prefix(name, {"_gfortran_"})) return {};
-  if (take_prefix(name, {"arandom_"})) return {0, 1, kStore};
-  if (take_prefix(name, {"matmul_"})) return {1, 2, kCompute};
-  if (take_prefix(name, {"reshape", "transpose", "cshift", "eoshift", "spread"}))
-    return {1, 1, kRead};
-  if (take_prefix(
-          name, {"sum_", "product_", "maxval_", "minval_", "maxloc", "minloc", "findloc", "norm2_",
-                 "all_", "any_", "count_", "parity_", "iall_", "iany_", "iparity_"}))
-    return {1, 1, kCompute};
+inline bool has_prefix(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+  return take_prefix(name, prefixes);
+}
+
+// A search may end before the end of the array, so it proves no computing with an unset element.
+inline std::vector<ArrayUse> gfortran_reduction(std::string_view name, Selection which) {
+  const int mask = which == kAll ? ArrayUse::kNone : ArrayUse::kLast;
+  if (has_prefix(name, {"findloc", "all_", "any_"})) return {{1, kRead, which, mask}};
+  if (has_prefix(name, {"sum_", "product_", "maxval", "minval", "maxloc", "minloc", "norm2_",
+                        "count_", "parity_", "iall_", "iany_", "iparity_"}))
+    return {{1, kCompute, which, mask}};
   return {};
 }
 
-// A mask is one of the later arguments. The routines that only move elements do so with memcpy, which is checked.
-inline ArrayArguments flang_arrays(std::string_view name) {
+// What a routine reads whose first argument is its result.
+inline std::vector<ArrayUse> gfortran_sources(std::string_view name) {
+  if (name.starts_with("matmul_")) return {{1, kCompute}, {2, kCompute}};
+  if (name.starts_with("reshape")) return {{1}, {3}};
+  // The number after a name says which of the later arguments are arrays.
+  if (has_prefix(name, {"cshift0", "eoshift0"})) return {{1}};
+  if (has_prefix(name, {"cshift1", "eoshift1"})) return {{1}, {2}};
+  if (name.starts_with("eoshift2")) return {{1}, {3}};
+  if (name.starts_with("eoshift3")) return {{1}, {2}, {3}};
+  if (name.starts_with("spread") && !name.ends_with("_scalar")) return {{1}};
+  if (name.starts_with("pack_s")) return {{1, kRead, kIfTrue, 2}};
+  if (name.starts_with("pack"))
+    return {{1, kRead, kWhereMask, 2}, {3, kRead, kAfterOneForEachTrue, 2}};
+  if (name.starts_with("unpack0")) return {{1, kRead, kOneForEachTrue, 2}};
+  if (name.starts_with("unpack1"))
+    return {{1, kRead, kOneForEachTrue, 2}, {3, kRead, kUnlessMask, 2}};
+  std::vector<ArrayUse> uses = gfortran_reduction(name, kAll);
+  // A first letter says that there is a mask: "m" for an array, and "s" for a scalar.
+  if (uses.empty() && has_prefix(name, {"m", "s"}))
+    return gfortran_reduction(name.substr(1), name.front() == 'm' ? kWhereMask : kIfTrue);
+  return uses;
+}
+
+// Input and output have hooks in mapsan.
+inline std::vector<ArrayUse> gfortran_arrays(std::string_view name) {
+  if (!take_prefix(name, {"_gfortran_"})) return {};
+  if (name == "internal_pack") return {{0, kCopy, kCopiedToSecond, ArrayUse::kResult}};
+  if (name == "internal_unpack") return {{0, kCopy, kCopiedFromSecond, 1}};
+  if (name.starts_with("arandom_")) return {{0, kStore}};
+  std::vector<ArrayUse> uses = gfortran_sources(name);
+  if (uses.empty()) return {};
+  // Among texts, a position is returned as a number, and the greatest one is stored without a descriptor.
+  if (name.find("loc2_") != std::string_view::npos)
+    uses.front().array = 0;
+  else if (name.find("val0_") == std::string_view::npos)
+    uses.push_back({0, kStore});
+  return uses;
+}
+
+// The routines that move elements and are not named here do so with memcpy, which is checked.
+inline std::vector<ArrayUse> flang_arrays(std::string_view name) {
   if (!take_prefix(name, {"_FortranA"})) return {};
-  if (name == "ioOutputDescriptor") return {1, 1, kRead};
-  if (name == "ioInputDescriptor") return {1, 1, kStore};
-  if (name == "RandomNumber") return {0, 1, kStore};
-  if (take_prefix(name, {"DotProduct"})) return {0, 2, kCompute};
-  if (take_prefix(name, {"Matmul"})) return {1, 2, kCompute};
-  if (take_prefix(name, {"Maxloc", "Minloc"})) return {1, 1, kCompute};
-  if (name.starts_with("Alloc") ||
-      !take_prefix(name, {"Sum", "Product", "Maxval", "Minval", "Norm2", "All", "Any", "Count",
-                          "Parity", "IAll", "IAny", "IParity"}))
-    return {};
-  // These two return an array or a text, in the first argument.
-  return {name == "Dim" || name == "Character" ? 1U : 0U, 1, kCompute};
+  if (name == "ioOutputDescriptor") return {{1, kRead}};
+  if (name == "ioInputDescriptor") return {{1, kStore}};
+  if (name == "RandomNumber") return {{0, kStore}};
+  if (has_prefix(name, {"CopyInAssign", "ShallowCopy"})) return {{1, kCopy, kCopiedToSecond, 0}};
+  if (name == "CopyOutAssign") return {{0, kCopy, kCopiedFromSecond, 1}};
+  if (name == "Pack" || name == "Unpack") return {{2, kCompute}};
+  if (take_prefix(name, {"Matmul"})) {
+    take_prefix(name, {"Transpose"});
+    if (name.starts_with("Direct")) return {{1, kCompute}, {2, kCompute}, {0, kStore}};
+    return {{1, kCompute}, {2, kCompute}};
+  }
+  // The first argument takes a result that is complex, an array or a text.
+  const int first =
+      take_prefix(name, {"Cpp"}) || name.ends_with("Dim") || name.ends_with("Character") ? 1 : 0;
+  if (name.starts_with("DotProduct")) return {{first, kCompute}, {first + 1, kCompute}};
+  if (name.starts_with("Findloc")) return {{1, kRead, kWhereMask, ArrayUse::kLast}};
+  if (has_prefix(name, {"Maxloc", "Minloc"})) return {{1, kCompute, kWhereMask, ArrayUse::kLast}};
+  if (has_prefix(name, {"Sum", "Product", "Maxval", "Minval", "IAll", "IAny", "IParity"}))
+    return {{first, kCompute, kWhereMask, ArrayUse::kLast}};
+  if (has_prefix(name, {"Norm2", "Count", "Parity"})) return {{first, kCompute}};
+  if (has_prefix(name, {"All", "Any"}) && !name.starts_with("Alloc")) return {{first, kRead}};
+  return {};
 }
 
 }  // namespace mapsan::rebuilt

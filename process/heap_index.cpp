@@ -1,29 +1,11 @@
 #include "process/heap_index.h"
 
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include "process/own_memory.h"
 
 namespace mapsan::heap {
-namespace {
-
-// By system call, since mmap itself is hooked. Only pages that are written take memory.
-void* zeroed_pages(std::size_t size) {
-  const int saved = errno;
-  const long result = syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
-  void* pages = result == -1 ? nullptr : reinterpret_cast<void*>(result);
-  if (pages) {
-    madvise(pages, size, MADV_NOHUGEPAGE);
-    madvise(pages, size, MADV_DONTDUMP);
-  }
-  errno = saved;
-  return pages;
-}
-
-}  // namespace
 
 bool Index::reserve() {
   regions_ = static_cast<std::atomic<Slot*>*>(zeroed_pages(kRegions * sizeof *regions_));

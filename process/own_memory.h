@@ -1,9 +1,11 @@
 #pragma once
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -25,6 +27,21 @@ constexpr HostRange pages_inside(HostRange range) {
   return HostRange::between(
       HostAddress((range.begin.value() + kPageSize - 1) / kPageSize * kPageSize),
       HostAddress(range.end().value() / kPageSize * kPageSize));
+}
+
+// Null if the system refuses them. Only pages that are written take memory.
+inline void* zeroed_pages(std::size_t size) {
+  const int saved = errno;
+  // By system call, since mmap itself is hooked.
+  const long begin = syscall(SYS_mmap, 0L, size, long{PROT_READ | PROT_WRITE},
+                             long{MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE}, -1L, 0L);
+  void* pages = begin == -1 ? nullptr : reinterpret_cast<void*>(begin);
+  if (pages) {
+    madvise(pages, size, MADV_NOHUGEPAGE);
+    madvise(pages, size, MADV_DONTDUMP);
+  }
+  errno = saved;
+  return pages;
 }
 
 // Through the kernel, so it cannot fault, trips no watchpoint, and is nothing to a sanitizer.

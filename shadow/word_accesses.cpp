@@ -89,6 +89,7 @@ std::optional<unsigned> WordAccesses::harmless_bytes(AnyRange piece, WordState s
 }
 
 std::optional<BadBytes> WordAccesses::first_bad(AnyRange run, WordState state) {
+  if (state == kLeftInBlock) return {};
   std::optional<BadBytes> bad;
   // A number is judged as a whole, since a new one may share bytes with the old one.
   const bool is_one_number = run.size <= kLongestScalar;
@@ -115,6 +116,16 @@ std::optional<BadBytes> WordAccesses::first_bad(AnyRange run, WordState state) {
   return bad;
 }
 
+AnyRange WordAccesses::stretch_of(const BadBytes& bad, AnyRange within) const {
+  AnyAddress begin = within.begin;
+  AnyAddress end = within.end();
+  states_.for_each_run(within, [&](AnyRange run, WordState state) {
+    if (state == bad.state) return;
+    run.begin < bad.range.begin ? begin = run.end() : end = std::min(end, run.begin);
+  });
+  return AnyRange::between(begin, std::max(begin, end));
+}
+
 bool WordAccesses::excuse(const BadBytes& bad) {
   constexpr std::size_t kAround = 4096;
   const WordState state = bad.state;
@@ -122,14 +133,22 @@ bool WordAccesses::excuse(const BadBytes& bad) {
   // No library writes the poison by chance.
   if (state.is_unset()) return false;
   const CopyPairs::Found found = pair_at(bad.range.begin, side);
+  // Freed blocks and the frames of functions that have returned keep their states, and are written unseen.
+  const AnyRange array = found.pair ? found.range : words_.block_holding(bad.range.begin);
   const AnyRange around =
-      found.range.intersection({bad.range.begin - (bad.range.begin.value() % kAround), kAround});
+      found.range.intersection(array.empty() ? found.range : array)
+          .intersection({bad.range.begin - (bad.range.begin.value() % kAround), kAround});
+  const AnyRange stretch = array.empty() ? stretch_of(bad, around) : around;
+  const auto is_of_same_array = [&](AnyRange word) {
+    return stretch.contains(word) ||
+           (!state.is_copy() && states_.cause(word.begin, state) == bad.cause);
+  };
   const auto for_each_alike = [&](const auto& visit) {
     states_.for_each_run(around, [&](AnyRange run, WordState of_run) {
       for (AnyRange rest = of_run == state ? run : AnyRange(); !rest.empty();) {
         const AnyRange word = first_piece(rest, WordStates::kWord);
         rest = after(word, rest);
-        visit(word);
+        if (is_of_same_array(word)) visit(word);
       }
     });
   };
@@ -149,6 +168,19 @@ bool WordAccesses::excuse(const BadBytes& bad) {
       states_.set(other, WordState(Value::unsure, !side));
     states_.set(word, state.with(Value::unsure));
   });
+  return true;
+}
+
+bool WordAccesses::put_back(AnyRange range, const std::byte* values) {
+  const CopyPairs::Found found = pair_at(range.begin, false);
+  if (!found.pair || found.pair->is_exchanged || !found.range.contains(range)) return false;
+  const AnyRange other = found.pair->other_side(range, false);
+  const WordStates::Run run = states_.first_run(other);
+  if (run.range != other || run.state != on_device(Value::superseded) ||
+      !states_.has_kept_values(range, values))
+    return false;
+  states_.set(other, on_device(Value::current));
+  states_.set(range, on_host(Value::stale));
   return true;
 }
 

@@ -29,7 +29,7 @@ enum class Value : std::uint8_t {
   stale,
   // Likewise, but this value had not been copied to the other side either.
   superseded,
-  // The device had a newer value, and that is gone.
+  // The device had a newer value, and that is gone. For the device's words, see kLeftInBlock.
   dropped,
   // Device memory that nothing has written.
   unset,
@@ -101,6 +101,10 @@ class WordState {
 
 constexpr WordState on_host(Value value) { return {value, false}; }
 constexpr WordState on_device(Value value) { return {value, true}; }
+
+// What an array has left in a device block with which it is no longer associated. A kernel may use it through
+// a pointer to the block, but not by going past another slice.
+constexpr WordState kLeftInBlock = on_device(Value::dropped);
 
 // For a stale word, the number of the store that has made it so. For a copy, the number of the access or
 // the transfer that has first copied it. 0 if it is not known.

@@ -182,14 +182,17 @@ AnyRange WordTransfers::newer_on_device(AnyRange range) {
   return span;
 }
 
-AnyRange WordTransfers::unmap() {
+AnyRange WordTransfers::unmap(bool block_stays) {
   AnyRange lost;
   const bool is_last = words_.pairs.overlapping(pair_.range(false), false).size() == 1;
   for_each_run(pair_.range(false), [&](AnyRange run, WordState host, WordState device) {
     if (host.is_stale() && (is_last || is_newer(device))) widen(lost, drop(run));
-    // The block of an association stays.
-    if (!device.is_unset() && !device.is_copy())
-      states_.set(device_side(run), on_device(Value::unsure));
+    if (device.is_unset() || device.is_copy()) return;
+    const bool is_known = host.is_stale() || device.is_stale() || device.value() == Value::equal;
+    const AnyRange copy = device_side(run);
+    if (!block_stays || !is_known) return states_.set(copy, on_device(Value::unsure));
+    states_.keep_values(copy, values_at(copy.begin));
+    states_.set(copy, kLeftInBlock);
   });
   states_.for_each_run(is_last ? pair_.range(false) : AnyRange(),
                        [&](AnyRange run, WordState host) {
@@ -219,18 +222,38 @@ void WordTransfers::start_variable() {
   });
 }
 
-void WordTransfers::start_association(bool was_other_array) {
+void WordTransfers::resume(AnyRange run, WordState host) {
+  if (host.value() == Value::dropped) {
+    states_.set(run, on_host(Value::stale));
+    return states_.set(device_side(run), on_device(Value::current));
+  }
+  states_.set(device_side(run), on_device(Value::equal));
+  if (!host.load_matters()) states_.set(run, on_host(Value::equal));
+  // Only the host can have changed its side in between.
+  for_each_difference(run, device_side(run).begin, WordStates::kWord, [&](AnyRange part) {
+    accesses_.make_stale(device_side(part), device_side(part).begin, 0);
+    if (!host.load_matters()) states_.set(part, on_host(Value::current));
+  });
+}
+
+void WordTransfers::start_association(const EarlierAssociations& earlier) {
   for_each_run(pair_.range(false), [&](AnyRange run, WordState host, WordState device) {
     const AnyRange copy = device_side(run);
     if (device.is_unset() || device.is_copy()) return;
-    if (device.value() == Value::unsure && was_other_array) {
-      const WordState left = on_device(Value::copy_of_unset);
-      return accesses_.carry(
-          copy, left, number_copy_(Copied::left_in_pool, {copy, left, 0, copy.begin, &pair_}),
-          values_at(copy.begin), 0);
+    // A library that is not rebuilt may have filled the block.
+    if (device != kLeftInBlock || !states_.has_kept_values(copy, values_at(copy.begin))) {
+      states_.set(copy, on_device(Value::unsure));
+      if (!host.load_matters()) states_.set(run, on_host(Value::unsure));
+      return;
     }
-    states_.set(copy, on_device(Value::unsure));
-    if (!host.load_matters()) states_.set(run, on_host(Value::unsure));
+    const std::vector<AnyRange> own = earlier.parts_of(copy, run.begin);
+    for (const AnyRange part : own) resume(pair_.other_side(part, true), host);
+    const WordState left = on_device(Value::copy_of_unset);
+    for (const AnyRange part : without(copy, own)) {
+      accesses_.carry(part, left,
+                      number_copy_(Copied::left_in_pool, {part, left, 0, part.begin, &pair_}),
+                      values_at(part.begin), 0);
+    }
   });
 }
 

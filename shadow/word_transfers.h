@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "shadow/earlier_associations.h"
 #include "shadow/words.h"
 
 namespace mapsan {
@@ -36,15 +37,15 @@ class WordTransfers {
   AnyRange to_device(AnyRange range, bool is_reset);
   // Likewise returns the span of the host's changes. `transfer` makes the copies on other devices stale.
   AnyRange to_host(AnyRange range, Cause transfer);
-  // Returns the span of the device's changes that never reach the host.
-  AnyRange unmap();
+  // Returns the span of the device's changes that never reach the host. `block_stays` for an association.
+  AnyRange unmap(bool block_stays);
   // The same span, within a range, while the pair lasts.
   AnyRange newer_on_device(AnyRange range);
 
   // For a declare-target variable, whose two sides began alike.
   void start_variable();
-  // For a device block that may have been used before. `was_other_array` if it was associated with one.
-  void start_association(bool was_other_array);
+  // For a device block that may have been used before.
+  void start_association(const EarlierAssociations& earlier);
   // For a pair that `is_copied_back`: the kernel need not tell of its stores to what was sent.
   void let_kernel_store();
   // The two sides differ by design, as those of an attached pointer do, or nothing can come of a difference.
@@ -61,6 +62,8 @@ class WordTransfers {
   // Gives the other side the state that a copy of this run needs. Returns the span of the bad bytes.
   AnyRange pass_on(AnyRange run, WordState state, Copied how);
   AnyRange drop(AnyRange host);
+  // For host bytes that get back the device copy which they had before.
+  void resume(AnyRange run, WordState host);
 
   Words& words_;
   WordStates& states_;

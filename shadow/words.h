@@ -79,6 +79,8 @@ struct Words {
   Causes& stores;
   // The accesses and transfers that have copied a word which must not be used.
   Causes& first_copies;
+  // The heap block that has an address in it, or an empty range. Safe in a signal handler.
+  AnyRange (*block_holding)(AnyAddress address) = [](AnyAddress) { return AnyRange(); };
 };
 
 // How the loads and stores of one thread change the record. It reads the values where the program has them,
@@ -94,9 +96,12 @@ class WordAccesses {
   // Before a load. It passes over bytes whose two sides hold the same value, and over those that something
   // unseen has written, and takes note of both.
   std::optional<BadBytes> first_bad(AnyRange run, WordState state);
-  // A library that has written next to the bytes may have written them too, with the values that they had.
-  // Returns whether that is so, and then no longer holds them to be bad.
+  // A library that has written the same array next to the bytes may have written them too, with the values
+  // that they had. Returns whether that is so, and then no longer holds them to be bad.
   bool excuse(const BadBytes& bad);
+  // After `store`, for stale host bytes that get their own old `values` back from a copy, as an array section
+  // does after a call. Returns whether that is so, and then makes the device's values the newer ones again.
+  bool put_back(AnyRange range, const std::byte* values);
   // After `store`, for bytes that get `values` from bad ones.
   void carry(AnyRange range, WordState copy, Cause first_copy, const std::byte* values,
              unsigned harmless);
@@ -120,6 +125,8 @@ class WordAccesses {
 
  private:
   AnyRange home_of(AnyRange part, bool on_device);
+  // The bytes of `within` around these that have the same state, with no others between.
+  [[nodiscard]] AnyRange stretch_of(const BadBytes& bad, AnyRange within) const;
   // The bits of the bytes that have the right value, or nothing if all have.
   std::optional<unsigned> harmless_bytes(AnyRange piece, WordState state);
 

@@ -46,7 +46,9 @@ std::optional<Verdict> judge(const Access& access, const WordFacts& facts) {
   if (state.on_device() != access.by_kernel && access.routine.empty())
     return Verdict{access.by_kernel ? Rule::unmapped_pointer : Rule::address_mixup,
                    Severity::error};
-  if (access.operation == Access::Operation::store || !state.load_matters()) return {};
+  if (access.operation == Access::Operation::store || !state.load_matters() ||
+      state == kLeftInBlock)
+    return {};
   if (state.value() == Value::not_awaited)
     return facts.not_awaited ? std::optional(Verdict{Rule::missing_wait, Severity::error})
                              : std::nullopt;

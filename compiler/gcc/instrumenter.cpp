@@ -262,16 +262,22 @@ class Instrumenter {
   }
 
   void check_arrays(gcall* made) {
-    const ArrayArguments arrays = gfortran_arrays(callee_of(made));
-    const unsigned end = std::min(arrays.first + arrays.count, gimple_call_num_args(made));
-    for (unsigned index = arrays.first; index < end; ++index) {
+    std::vector<tree> pointers;
+    for (unsigned index = 0; index < gimple_call_num_args(made); ++index) {
       tree argument = gimple_call_arg(made, index);
-      tree type = TREE_TYPE(argument);
-      if (TREE_CODE(type) != POINTER_TYPE && TREE_CODE(type) != REFERENCE_TYPE) continue;
-      if (!is_descriptor(TREE_TYPE(type))) continue;
-      call(kGfortranArraySymbol,
-           {fold_convert(ptr_type_node, argument), build_int_cst(unsigned_type_node, arrays.how)});
-      insert_before(made);
+      if (POINTER_TYPE_P(TREE_TYPE(argument))) pointers.push_back(argument);
+    }
+    for (const ArrayUse& use : gfortran_arrays(callee_of(made))) {
+      tree array = ArrayUse::argument<tree>(use.array, pointers, nullptr);
+      tree second = ArrayUse::argument(use.second, pointers, gimple_call_lhs(made));
+      if (!array || (use.is_after_call() && stmt_ends_bb_p(made))) continue;
+      call(kGfortranArraySymbol, {fold_convert(ptr_type_node, array),
+                                  fold_convert(ptr_type_node, second ? second : null_pointer_node),
+                                  build_int_cst(unsigned_type_node, use.how),
+                                  build_int_cst(unsigned_type_node, use.which)});
+      gimple_stmt_iterator at = gsi_for_stmt(made);
+      (use.is_after_call() ? gsi_insert_seq_after : gsi_insert_seq_before)(
+          &at, take_pending(line_of(made)), GSI_SAME_STMT);
     }
   }
 

@@ -203,16 +203,19 @@ class Instrumenter {
     }
   }
 
-  void check_arrays(CallBase& made, ArrayArguments arrays) {
-    const unsigned end = arrays.first + arrays.count;
-    const auto is_mask = [](Value* each) {
-      return each->getType()->isPointerTy() && !isa<Constant>(each);
-    };
-    if (arrays.count == 0 || end > made.arg_size() || any_of(drop_begin(made.args(), end), is_mask))
-      return;
-    for (unsigned index = arrays.first; index < end; ++index)
+  void check_arrays(CallBase& made, const std::vector<ArrayUse>& uses) {
+    std::vector<Value*> pointers;
+    copy_if(drop_begin(made.args(), made.hasStructRetAttr() ? 1 : 0), std::back_inserter(pointers),
+            [](Value* each) { return each->getType()->isPointerTy(); });
+    for (const ArrayUse& use : uses) {
+      auto* array = ArrayUse::argument<Value*>(use.array, pointers, nullptr);
+      auto* second = ArrayUse::argument<Value*>(use.second, pointers, &made);
+      if (!array || made.isTerminator()) continue;
+      go_to(use.is_after_call() ? made.getNextNode() : &made);
       call(kFlangArraySymbol, builder_.getVoidTy(),
-           {made.getArgOperand(index), builder_.getInt32(arrays.how)});
+           {array, second ? second : ConstantPointerNull::get(pointer_), builder_.getInt32(use.how),
+            builder_.getInt32(use.which)});
+    }
   }
 
   void check_call(CallBase& made) {

@@ -188,9 +188,9 @@ void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, cons
     });
   } else if (const Allocation* block = model.allocations.holding(address); block && !block->freed) {
     place_in(dispatch.context, *block, facts);
-    const RunningKernel* kernel = block->associated ? kernel_of(access) : nullptr;
+    const RunningKernel* kernel = block->associated && access.kernel ? kernel_of(access) : nullptr;
     const Mapping* slice =
-        kernel && access.state.value() == Value::unset
+        kernel && (access.state.value() == Value::unset || access.state == kLeftInBlock)
             ? slice_left(dispatch.context, kernel->run->plan, block->range, address)
             : nullptr;
     if (!slice) return;
@@ -341,15 +341,20 @@ rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   }
   const bool is_exchanged =
       !access.by_kernel && dispatch.model.shadow.is_exchanged(facts.range.begin);
-  return {extent.contains(access.bytes.begin) ? extent : access.bytes,
-          is_other_sides && facts.place == Place::own && !is_exchanged};
+  const bool is_own = is_other_sides
+                          ? facts.place == Place::own && !is_exchanged
+                          : access.state == kLeftInBlock && facts.place != Place::outside;
+  return {extent.contains(access.bytes.begin) ? extent : access.bytes, is_own};
 }
 
 void ExactCheck::take_queued(Dispatch& dispatch, const Site* routine) {
   rebuilt::Observer& seen = *observer();
-  for (const Access& access : seen.reporter.queued.take()) {
+  for (Access& access : seen.reporter.queued.take()) {
+    const bool is_routines = routine && access.calls.front() == routine->pc;
+    // Another thread's kernel may be running.
+    if (is_routines) access.kernel = nullptr;
     take(dispatch, access);
-    if (!routine || access.first_copy == 0 || access.calls.front() != routine->pc) continue;
+    if (!is_routines || access.first_copy == 0) continue;
     FirstCopy first = *copies_[access.first_copy].first;
     first.how = access.by_kernel ? Copied::to_host : Copied::to_device;
     first.transfer = routine;

@@ -185,11 +185,7 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
     mapping.contents_began = true;
     transfers(pair).start_variable();
   } else {
-    const auto earlier = earlier_associations_.find(mapping.device);
-    const bool is_reused = mapping.origin == Origin::association &&
-                           earlier != earlier_associations_.end() &&
-                           earlier->second != mapping.host.begin;
-    transfers(dispatch, pair, mapping, mapping.site).start_association(is_reused);
+    transfers(dispatch, pair, mapping, mapping.site).start_association(earlier_associations_);
   }
   return &pair;
 }
@@ -268,7 +264,9 @@ void ExactCheck::unmap(Dispatch& dispatch, Mapping& mapping, const Site* site) {
       mapping.history && !mapping.history->is_reported && !pair->has_stored[1]
           ? mapping.history->skipped_from
           : std::nullopt;
-  const HostRange lost = as_host(transfers(*pair).unmap());
+  const bool block_stays = mapping.origin == Origin::association;
+  if (block_stays) earlier_associations_.add(pair->range(true), pair->places[0]);
+  const HostRange lost = as_host(transfers(*pair).unmap(block_stays));
   words().pairs.remove(*pair);
   if (lost.empty()) return;
   check_lost_changes(dispatch.context, Mapped(mapping), skip, site, lost, true, dispatch.results);

@@ -129,8 +129,7 @@ class ExactCheck {
   boost::unordered_flat_set<std::uintptr_t> fetched_items_;
   // What an update has sent over the device's changes since the last kernel.
   std::vector<HostRange> overwritten_;
-  // The host storage that each slice of a pool was last associated with.
-  absl::btree_map<DeviceAddress, HostAddress> earlier_associations_;
+  EarlierAssociations earlier_associations_;
   // By their numbers.
   std::vector<KnownCopy> copies_;
   // For a device block that no construct has named: what the caller of a routine calls it.

@@ -38,7 +38,6 @@ void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
   if (call.routine == Routine::disassociate) {
     Mapping* mapping = mapping_at(model, call.target.device, target.begin);
     if (!mapping || mapping->origin != Origin::association) return;
-    earlier_associations_[mapping->device] = mapping->host.begin;
     return unmap(dispatch, *mapping, call.site);
   }
   if (call.routine == Routine::free) {
@@ -46,8 +45,7 @@ void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
     if (!block || block->freed || block->range.begin.value() != target.begin.value()) return;
     for (CopyPair* slice : words().pairs.overlapping(any_side(block->range), true))
       remove_pair(*slice);
-    earlier_associations_.erase(earlier_associations_.lower_bound(block->range.begin),
-                                earlier_associations_.lower_bound(block->range.end()));
+    earlier_associations_.forget(any_side(block->range));
   }
   if (!dispatch.results.findings.empty() || target.wraps() || target.empty()) return;
   CopyPairs::Cache cache;

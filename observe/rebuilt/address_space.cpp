@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <string>
 #include <string_view>
 
@@ -18,31 +17,17 @@ constexpr std::string_view kRefused =
     "the system refuses them; lift the limit with `ulimit -v unlimited`, or set "
     "vm.overcommit_memory to 0, or check a build without it, from `mapsan flags --plain`";
 
-// By system call, since mmap is hooked.
-void* try_to_reserve(std::size_t size) {
-  const int saved = errno;
-  const long begin = syscall(SYS_mmap, 0L, size, long{PROT_READ | PROT_WRITE},
-                             long{MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE}, -1L, 0L);
-  void* reserved = begin == -1 ? nullptr : reinterpret_cast<void*>(begin);
-  if (reserved) {
-    madvise(reserved, size, MADV_DONTDUMP);
-    madvise(reserved, size, MADV_NOHUGEPAGE);
-  }
-  errno = saved;
-  return reserved;
-}
-
 }  // namespace
 
 void* reserve(std::size_t size) {
-  void* reserved = try_to_reserve(size);
+  void* reserved = zeroed_pages(size);
   if (!reserved) throw CannotCheck(std::string(kRefused));
   return reserved;
 }
 
 void* reserve_or_end(std::size_t size) {
   constexpr int kSetUpWrongly = 2;
-  if (void* reserved = try_to_reserve(size)) return reserved;
+  if (void* reserved = zeroed_pages(size)) return reserved;
   for (const std::string_view text :
        {std::string_view("mapsan: "), kRefused, std::string_view("\n")})
     syscall(SYS_write, STDERR_FILENO, text.data(), text.size());

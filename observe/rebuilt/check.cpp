@@ -106,6 +106,8 @@ std::uint32_t Check::check(AnyRange range, unsigned how) {
   words_.states.for_each_run(range, [&](AnyRange run, WordState state) {
     if (state.on_device() != is_kernels(how)) {
       other_sides_memory(range, how, run, state);
+    } else if (state == kLeftInBlock) {
+      left_in_block(range, how, run);
     } else if (is(kStore, how)) {
       if (state.store_matters()) store(range, how, run, state);
     } else if (state.load_matters()) {
@@ -157,6 +159,14 @@ void Check::other_sides_memory(AnyRange range, unsigned how, AnyRange run, WordS
   if (answer.is_own && (state.on_device() || !state.store_matters())) take_over(answer.extent);
 }
 
+void Check::left_in_block(AnyRange range, unsigned how, AnyRange run) {
+  Access seen = describe(range, how, run, kLeftInBlock);
+  const Answer* earlier = observer_.reporter.earlier_answer(seen);
+  const bool is_own = (earlier ? *earlier : observer_.reporter.tell(seen)).is_own;
+  // What the program reaches through a pointer to the block is no longer the earlier array's.
+  if (is_own || is(kStore, how)) words_.states.set(run, on_device(Value::current));
+}
+
 void Check::store(AnyRange range, unsigned how, AnyRange run, WordState state) {
   // Between the slices of a pool, unset memory may be out of bounds.
   if (state.value() == Value::unset && !accesses_.pair_at(run.begin, true).pair) {
@@ -195,9 +205,11 @@ void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, To
 
 void Check::carry_to(AnyRange range, Token token, const std::byte* values) {
   const WordState found = words_.states.at(range.begin);
-  if (!words_.is_of_unset(token.first_copy))
+  if (!words_.is_of_unset(token.first_copy)) {
+    if (!found.on_device() && accesses_.put_back(range, values)) return;
     return accesses_.carry(range, found.with(Value::copy_of_stale), token.first_copy, values,
                            token.harmless);
+  }
   for (unsigned unset = ~token.harmless & ((1U << range.size) - 1); unset != 0;) {
     const int first = std::countr_zero(unset);
     const int count = std::countr_one(unset >> first);

@@ -36,6 +36,7 @@ class Check {
                                 WordState state) const;
   void note_use(AnyRange range, unsigned how);
   void other_sides_memory(AnyRange range, unsigned how, AnyRange run, WordState state);
+  void left_in_block(AnyRange range, unsigned how, AnyRange run);
   void store(AnyRange range, unsigned how, AnyRange run, WordState state);
   void load(AnyRange range, unsigned how, AnyRange run, WordState state, Token& token);
   void carry_to(AnyRange range, Token token, const std::byte* values);

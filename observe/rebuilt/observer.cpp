@@ -5,6 +5,7 @@
 #include "observe/rebuilt/address_space.h"
 #include "observe/rebuilt/check.h"
 #include "observe/rebuilt/thread.h"
+#include "process/heap.h"
 
 namespace mapsan::rebuilt {
 namespace {
@@ -31,7 +32,12 @@ Observer::Observer(Listener listener, WordState* states)
           .copy = Check::copy,
           .note_function = [](const void* pc) { running()->functions.note(number(pc)); },
           .note_names = [](const char* names,
-                           bool is_fortran) { this_thread.item_names = {names, is_fortran}; }} {}
+                           bool is_fortran) { this_thread.item_names = {names, is_fortran}; }} {
+  words.block_holding = [](AnyAddress address) {
+    const std::optional<heap::Block> block = heap::block_holding(HostAddress(address.value()));
+    return block && !block->pages ? any_side(block->range) : AnyRange();
+  };
+}
 
 Observer& Observer::start(Listener listener) {
   // Each of these takes nearly all addresses for itself.

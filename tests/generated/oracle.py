@@ -9,7 +9,6 @@ Two ways of overwriting newer values are also idioms of correct programs, so a p
 depends on one is left out as unclear:
 - The host sends the same input again, unchanged, and has not fetched the results of that mapping.
 - The host overwrites a result that it has not fetched, and fetches it before any further kernel.
-So is a program that uses what a device block has kept from an earlier association with its array.
 """
 
 from dataclasses import dataclass
@@ -82,6 +81,8 @@ class Memory:
         self.shared = start
         self.flaws = [[None] * array.length, [None] * array.length]
         self.section, self.references = range(0), 0
+        # The elements that have a device copy. That of an association outlasts the section.
+        self.on_device = range(0)
         # The map items that have made this mapping and the last one, and those that were fetched.
         self.maker = self.earlier_maker = None
         self.fetched = set()
@@ -92,14 +93,23 @@ class Memory:
     def allocate(self, section, maker=None):
         self.section, self.sent, self.wiped = section, set(), set()
         self.earlier_maker, self.maker = self.maker, maker
+        # A section always begins at the same place in an associated block, which keeps its values.
+        if self.on_device and section.start == self.on_device.start:
+            self.on_device = max(section, self.on_device, key=len)
+            return
+        self.lose_device_copy()
+        self.on_device = section
         self.values[DEVICE] = [None] * self.array.length
-        is_kept = self.array.storage == "associated" and self.earlier_maker is not None
-        flaw = UNKNOWN if is_kept else flaw_of(self.array, UNSET_READ)
-        self.flaws[DEVICE] = [flaw] * self.array.length
+        self.flaws[DEVICE] = [flaw_of(self.array, UNSET_READ)] * self.array.length
+
+    def lose_device_copy(self):
+        for index in self.on_device:
+            self.flaws[HOST][index] = self.flaw(HOST, index)
+        self.on_device = range(0)
 
     def release(self):
-        for index in self.section:
-            self.flaws[HOST][index] = self.flaw(HOST, index)
+        if self.array.storage != "associated":
+            self.lose_device_copy()
         self.section = range(0)
 
     def flaw(self, side, index):
@@ -124,7 +134,7 @@ class Memory:
             return
         other, other_values = self.flaws[1 - side], self.values[1 - side]
         for index in indices:
-            if other[index] is STALE or index not in self.section:
+            if other[index] is STALE or index not in self.on_device:
                 continue
             if other_values[index] is None and other[index]:
                 # It is both unset and stale, and either may be reported.
@@ -200,7 +210,8 @@ class Oracle:
             if array.storage == "block":
                 memory.allocate(range(program.allocated.get(array, array.length)))
             elif array.storage == "declared":
-                memory.section, memory.references = array.whole, 1
+                memory.section = memory.on_device = array.whole
+                memory.references = 1
         self.step = self.checksum = self.shared_checksum = 0
         self.used = set()
         # It does something legal that a checker may warn of.

@@ -4,15 +4,13 @@
 // RUN: %exact past_block | %check=BLOCK
 // RUN: %exact never_filled | %check=UNSET
 // RUN: %exact freed | %check=FREED
-// RUN: %exact past_slice | %check=SLICE
-// RUN: %exact reused_slice | %check=REUSED
 // RUN: %exact member_pointer | %check=MEMBER
 // RUN: %exact stack_pointer | %check=STACK
 // RUN: %exact device_address | %check=ADDRESS
 // RUN: %exact rectangle | %check=RECTANGLE
 // RUN: %exact only_if_followed | %check=FOLLOWED
-// RUN: %quiet only_if_followed rectangle past_section past_block never_filled freed past_slice reused_slice member_pointer
-// RUN: %quiet stack_pointer device_address rest_of_pool stand_in own_memory reserved_host many_threads
+// RUN: %quiet only_if_followed rectangle past_section past_block never_filled freed member_pointer
+// RUN: %quiet stack_pointer device_address stand_in own_memory reserved_host many_threads
 #include <sys/mman.h>
 
 #include "scenario.h"
@@ -76,43 +74,6 @@ SCENARIO(freed) {
   // FREED: memory.c:[[@LINE-4]]:{{[0-9]+}}: note: it was freed here
   if (!faulty) omp_target_free(view.data, 0);
   return 0;
-}
-
-SCENARIO(past_slice) {
-  int *pool = omp_target_alloc(4 * kSize, 0), *slice = ints(N);
-  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
-#pragma omp target
-  for (int i = 0; i < N + faulty; i++) slice[i] = i;
-  // SLICE: memory.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel writes {{.*}}slice{{.*}}, outside the mapped {{.*}} [device-out-of-bounds]
-  omp_target_disassociate_ptr(slice, 0);
-  omp_target_free(pool, 0);
-  return 0;
-}
-
-SCENARIO(rest_of_pool) {
-  int *pool = omp_target_alloc(4 * kSize, 0), *slice = ints(N);
-  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
-  struct View rest = {pool + N};
-#pragma omp target map(to : rest)
-  for (int i = 0; i < N; i++) slice[i] = rest.data[i] = i;
-  omp_target_disassociate_ptr(slice, 0);
-  omp_target_free(pool, 0);
-  return 0;
-}
-
-SCENARIO(reused_slice) {
-  int *pool = omp_target_alloc(kSize, 0), *first = ints(N), *second = ints(N), sum = 0;
-  omp_target_associate_ptr(first, pool, kSize, 0, 0);
-#pragma omp target update to(first[0 : N])
-  omp_target_disassociate_ptr(first, 0);
-  omp_target_associate_ptr(second, pool, kSize, 0, 0);
-#pragma omp target update to(second[0 : N]) if (!faulty)
-#pragma omp target map(tofrom : sum)
-  for (int i = 0; i < N; i++) sum += second[i];
-  // REUSED: memory.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel computes with {{.*}}, which holds what an earlier array has left in the pool [uninitialized-read]
-  omp_target_disassociate_ptr(second, 0);
-  omp_target_free(pool, 0);
-  return sum;
 }
 
 static int follow(int* data, int faulty) {

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "compiler/interface.h"
+
+// How the plugins tell the support library what a routine of Fortran's library does with an array.
+namespace mapsan::rebuilt {
+
+// Each takes a descriptor, a second pointer, an Operation and a Selection.
+constexpr const char* kGfortranArraySymbol = "__mapsan_gfortran_array";
+constexpr const char* kFlangArraySymbol = "__mapsan_flang_array";
+
+// The elements that the routine uses.
+enum Selection : std::uint8_t {
+  kAll,
+  // For these the second pointer is the descriptor of a mask, or null if there is none.
+  kWhereMask,
+  kUnlessMask,
+  // The first elements, one for each that is true in the mask, and the others.
+  kOneForEachTrue,
+  kAfterOneForEachTrue,
+  // All of them, unless the second pointer is to a logical that is false.
+  kIfTrue,
+  // All are copied to the second array, or from it. For gfortran that is a bare address.
+  kCopiedToSecond,
+  kCopiedFromSecond,
+};
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,124 @@
+// Slices of a device block that are associated with arrays.
+// RUN: %rebuild_c -O2 %s -o %t
+// RUN: %exact past_slice | %check=SLICE
+// RUN: %exact reused_slice | %check=REUSED
+// RUN: %exact shorter_than_before | %check=SHORTER
+// RUN: %exact changed_in_between | %check=BETWEEN
+// RUN: %exact fetched_later | %check=LATER
+// RUN: %quiet past_slice rest_of_pool reused_slice shorter_than_before changed_in_between
+// RUN: %quiet fetched_later left_in_block filled_in_between
+#include "scenario.h"
+
+enum { N = 100, kSize = N * sizeof(int) };
+
+struct View {
+  int* data;
+};
+
+SCENARIO(past_slice) {
+  int *pool = omp_target_alloc(4 * kSize, 0), *slice = ints(N);
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target
+  for (int i = 0; i < N + faulty; i++) slice[i] = i;
+  // SLICE: slices.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel writes {{.*}}slice{{.*}}, outside the mapped {{.*}} [device-out-of-bounds]
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return 0;
+}
+
+SCENARIO(rest_of_pool) {
+  int *pool = omp_target_alloc(4 * kSize, 0), *slice = ints(N);
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+  struct View rest = {pool + N};
+#pragma omp target map(to : rest)
+  for (int i = 0; i < N; i++) slice[i] = rest.data[i] = i;
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return 0;
+}
+
+SCENARIO(reused_slice) {
+  int *pool = omp_target_alloc(kSize, 0), *first = ints(N), *second = ints(N), sum = 0;
+  omp_target_associate_ptr(first, pool, kSize, 0, 0);
+#pragma omp target update to(first[0 : N])
+  omp_target_disassociate_ptr(first, 0);
+  omp_target_associate_ptr(second, pool, kSize, 0, 0);
+#pragma omp target update to(second[0 : N]) if (!faulty)
+#pragma omp target map(tofrom : sum)
+  for (int i = 0; i < N; i++) sum += second[i];
+  // REUSED: slices.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel computes with {{.*}}, which holds what an earlier array has left in the pool [uninitialized-read]
+  omp_target_disassociate_ptr(second, 0);
+  omp_target_free(pool, 0);
+  return sum;
+}
+
+// Leaves the numbers from 0 up in the block.
+static void count_in(int* pool, int* slice, int fetch) {
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target
+  for (int i = 0; i < N; i++) slice[i] = i;
+#pragma omp target update from(slice[0 : N]) if (fetch)
+  omp_target_disassociate_ptr(slice, 0);
+}
+
+SCENARIO(shorter_than_before) {
+  int *pool = omp_target_alloc(kSize, 0), *slice = ints(N), sum = 0;
+  count_in(pool, slice, 1);
+  omp_target_associate_ptr(slice, pool, kSize / 2, 0, 0);
+#pragma omp target map(tofrom : sum)
+  for (int i = 48; i < N / 2 + faulty; i++) sum += slice[i];
+  // SHORTER: slices.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel reads {{.*}}slice{{.*}}, outside the mapped {{.*}} [device-out-of-bounds]
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return sum != 48 + 49;
+}
+
+SCENARIO(changed_in_between) {
+  int *pool = omp_target_alloc(kSize, 0), *slice = ints(N), sum = 0;
+  count_in(pool, slice, 1);
+  slice[2] = 5;
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target update to(slice[2 : 1]) if (!faulty)
+#pragma omp target map(tofrom : sum)
+  for (int i = 0; i < 4; i++) sum += slice[i];
+  // BETWEEN: slices.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel reads {{.*}}slice{{.*}}, which the host has since changed [stale-device-read]
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return sum != 9;
+}
+
+SCENARIO(fetched_later) {
+  int *pool = omp_target_alloc(kSize, 0), *slice = ints(N);
+  count_in(pool, slice, 0);
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target update from(slice[0 : N]) if (!faulty)
+  int seen = slice[7];
+  // LATER: slices.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host reads {{.*}}slice{{.*}}, which device 0 has since changed [stale-host-read]
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return seen != 7;
+}
+
+SCENARIO(left_in_block) {
+  int *pool = omp_target_alloc(2 * kSize, 0), *slice = ints(N), *other = ints(N), sum = 0;
+  count_in(pool, slice, 0);
+  omp_target_memcpy(other, pool, kSize / 2, 0, 0, omp_get_initial_device(), 0);
+  omp_target_associate_ptr(slice, pool, kSize, kSize, 0);
+#pragma omp target map(tofrom : sum) is_device_ptr(pool)
+  for (int i = 0; i < N; i++) sum += slice[i] = pool[i];
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return other[7] != 7 || sum != N * (N - 1) / 2;
+}
+
+SCENARIO(filled_in_between) {
+  int *pool = omp_target_alloc(kSize, 0), *slice = ints(N), *zeros = ints(N), sum = 0;
+  count_in(pool, slice, 1);
+  omp_target_memcpy(pool, zeros, kSize, 0, 0, 0, omp_get_initial_device());
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target map(tofrom : sum)
+  for (int i = 0; i < N; i++) sum += slice[i];
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return sum;
+}
