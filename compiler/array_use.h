@@ -10,6 +10,8 @@ namespace mapsan::rebuilt {
 // Each takes a descriptor, a second pointer, an Operation and a Selection.
 constexpr const char* kGfortranArraySymbol = "__mapsan_gfortran_array";
 constexpr const char* kFlangArraySymbol = "__mapsan_flang_array";
+// Makes a call of one of Flang's routines for assignments, which is its last argument.
+constexpr const char* kFlangAssignSymbol = "__mapsan_flang_assign";
 
 // The elements that the routine uses.
 enum Selection : std::uint8_t {

@@ -77,6 +77,8 @@ struct Checker {
   void (*note_function)(const void* pc);
   // Before a construct, from GCC's plugin: a line for each map item, with its variable.
   void (*note_names)(const char* names, bool is_fortran);
+  // Until the next call, the thread's copies count as made at `pc`, unless that is null. Returns the last one.
+  const void* (*copy_for)(const void* pc);
 };
 
 // There is one in each rebuilt executable, library or device image.

@@ -233,6 +233,13 @@ class Instrumenter {
                     builder_.getInt64(accesses_.size_of(made.getParamByValType(index))), kRead);
     }
     const StringRef name = made.getCalledOperand()->getName();
+    if (name.starts_with("_FortranAAssign") && made.arg_size() == 4 && isa<CallInst>(made)) {
+      SmallVector<Value*> arguments(made.args());
+      arguments.push_back(made.getCalledOperand());
+      call(kFlangAssignSymbol, builder_.getVoidTy(), arguments);
+      made.eraseFromParent();
+      return;
+    }
     check_arrays(made, flang_arrays(name));
     if (is_wrapped(name)) made.addFnAttr(Attribute::NoBuiltin);
     if (starts_construct(name)) call(kFunctionSymbol, builder_.getVoidTy(), {});

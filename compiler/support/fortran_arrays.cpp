@@ -152,6 +152,14 @@ void __mapsan_flang_array(const void* descriptor, const void* second, unsigned h
             MAPSAN_CALLER);
 }
 
+// The routine copies with memmove. Findings should name the assignment, and not a place in the library.
+void __mapsan_flang_assign(void* to, const void* from, const char* file, int line,
+                           void (*assign)(void*, const void*, const char*, int)) {
+  const void* outer = checker().copy_for(MAPSAN_CALLER);
+  assign(to, from, file, line);
+  checker().copy_for(outer);
+}
+
 }  // extern "C"
 
 }  // namespace mapsan::rebuilt

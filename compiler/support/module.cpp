@@ -15,7 +15,8 @@ constexpr Checker kNoChecker = {
     .carry = [](const void*, std::size_t, std::uint32_t) {},
     .copy = [](const void*, const void*, std::size_t, unsigned, const void*) {},
     .note_function = [](const void*) {},
-    .note_names = [](const char*, bool) {}};
+    .note_names = [](const char*, bool) {},
+    .copy_for = [](const void* pc) { return pc; }};
 
 [[gnu::constructor(101)]] void tell_mapsan() {
   const auto tell = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "mapsan_module_loaded"));

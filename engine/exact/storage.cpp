@@ -89,8 +89,11 @@ void ExactCheck::routine_ends(Dispatch& dispatch, const ApiCall& call) {
   if (call.routine != Routine::associate || call.result != 0) return;
   Mapping* mapping =
       mapping_at(dispatch.model, call.target.device, AnyAddress(call.target.address));
-  if (mapping && dispatch.results.findings.empty() && !pair_of(*mapping))
-    add_pair(dispatch, *mapping, nullptr);
+  if (!mapping || !dispatch.results.findings.empty() || pair_of(*mapping)) return;
+  // The host may read it before any construct has named it again.
+  if (const DroppedArrays::Array* earlier = dispatch.model.dropped.in(mapping->host))
+    mapping->name = earlier->mapped.name;
+  add_pair(dispatch, *mapping, nullptr);
 }
 
 void ExactCheck::buffer_passed(Dispatch& dispatch, const Buffer& buffer) {

@@ -75,6 +75,7 @@ void Check::copy(const void* to, const void* from, std::size_t size, unsigned ho
   Observer& observer = *Observer::running();
   const AnyRange source{AnyAddress(from), size};
   if (observer.has_stopped() || source.wraps()) return;
+  if (this_thread.copies_for) pc = this_thread.copies_for;
   if (this_thread.is_busy) {
     access(from, size, how | kRead, pc);
     access(to, size, how | kStore, pc);

@@ -32,7 +32,8 @@ Observer::Observer(Listener listener, WordState* states)
           .copy = Check::copy,
           .note_function = [](const void* pc) { running()->functions.note(number(pc)); },
           .note_names = [](const char* names,
-                           bool is_fortran) { this_thread.item_names = {names, is_fortran}; }} {
+                           bool is_fortran) { this_thread.item_names = {names, is_fortran}; },
+          .copy_for = [](const void* pc) { return std::exchange(this_thread.copies_for, pc); }} {
   words.block_holding = [](AnyAddress address) {
     const std::optional<heap::Block> block = heap::block_holding(HostAddress(address.value()));
     return block && !block->pages ? any_side(block->range) : AnyRange();

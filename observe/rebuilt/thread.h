@@ -36,6 +36,8 @@ struct Thread {
   bool is_busy = false;
   // On the thread that has launched a kernel: its site, and where the kernel's part of the stack begins.
   const Site* kernel = nullptr;
+  // See Checker::copy_for.
+  const void* copies_for = nullptr;
   AnyAddress kernel_stack;
   // Of the construct that the thread is about to start.
   ItemNames item_names;

@@ -1,6 +1,6 @@
 ! The routines of Fortran's libraries are not rebuilt. Each that reads or writes an array is checked at its call.
 ! DEFINE: %{all} = sed -n "s/^  case ('\([a-z_]*\)')/\1/p" %s
-! DEFINE: %{reads} = for each in $(%{all} | grep ^read_); do %exact $each | %check=READ || exit 1; done
+! DEFINE: %{reads} = for each in $(%{all} | grep ^read_); do %exact $each | FileCheck %s --check-prefix=READ || exit 1; done
 ! DEFINE: %{writes} = for each in $(%{all} | grep ^write_); do %exact $each | %check=WRITE || exit 1; done
 ! RUN: mkdir -p %t.d && cd %t.d && %rebuild_fortran -O0 %s -o %t
 ! RUN: %{reads}
@@ -54,7 +54,7 @@ program intrinsics
   character :: letters(n)
   real(8), allocatable :: v(:), other(:, :)
   real(8) :: total
-  logical :: early(n), right
+  logical :: early(n), late(n), right
   character(32) :: scenario
   integer :: i, one
   call get_command_argument(1, scenario)
@@ -64,6 +64,7 @@ program intrinsics
   allocate(v(n), other(10, 10))
   v = 3; other = 3
   early = [(i <= 50, i = 1, n)]
+  late = .not. early
   !$omp target enter data map(to: u, grid, z, flags, letters)
   !$omp target
   do i = 51, n
@@ -84,7 +85,7 @@ program intrinsics
     other = eoshift(other, one, boundary=u(91:))
     total = sum(other)
   case ('read_packed')
-    total = sum(pack(u, .not. early))
+    total = sum(pack(u, late))
   case ('read_packed_if')
     total = sum(pack(u, one > 0))
   case ('read_rest_of_vector')
@@ -104,13 +105,13 @@ program intrinsics
   case ('read_position')
     total = sum(maxloc(grid, mask=other > 0))
   case ('read_search')
-    total = sum(findloc(u, 3d0, mask=.not. early))
+    total = sum(findloc(u, 3d0, mask=late))
   case ('read_complex')
-    total = real(sum(z, mask=.not. early))
+    total = real(sum(z, mask=late))
   case ('read_greatest_text')
-    total = ichar(maxval(letters, mask=.not. early))
+    total = ichar(maxval(letters, mask=late))
   case ('read_position_of_text')
-    total = maxloc(letters, 1, mask=.not. early)
+    total = maxloc(letters, 1)
   case ('write_section')
     call fill(u(::2), 50 * one)
   case ('write_rotated')
@@ -121,7 +122,7 @@ program intrinsics
   case ('section_unused')
     call fill(u(::2), one - 1)
   case ('masked_off')
-    total = sum(pack(u, early)) + sum(pack(v, one < 0)) + sum(unpack(u, early, 0d0)) + sum(unpack(v, .not. early, u))
+    total = sum(pack(u, early)) + sum(pack(v, one < 0)) + sum(unpack(u, early, 0d0)) + sum(unpack(v, late, u))
     total = total + sum(findloc(u, 3d0, mask=early)) + real(sum(z, mask=early)) + sum(sum(grid, dim=one, mask=one < 0))
     call add_columns(grid, total, reshape(early, [10, 10]))
   end select

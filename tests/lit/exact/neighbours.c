@@ -14,6 +14,8 @@ static void library_fills(int* array, const char* text) {
 
 static int* volatile escaped;
 
+__attribute__((noinline)) static void copy(int* to, const int* from) { memcpy(to, from, kSize); }
+
 __attribute__((noinline)) static int sum_of(const int* array) {
   int sum = 0;
   for (int i = 0; i < N; i++) sum += array[i];
@@ -31,10 +33,9 @@ SCENARIO(freed_temporary) {
     escaped = temporary = malloc(kSize);
     escaped = result = malloc(kSize);
   } while ((uintptr_t)temporary / kPage != ((uintptr_t)result + kSize) / kPage);
-  memcpy(temporary, data, kSize);
-  // COPY: neighbours.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies {{.*}}, which device 0 has since changed [stale-host-read]
-  escaped = temporary;
-  memcpy(result, temporary, kSize);
+  copy(temporary, data);
+  // COPY: warning: the host copies data[0], which device 0 has since changed [stale-host-read]
+  copy(result, temporary);
   free(temporary);
 #pragma omp target exit data map(delete : data[0 : N])
   return sum_of(result) != N;
