@@ -27,9 +27,10 @@ std::string update_host(const Site* site) {
 namespace {
 
 std::string with_name(const std::string& directive, const Mapped& mapped) {
-  return is_variable(mapped.name)
-             ? boost::algorithm::replace_first_copy(directive, "...", mapped.name->expression)
-             : directive;
+  if (!is_variable(mapped.name)) return directive;
+  const Name& name = *mapped.name;
+  return boost::algorithm::replace_first_copy(
+      directive, "...", name.as_written.empty() ? name.expression : name.as_written);
 }
 
 }  // namespace

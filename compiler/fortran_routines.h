@@ -20,6 +20,9 @@ struct ArrayUse {
   Selection which = kAll;
   int second = kNone;
 
+  [[nodiscard]] bool has_mask() const {
+    return which >= kWhereMask && which <= kAfterOneForEachTrue;
+  }
   // The routine allocates the second array.
   [[nodiscard]] bool is_after_call() const { return which == kCopiedToSecond; }
 
@@ -43,13 +46,19 @@ inline bool has_prefix(std::string_view name, std::initializer_list<std::string_
   return take_prefix(name, prefixes);
 }
 
-// A search may end before the end of the array, so it proves no computing with an unset element.
+// Of a routine whose first argument is its result, unless that is one position in an array of texts.
 inline std::vector<ArrayUse> gfortran_reduction(std::string_view name, Selection which) {
-  const int mask = which == kAll ? ArrayUse::kNone : ArrayUse::kLast;
-  if (has_prefix(name, {"findloc", "all_", "any_"})) return {{1, kRead, which, mask}};
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  const int array = has("loc2_") ? 0 : 1;
+  // The text that is looked for, and the dimension, come before the mask.
+  const int mask = which == kAll ? ArrayUse::kNone
+                                 : array + 1 + int{name.starts_with("findloc") && has("_s")} +
+                                       int{!has("loc0_") && !has("val0_") && !has("loc2_")};
+  // A search may end before the end of the array, so it proves no computing with an unset element.
+  if (has_prefix(name, {"findloc", "all_", "any_"})) return {{array, kRead, which, mask}};
   if (has_prefix(name, {"sum_", "product_", "maxval", "minval", "maxloc", "minloc", "norm2_",
                         "count_", "parity_", "iall_", "iany_", "iparity_"}))
-    return {{1, kCompute, which, mask}};
+    return {{array, kCompute, which, mask}};
   return {};
 }
 
@@ -83,11 +92,8 @@ inline std::vector<ArrayUse> gfortran_arrays(std::string_view name) {
   if (name == "internal_unpack") return {{0, kCopy, kCopiedFromSecond, 1}};
   if (name.starts_with("arandom_")) return {{0, kStore}};
   std::vector<ArrayUse> uses = gfortran_sources(name);
-  if (uses.empty()) return {};
-  // Among texts, a position is returned as a number, and the greatest one is stored without a descriptor.
-  if (name.find("loc2_") != std::string_view::npos)
-    uses.front().array = 0;
-  else if (name.find("val0_") == std::string_view::npos)
+  // The greatest of all texts is stored without a descriptor.
+  if (!uses.empty() && uses.front().array > 0 && name.find("val0_") == std::string_view::npos)
     uses.push_back({0, kStore});
   return uses;
 }
@@ -100,7 +106,9 @@ inline std::vector<ArrayUse> flang_arrays(std::string_view name) {
   if (name == "RandomNumber") return {{0, kStore}};
   if (has_prefix(name, {"CopyInAssign", "ShallowCopy"})) return {{1, kCopy, kCopiedToSecond, 0}};
   if (name == "CopyOutAssign") return {{0, kCopy, kCopiedFromSecond, 1}};
-  if (name == "Pack" || name == "Unpack") return {{2, kCompute}};
+  if (name == "Pack" || name == "Unpack" || name == "Reshape" || name == "Cshift" ||
+      name == "Eoshift")
+    return {{2, kCompute}};
   if (take_prefix(name, {"Matmul"})) {
     take_prefix(name, {"Transpose"});
     if (name.starts_with("Direct")) return {{1, kCompute}, {2, kCompute}, {0, kStore}};

@@ -4,6 +4,7 @@
 
 #include "engine/state.h"
 #include "process/directives.h"
+#include "process/locate.h"
 #include "process/modules.h"
 
 namespace mapsan {
@@ -57,6 +58,27 @@ std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storag
   if (!name || !name->layout) return {};
   name->expression = name->layout->variable;
   return name;
+}
+
+LocalName ProgramFacts::local_name(const Mapped& mapped, std::span<const std::uintptr_t> calls,
+                                   bool is_store) {
+  Location place{.calls = {calls.begin(), std::ranges::find(calls, 0)}};
+  locate(state_.symbols, place);
+  if (place.source.empty() || mentions(place.source, last_identifier(mapped.name->expression)))
+    return {};
+  const bool is_fortran = mapped.name->fortran;
+  if (is_store) return {false, is_fortran ? std::string(assigned_array(place.source)) : ""};
+  const Symbols::Wanted wanted{.range = mapped.storage, .block = mapped.storage.begin};
+  for (const std::uintptr_t pc : place.calls) {
+    const std::optional<Name> name =
+        state_.symbols.variables(pc, {&wanted, 1}, place.source).front();
+    if (name && name->layout && mentions(place.source, name->layout->variable) &&
+        root_variable(name->layout->variable) == name->layout->variable)
+      return {false,
+              name->fortran ? name->layout->variable : name->layout->section(mapped.storage)};
+    if (state_.symbols.locate(pc).front().function == place.function) break;
+  }
+  return {false};
 }
 
 // On the virtual device a kernel is the host's own code. It names the host's constants, what the compiler has

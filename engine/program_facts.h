@@ -8,6 +8,7 @@
 
 #include "checks/context.h"
 #include "engine/devices.h"
+#include "shadow/word_facts.h"
 
 namespace mapsan {
 
@@ -34,6 +35,9 @@ class ProgramFacts final : public Program {
   bool knows_devices() override;
   std::optional<bool> accessible(int device, HostRange range, const Memory& memory) override;
   std::optional<bool> kernel_may_follow(std::size_t parameter) override;
+  // What the program calls the array at these return addresses. Unless the statement there has stored to it,
+  // they must be those of the calling thread.
+  LocalName local_name(const Mapped& mapped, std::span<const std::uintptr_t> calls, bool is_store);
   // Whether a byte of static storage is one that a kernel on a GPU could not use.
   bool is_hosts_variable(HostAddress byte);
   // As Plugin's.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 #include <fstream>
+#include <set>
 #include <utility>
 
 #include "shadow/caps.h"
@@ -50,6 +52,18 @@ std::vector<ClauseReader::Item> ClauseReader::read(std::string_view line) {
     if (depth_ == 1 && (each == '(' || each == ',' || each == ':' || each == '&')) begin = at + 1;
   }
   return items;
+}
+
+std::string item_as_written(std::string directive, std::string_view variable) {
+  for (const char* continued : {"!$acc", "!$omp", " ", "\t", "\\", "&"})
+    boost::algorithm::ierase_all(directive, continued, std::locale::classic());
+  std::set<std::string_view> found;
+  for (const ClauseReader::Item& item : ClauseReader().read(directive)) {
+    if (boost::algorithm::iequals(member_path(item.text), member_path(variable),
+                                  std::locale::classic()))
+      found.insert(item.text);
+  }
+  return found.size() == 1 ? std::string(*found.begin()) : "";
 }
 
 std::vector<WholeVariable> whole_variables_of_update(std::string directive) {

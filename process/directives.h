@@ -31,6 +31,9 @@ class ClauseReader {
   int depth_ = 0;
 };
 
+// The list item for the variable, with its section. Empty unless the directive has just one such.
+std::string item_as_written(std::string directive, std::string_view variable);
+
 // The items of an OpenACC update that are bare names, in lower case.
 struct WholeVariable {
   std::string name;

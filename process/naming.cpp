@@ -123,6 +123,8 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
                 .recovered = true,
                 .fortran = name->fortran};
       if (!has_subscript && name->layout->storage == item.range) bare.usual_layout = name->layout;
+      if (!has_subscript)
+        bare.as_written = name->as_written = item_as_written(known.directive, variable);
       known.bare[item.argument] = keep(std::move(bare));
       names[item.argument] = keep(std::move(*name));
     } else if (!names[item.argument]) {

@@ -24,6 +24,8 @@ struct CopyPair {
   bool is_exchanged = false;
   // A kernel has mapped it for itself and copies all of it back, so its stores leave nothing stale.
   bool is_copied_back = false;
+  // It was mapped without a copy, and the host's words are `current` only where the host has stored since.
+  bool sees_host_stores = false;
   // The same for all mappings that one item of one directive makes.
   std::uintptr_t item = 0;
   // Whether each side has made a word of the other stale since a copy was last skipped.

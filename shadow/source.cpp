@@ -108,6 +108,17 @@ bool mentions(std::string_view text, std::string_view identifier, char next) {
   }
 }
 
+std::string_view assigned_array(std::string_view statement) {
+  const std::string_view target = statement.substr(0, statement.find('='));
+  const std::size_t begin = target.find_first_not_of(" \t0123456789");
+  const std::size_t open = target.find('(');
+  if (target == statement || open == std::string_view::npos || begin >= open ||
+      target.find_first_not_of(" \t", target.find(')') + 1) != std::string_view::npos)
+    return {};
+  const std::string_view name = target.substr(begin, open - begin);
+  return std::ranges::all_of(name, in_identifier) ? name : std::string_view();
+}
+
 std::string with_its_section(std::string_view directive, std::string_view name) {
   std::string text(directive);
   std::erase_if(text, [](char each) { return each == ' ' || each == '\t' || each == '\\'; });

@@ -34,6 +34,8 @@ struct Name {
   std::optional<Layout> layout;
   // For a name that stands for arrays at any address: the bounds that the last of them had.
   std::optional<Layout> usual_layout;
+  // The list item as its directive has it, where `expression` has the bounds of this run.
+  std::string as_written;
   // Found by its address, since the compiler passed none.
   bool recovered = false;
   // Passed by Flang.
@@ -84,6 +86,9 @@ bool mentions(std::string_view text, std::string_view identifier, char next = '\
 
 // "u[0:n]" for "u", if a directive in C has just one section of that array. Otherwise the name alone.
 std::string with_its_section(std::string_view directive, std::string_view name);
+
+// "x" for the Fortran statement "x(i) = y(i)". Empty unless it is an assignment to a plain array's elements.
+std::string_view assigned_array(std::string_view statement);
 
 // Whether the expression is `s.m` or `p->m`, as opposed to a section or a whole variable.
 bool names_member(std::string_view expression);

@@ -21,10 +21,11 @@ AnyRange WordAccesses::home_of(AnyRange part, bool on_device) {
 
 void WordAccesses::make_stale(AnyRange run, AnyAddress home, Cause cause) {
   states_.for_each_run(run, [&](AnyRange part, WordState state) {
-    if (state.value() == Value::unset || state.is_stale()) return;
+    if (state.is_stale()) return;
+    const AnyRange notes{home + (part.begin - run.begin), part.size};
+    if (state.value() == Value::unset) return states_.set_cause(notes, state, cause);
     const bool was_newer = state == on_device(Value::current);
     const WordState stale = state.with(was_newer ? Value::superseded : Value::stale);
-    const AnyRange notes{home + (part.begin - run.begin), part.size};
     states_.keep_values(notes, values_at(part.begin));
     states_.set_cause(notes, stale, cause);
     states_.set(part, stale);
@@ -171,13 +172,15 @@ bool WordAccesses::excuse(const BadBytes& bad) {
   return true;
 }
 
-bool WordAccesses::put_back(AnyRange range, const std::byte* values) {
+bool WordAccesses::put_back(AnyRange range, Cause first_copy, const std::byte* values) {
   const CopyPairs::Found found = pair_at(range.begin, false);
   if (!found.pair || found.pair->is_exchanged || !found.range.contains(range)) return false;
   const AnyRange other = found.pair->other_side(range, false);
   const WordStates::Run run = states_.first_run(other);
   if (run.range != other || run.state != on_device(Value::superseded) ||
-      !states_.has_kept_values(range, values))
+      !states_.has_kept_values(range, values) ||
+      !words_.is_copy_from(first_copy, *found.pair,
+                           states_.cause(range.begin, on_host(Value::stale))))
     return false;
   states_.set(other, on_device(Value::current));
   states_.set(range, on_host(Value::stale));

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "shadow/access.h"
 #include "shadow/memory.h"
@@ -11,6 +12,14 @@
 namespace mapsan {
 
 struct FirstCopy;
+
+// What an array is called in the code where an update belongs, which may not be where it was mapped.
+struct LocalName {
+  // False if the statement there does not have the name that it was mapped under.
+  bool is_same = true;
+  // As a list item, if it is another and known.
+  std::string item;
+};
 
 // What the model knows of the memory that an access has touched, besides its state.
 struct WordFacts {
@@ -38,6 +47,13 @@ struct WordFacts {
   std::optional<MissingCopy> missing;
   // The call that has stored the host's newer value.
   std::optional<Receipt> received;
+  LocalName local_name;
+  // For unset bytes: the host has stored theirs since they were mapped, at `store`.
+  bool host_has_stored = false;
+  // And this update has then copied the unset bytes over the host's.
+  const Site* fetched_unset = nullptr;
+  // For an update that overwrites the device's changes: the host has changed nothing that it sends.
+  bool sends_no_change = false;
   // The device has newer values in other parts of the array.
   bool device_has_changes = false;
   // A copy of these bytes to the device that was skipped.

@@ -229,8 +229,9 @@ void WordTransfers::resume(AnyRange run, WordState host) {
   }
   states_.set(device_side(run), on_device(Value::equal));
   if (!host.load_matters()) states_.set(run, on_host(Value::equal));
-  // Only the host can have changed its side in between.
+  // Only the host can have changed its side in between, maybe to wipe it before it fetches the device's values.
   for_each_difference(run, device_side(run).begin, WordStates::kWord, [&](AnyRange part) {
+    states_.set(device_side(part), on_device(Value::current));
     accesses_.make_stale(device_side(part), device_side(part).begin, 0);
     if (!host.load_matters()) states_.set(part, on_host(Value::current));
   });
@@ -240,20 +241,34 @@ void WordTransfers::start_association(const EarlierAssociations& earlier) {
   for_each_run(pair_.range(false), [&](AnyRange run, WordState host, WordState device) {
     const AnyRange copy = device_side(run);
     if (device.is_unset() || device.is_copy()) return;
+    const auto is_unsure = [&](AnyRange part) {
+      states_.set(device_side(part), on_device(Value::unsure));
+      if (!host.load_matters()) states_.set(part, on_host(Value::unsure));
+    };
     // A library that is not rebuilt may have filled the block.
-    if (device != kLeftInBlock || !states_.has_kept_values(copy, values_at(copy.begin))) {
-      states_.set(copy, on_device(Value::unsure));
-      if (!host.load_matters()) states_.set(run, on_host(Value::unsure));
-      return;
+    if (device != kLeftInBlock || !states_.has_kept_values(copy, values_at(copy.begin)))
+      return is_unsure(run);
+    const std::vector<AnyRange> own = earlier.same_on_device(copy, run.begin);
+    for (const AnyRange part : own) {
+      // Programs fill and fetch several blocks through one buffer.
+      const AnyRange buffer = pair_.other_side(part, true);
+      const std::vector<AnyRange> resumed = earlier.same_on_host(part, buffer.begin);
+      std::ranges::for_each(without(buffer, resumed), is_unsure);
+      for (const AnyRange each : resumed) resume(each, host);
     }
-    const std::vector<AnyRange> own = earlier.parts_of(copy, run.begin);
-    for (const AnyRange part : own) resume(pair_.other_side(part, true), host);
     const WordState left = on_device(Value::copy_of_unset);
     for (const AnyRange part : without(copy, own)) {
       accesses_.carry(part, left,
                       number_copy_(Copied::left_in_pool, {part, left, 0, part.begin, &pair_}),
                       values_at(part.begin), 0);
     }
+  });
+}
+
+void WordTransfers::watch_host_stores() {
+  pair_.sees_host_stores = true;
+  states_.for_each_run(pair_.range(false), [&](AnyRange run, WordState state) {
+    if (!state.store_matters()) states_.set(run, on_host(Value::unsure));
   });
 }
 

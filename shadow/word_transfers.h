@@ -46,6 +46,8 @@ class WordTransfers {
   void start_variable();
   // For a device block that may have been used before.
   void start_association(const EarlierAssociations& earlier);
+  // For a pair that is mapped without a copy: the host's stores must tell of themselves.
+  void watch_host_stores();
   // For a pair that `is_copied_back`: the kernel need not tell of its stores to what was sent.
   void let_kernel_store();
   // The two sides differ by design, as those of an attached pointer do, or nothing can come of a difference.

@@ -67,6 +67,13 @@ struct Words {
         .is_unset();
   }
 
+  // Whether it has copied host bytes of this pair that this store had made stale.
+  [[nodiscard]] bool is_copy_from(Cause first_copy, const CopyPair& pair, Cause store) const {
+    const Causes::Key& key = first_copies.key_of(first_copy);
+    return key[1] == ((std::uintptr_t{store} << 8) | on_host(Value::stale).bits()) &&
+           key[2] == pair.item;
+  }
+
   void after_fork_in_child() {
     states.after_fork_in_child();
     pairs.after_fork_in_child();
@@ -101,7 +108,7 @@ class WordAccesses {
   bool excuse(const BadBytes& bad);
   // After `store`, for stale host bytes that get their own old `values` back from a copy, as an array section
   // does after a call. Returns whether that is so, and then makes the device's values the newer ones again.
-  bool put_back(AnyRange range, const std::byte* values);
+  bool put_back(AnyRange range, Cause first_copy, const std::byte* values);
   // After `store`, for bytes that get `values` from bad ones.
   void carry(AnyRange range, WordState copy, Cause first_copy, const std::byte* values,
              unsigned harmless);

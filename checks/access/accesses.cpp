@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <utility>
 
 #include "checks/access/checks.h"
@@ -65,7 +66,7 @@ class Wording {
     } else {
       finding.message =
           fmt::format("{}, outside the mapped {}", deed(access_, what()), subject(mapped_));
-      finding.fix = "map all that the kernel touches, or correct the index";
+      finding.fix = "map all that the kernel touches, or correct the index" + length_on_host();
     }
     return finding;
   }
@@ -105,6 +106,16 @@ class Wording {
     finding.message = deed(access_, what(), true) + ", which nothing has written on the device";
     finding.fix = fix_for_unset();
     add_skipped_copy(finding);
+    if (facts_.fetched_unset) {
+      finding.related.push_back({"copied here", "this copied the unset values over the host's",
+                                 at(facts_.fetched_unset)});
+      finding.fix = "to send the host's values, write " +
+                    in_language(facts_.fetched_unset, "to in place of from there",
+                                "device in place of self there");
+    } else if (facts_.host_has_stored) {
+      add_store(finding);
+      finding.fix = update_after_store();
+    }
     return finding;
   }
 
@@ -113,6 +124,11 @@ class Wording {
     Finding finding =
         about_stale_host_data(mapped_, facts_.missing.value_or(MissingCopy()), facts_.range.begin,
                               access_.routine.empty() ? "the read" : "this call");
+    if (!facts_.local_name.is_same) {
+      finding.fix =
+          with_local_name(update_host(mapped_.site), update_host(mapped_),
+                          access_.routine.empty() ? "before the read" : "before this call");
+    }
     place_at(access_, finding);
     finding.message =
         fmt::format("{}, which device {} has since changed", deed(access_, what()), mapped_.device);
@@ -183,10 +199,44 @@ class Wording {
                          in_language(mapped_.site, "omp_target_memcpy", "acc_memcpy_to_device"));
     }
     if (facts_.skipped_to) return fmt::format("put {} before the kernel", update_device(mapped_));
-    return in_language(
-        mapped_.site ? mapped_.site : access_.kernel,
-        "map it to or tofrom, or update it; alloc and from copy nothing to the device",
-        "use copyin or copy, or update device; create and copyout copy nothing to the device");
+    return in_language(mapped_.site ? mapped_.site : access_.kernel,
+                       "map it to in place of alloc, or tofrom in place of from, or update it; "
+                       "alloc and from copy nothing to the device",
+                       "use copyin in place of create, or copy in place of copyout, or update "
+                       "device; create and copyout copy nothing to the device");
+  }
+
+  // Says how long the host's array is, if the access is within it.
+  [[nodiscard]] std::string length_on_host() const {
+    const Memory whole = context_.memory_at(mapped_.storage.begin.value());
+    const bool is_one_array = whole.kind == Memory::Kind::heap || !whole.name.empty();
+    if (!is_one_array || whole.range.begin != mapped_.base ||
+        !whole.range.contains(facts_.range.begin))
+      return "";
+    const std::size_t element = element_size(context_.program, mapped_);
+    return "; on the host it has " +
+           (element > 0 ? counted(whole.range.size / element, "element") : bytes(whole.range.size));
+  }
+
+  // `unnamed` and `named` are the directive without a list item, and with the one that was mapped.
+  [[nodiscard]] std::string with_local_name(const std::string& unnamed, const std::string& named,
+                                            std::string_view where) const {
+    const LocalName& local = facts_.local_name;
+    if (local.is_same) return fmt::format("put {} {}", named, where);
+    const std::string_view variable = without_trailing_subscripts(mapped_.name->expression);
+    if (local.item.empty())
+      return fmt::format("put {} {}, with the name that {} has there", named, where, variable);
+    return fmt::format("put {} {}; that is what {} is called there{}",
+                       boost::algorithm::replace_first_copy(unnamed, "...", local.item), where,
+                       variable, local.item.ends_with(']') ? ", with its length in this run" : "");
+  }
+
+  [[nodiscard]] std::string update_after_store() const {
+    const Site* site = access_.kernel ? access_.kernel : mapped_.site;
+    return with_local_name(update_device(site), update_device(mapped_, site),
+                           facts_.received ? "before the kernel, once those values have arrived"
+                           : facts_.store.pc != 0 ? "after that store and before the kernel"
+                                                  : "before the kernel");
   }
 
   void add_skipped_copy(Finding& finding) const {
@@ -215,10 +265,7 @@ class Wording {
     finding.message = deed(access_, what()) + ", which the host has since changed";
     add_skipped_copy(finding);
     add_store(finding);
-    finding.fix = fmt::format("put {} {}before the kernel", update_device(mapped_, access_.kernel),
-                              facts_.received        ? "after that call and "
-                              : facts_.store.pc != 0 ? "after that store and "
-                                                     : "");
+    finding.fix = update_after_store();
     if (facts_.device_has_changes)
       finding.fix +=
           "; send only what the host has changed, since the device's other values are newer";
@@ -245,6 +292,9 @@ class Wording {
                           update_host(mapped_, first.transfer))
             : fmt::format("put {} after the host's store, or do not copy this back",
                           update_device(mapped_, first.transfer));
+    if (on_device && facts_.sends_no_change)
+      finding.fix =
+          "the host has changed nothing that this sends; " + reverse_update(first.transfer);
     return finding;
   }
 

@@ -52,8 +52,14 @@ std::optional<Finding> through_lost_argument(const Plan& kernel, const WordFacts
 
 std::optional<Finding> through_mapped_data(const Context& context, const Plan& kernel,
                                            const WordFacts& facts) {
+  std::vector<Mapping*> mappings = kernel.mappings();
+  if (context.model.may_reach_unnamed_mappings(kernel)) {
+    for (Mapping* each : context.shadow.table(kernel.construct.device).all()) {
+      if (kernel.steps_on(each).empty()) mappings.push_back(each);
+    }
+  }
   const auto found = find_pointer_on_device(
-      context, kernel, [&](std::uintptr_t value) { return may_lead_to(value, facts); });
+      context, mappings, [&](std::uintptr_t value) { return may_lead_to(value, facts); });
   if (!found) return {};
   const auto [holder, place] = *found;
   Finding finding = unattached_pointer(Mapped(*holder), kernel.construct.site, place, facts.memory);
@@ -75,13 +81,8 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
 }  // namespace
 
 std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
-    const Context& context, const Plan& kernel, const std::function<bool(std::uintptr_t)>& wanted) {
-  std::vector<Mapping*> mappings = kernel.mappings();
-  if (context.model.may_reach_unnamed_mappings(kernel)) {
-    for (Mapping* each : context.shadow.table(kernel.construct.device).all()) {
-      if (kernel.steps_on(each).empty()) mappings.push_back(each);
-    }
-  }
+    const Context& context, const std::vector<Mapping*>& mappings,
+    const std::function<bool(std::uintptr_t)>& wanted) {
   std::vector<std::uintptr_t> words;
   for (const Mapping* mapping : mappings) {
     const Name* name = mapping->name;

@@ -21,6 +21,11 @@ std::vector<gcall*> calls_in(function* body) {
   return calls;
 }
 
+// gfortran gets the arguments of a few routines wrong, and then has no descriptor where one belongs.
+bool points_to_number(tree pointer) {
+  return !integer_zerop(pointer) && INTEGRAL_TYPE_P(TREE_TYPE(TREE_TYPE(pointer)));
+}
+
 class Instrumenter {
  public:
   void run(function* body) {
@@ -270,7 +275,10 @@ class Instrumenter {
     for (const ArrayUse& use : gfortran_arrays(callee_of(made))) {
       tree array = ArrayUse::argument<tree>(use.array, pointers, nullptr);
       tree second = ArrayUse::argument(use.second, pointers, gimple_call_lhs(made));
-      if (!array || (use.is_after_call() && stmt_ends_bb_p(made))) continue;
+      if (!array || points_to_number(array) ||
+          (use.has_mask() && second && points_to_number(second)) ||
+          (use.is_after_call() && stmt_ends_bb_p(made)))
+        continue;
       call(kGfortranArraySymbol, {fold_convert(ptr_type_node, array),
                                   fold_convert(ptr_type_node, second ? second : null_pointer_node),
                                   build_int_cst(unsigned_type_node, use.how),

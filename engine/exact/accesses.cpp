@@ -79,22 +79,35 @@ bool stands_in_for_library(const Mapping& mapping, const Access& access) {
          function_at(access.calls.front()) != function_at(mapping.history->address_given_at->pc);
 }
 
-// A kernel that gets no pointer to the rest of a pool can have come there only from one of its slices.
-const Mapping* slice_left(const Context& context, const Plan& kernel, DeviceRange pool,
-                          DeviceAddress address) {
-  const auto is_slice = [&](const Mapping& each) {
-    return each.origin == Origin::association && pool.contains(each.device);
-  };
+// Whether any value that has been written in a device block is such.
+bool is_in_device_block(const Model& model, const std::function<bool(std::uintptr_t)>& wanted) {
+  bool found = false;
+  for (const Allocation& block : model.allocations.all()) {
+    model.words->states.for_each_run(
+        block.freed ? AnyRange() : any_side(block.range), [&](AnyRange run, WordState state) {
+          if (found || state.is_unset() || !state.on_device()) return;
+          const std::size_t skipped = std::min(run.size, -run.begin.value() % sizeof(void*));
+          const auto* first = static_cast<const std::uintptr_t*>((run.begin + skipped).pointer());
+          found = std::any_of(first, first + ((run.size - skipped) / sizeof(void*)), wanted);
+        });
+  }
+  return found;
+}
+
+// Whether the kernel may have a pointer into the pool other than those to its slices.
+bool may_point_into(const Context& context, const Plan& kernel, DeviceRange pool) {
   const auto is_to_rest = [&](std::uintptr_t pointer) {
     return pool.contains(DeviceAddress(pointer)) &&
            !context.model.words->pairs.find(AnyAddress(pointer), true).pair;
   };
-  const Mapping* slice = nearest(kernel.mappings(), address, is_slice);
-  if (!slice || std::ranges::any_of(kernel.construct.items, [&](const Item& item) {
-        return item.parameter && is_to_rest(item.base.value());
-      }))
-    return nullptr;
-  return find_pointer_on_device(context, kernel, is_to_rest) ? nullptr : slice;
+  const auto mappings = context.shadow.table(kernel.construct.device).all();
+  return std::ranges::any_of(kernel.construct.items,
+                             [&](const Item& item) {
+                               return item.parameter &&
+                                      pool.contains(DeviceAddress(item.base.value()));
+                             }) ||
+         find_pointer_on_device(context, {mappings.begin(), mappings.end()}, is_to_rest) ||
+         is_in_device_block(context.model, is_to_rest);
 }
 
 }  // namespace
@@ -103,6 +116,26 @@ const ExactCheck::RunningKernel* ExactCheck::kernel_of(const Access& access) con
   auto found = std::ranges::find(kernels_, std::this_thread::get_id(), &RunningKernel::thread);
   if (found == kernels_.end() && kernels_.size() == 1) found = kernels_.begin();
   return access.by_kernel && found != kernels_.end() ? &*found : nullptr;
+}
+
+// A kernel that has no pointer to the rest of a pool can have come there only from one of its slices.
+const Mapping* ExactCheck::slice_left(const Context& context, const Plan& kernel,
+                                      const Allocation& pool, DeviceAddress address) {
+  const Mapping* slice = nearest(kernel.mappings(), address, [&](const Mapping& each) {
+    return each.origin == Origin::association && pool.range.contains(each.device);
+  });
+  const std::pair key(kernel.construct.site, pool.serial);
+  if (slice && !pools_with_pointers_.contains(key) && may_point_into(context, kernel, pool.range))
+    pools_with_pointers_.insert(key);
+  return pools_with_pointers_.contains(key) ? nullptr : slice;
+}
+
+void ExactCheck::add_local_name(Dispatch& dispatch, std::span<const std::uintptr_t> calls,
+                                bool is_store, WordFacts& facts) {
+  if (calls.front() == 0 || !facts.mapped || !is_variable(facts.mapped->name)) return;
+  const auto [known, is_new] = local_names_.try_emplace({calls.front(), facts.mapped->name});
+  if (is_new) known->second = dispatch.facts.local_name(*facts.mapped, calls, is_store);
+  facts.local_name = known->second;
 }
 
 void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFacts& facts) {
@@ -140,6 +173,7 @@ void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFa
     const bool explains = mapping->history && pair && !pair->has_stored[1];
     facts.missing = {.writer = mapping->last_user,
                      .skip = explains ? mapping->history->skipped_from : std::nullopt};
+    add_local_name(dispatch, access.calls, false, facts);
   } else if (const auto* dropped =
                  access.state.value() == Value::dropped ? model.dropped.in(byte) : nullptr) {
     facts.mapped = dropped->mapped;
@@ -181,6 +215,18 @@ void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, cons
     const std::optional<Skip> skip = mapping->history ? mapping->history->skipped_to : std::nullopt;
     if (skip && !pair->has_stored[0] && skip->range.contains(facts.range.begin))
       facts.skipped_to = skip;
+    if (access.state.value() == Value::unset && pair->sees_host_stores) {
+      const AnyAddress on_host(facts.range.begin.value());
+      const WordState host = words().states.at(on_host);
+      const Cause copied = words().states.cause(on_host, host);
+      facts.host_has_stored = host.value() == Value::current;
+      if (facts.host_has_stored)
+        facts.store =
+            words().store_numbered(words().states.cause(access.bytes.begin, access.state));
+      if (host.value() == Value::copy_of_unset && copied < copies_.size() && copies_[copied].first)
+        facts.fetched_unset = copies_[copied].first->transfer;
+    }
+    if (!facts.store.routine) add_local_name(dispatch, {&facts.store.pc, 1}, true, facts);
     if (facts.store.routine)
       facts.received = Receipt{facts.range, facts.store.routine, {facts.store.pc}};
     words().states.for_each_run(pair->range(false), [&](AnyRange /*run*/, WordState state) {
@@ -191,7 +237,7 @@ void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, cons
     const RunningKernel* kernel = block->associated && access.kernel ? kernel_of(access) : nullptr;
     const Mapping* slice =
         kernel && (access.state.value() == Value::unset || access.state == kLeftInBlock)
-            ? slice_left(dispatch.context, kernel->run->plan, block->range, address)
+            ? slice_left(dispatch.context, kernel->run->plan, *block, address)
             : nullptr;
     if (!slice) return;
     place_in(*slice, access, facts);

@@ -137,8 +137,9 @@ CopyPair* ExactCheck::pair_of(const Mapping& mapping) const {
 }
 
 WordTransfers ExactCheck::transfers(Dispatch& dispatch, CopyPair& pair, const Mapping& mapping,
-                                    const Site* site) {
-  return {words(), pair, [this, &dispatch, &mapping, site](Copied how, const BadBytes& source) {
+                                    const Site* site, bool sends_no_change) {
+  return {words(), pair,
+          [this, &dispatch, &mapping, site, sends_no_change](Copied how, const BadBytes& source) {
             const Access access{.operation = Access::Operation::copy,
                                 .by_kernel = source.state.on_device(),
                                 .size = source.range.size,
@@ -147,7 +148,9 @@ WordTransfers ExactCheck::transfers(Dispatch& dispatch, CopyPair& pair, const Ma
                                 .cause = source.cause};
             const Cause number = words().number_of(
                 reinterpret_cast<std::uintptr_t>(site) + static_cast<unsigned>(how), source);
-            note_first_copy(number, {how, site, access, facts_of(dispatch, access, &mapping)});
+            WordFacts facts = facts_of(dispatch, access, &mapping);
+            facts.sends_no_change = sends_no_change;
+            note_first_copy(number, {how, site, access, std::move(facts)});
             return number;
           }};
 }
@@ -200,8 +203,6 @@ void ExactCheck::remove_pair(CopyPair& pair) {
 // what is meant where the program has changed a part of it, or has fetched the device's values at other times.
 bool ExactCheck::is_reset(const Model& model, const Mapping& mapping, CopyPair& pair,
                           HostRange range, const Site* site) {
-  if (transfers(pair).host_has_changes(any_side(range)))
-    return fetched_items_.erase(pair.item), false;
   if (fetched_items_.contains(pair.item)) return false;
   const DroppedArrays::Array* dropped = model.dropped.in(range);
   if (dropped && dropped->serial != mapping.serial)
@@ -215,12 +216,14 @@ void ExactCheck::copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Cop
   CopyPair* pair = pair_of(mapping);
   if (!pair) return;
   range = range.intersection(mapping.storage());
-  WordTransfers moved = transfers(dispatch, *pair, mapping, site);
   const bool to_host = direction == Copy::to_host;
-  const HostRange lost =
-      as_host(to_host ? moved.to_host(any_side(range), words().number_of(Store{.construct = site}))
-                      : moved.to_device(any_side(range),
-                                        is_reset(dispatch.model, mapping, *pair, range, site)));
+  const bool sends_change = !to_host && transfers(*pair).host_has_changes(any_side(range));
+  if (sends_change) fetched_items_.erase(pair->item);
+  WordTransfers moved = transfers(dispatch, *pair, mapping, site, is_update && !sends_change);
+  const HostRange lost = as_host(
+      to_host ? moved.to_host(any_side(range), words().number_of(Store{.construct = site}))
+              : moved.to_device(any_side(range), !sends_change && is_reset(dispatch.model, mapping,
+                                                                           *pair, range, site)));
   if (to_host) {
     fetched_items_.insert(pair->item);
   } else if (!pair->is_copied_back) {
@@ -324,6 +327,8 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
     if (!pair) continue;
     if (step.copies() && mapping->serial >= first_new && mapping->origin != Origin::global)
       copy(dispatch, *mapping, step.range, step.copy, plan.construct.site, false);
+    if (is_created && !step.copies() && plan.construct.kind != ConstructKind::kernel)
+      transfers(*pair).watch_host_stores();
     if (pair->is_copied_back) transfers(*pair).let_kernel_store();
     if (step.copy == Copy::skipped_already_present &&
         !(mapping->history && mapping->history->skipped_to))

@@ -86,7 +86,7 @@ class ExactCheck {
   WordTransfers transfers(CopyPair& pair) const { return {words(), pair, {}}; }
   // For a transfer at `site`, which may copy bad bytes.
   WordTransfers transfers(Dispatch& dispatch, CopyPair& pair, const Mapping& mapping,
-                          const Site* site);
+                          const Site* site, bool sends_no_change = false);
 
   // constructs.cpp
   CopyPair* add_pair(Dispatch& dispatch, Mapping& mapping, const Plan* made_by);
@@ -106,6 +106,11 @@ class ExactCheck {
   [[nodiscard]] const RunningKernel* kernel_of(const Access& access) const;
   // `known` is the mapping whose device copy has the bytes, where the model may have removed it already.
   WordFacts facts_of(Dispatch& dispatch, const Access& access, const Mapping* known = nullptr);
+  const Mapping* slice_left(const Context& context, const Plan& kernel, const Allocation& pool,
+                            DeviceAddress address);
+  // For the place where a fix has to name the array. `calls` are the return addresses there.
+  void add_local_name(Dispatch& dispatch, std::span<const std::uintptr_t> calls, bool is_store,
+                      WordFacts& facts);
   void add_host_facts(Dispatch& dispatch, const Access& access, WordFacts& facts);
   void add_device_facts(Dispatch& dispatch, const Access& access, const Mapping* mapping,
                         WordFacts& facts);
@@ -130,6 +135,10 @@ class ExactCheck {
   // What an update has sent over the device's changes since the last kernel.
   std::vector<HostRange> overwritten_;
   EarlierAssociations earlier_associations_;
+  // The kernels that were found to have a pointer into a pool, and the serial number of that pool.
+  boost::unordered_flat_set<std::pair<const Site*, std::uint64_t>> pools_with_pointers_;
+  // What the code at a return address calls an array that was mapped under a name.
+  boost::unordered_flat_map<std::pair<std::uintptr_t, const Name*>, LocalName> local_names_;
   // By their numbers.
   std::vector<KnownCopy> copies_;
   // For a device block that no construct has named: what the caller of a routine calls it.

@@ -207,7 +207,7 @@ void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, To
 void Check::carry_to(AnyRange range, Token token, const std::byte* values) {
   const WordState found = words_.states.at(range.begin);
   if (!words_.is_of_unset(token.first_copy)) {
-    if (!found.on_device() && accesses_.put_back(range, values)) return;
+    if (!found.on_device() && accesses_.put_back(range, token.first_copy, values)) return;
     return accesses_.carry(range, found.with(Value::copy_of_stale), token.first_copy, values,
                            token.harmless);
   }

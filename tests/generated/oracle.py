@@ -9,6 +9,7 @@ Two ways of overwriting newer values are also idioms of correct programs, so a p
 depends on one is left out as unclear:
 - The host sends the same input again, unchanged, and has not fetched the results of that mapping.
 - The host overwrites a result that it has not fetched, and fetches it before any further kernel.
+So is one that uses what a block has kept from an association, if the array was mapped in between.
 """
 
 from dataclasses import dataclass
@@ -83,6 +84,7 @@ class Memory:
         self.section, self.references = range(0), 0
         # The elements that have a device copy. That of an association outlasts the section.
         self.on_device = range(0)
+        self.is_association = self.has_used_block = False
         # The map items that have made this mapping and the last one, and those that were fetched.
         self.maker = self.earlier_maker = None
         self.fetched = set()
@@ -90,17 +92,22 @@ class Memory:
         # What the host has stored over the device's newer values, since the last kernel.
         self.wiped = set()
 
-    def allocate(self, section, maker=None):
+    def allocate(self, section, maker=None, is_association=False):
         self.section, self.sent, self.wiped = section, set(), set()
         self.earlier_maker, self.maker = self.maker, maker
+        was_association, self.is_association = self.is_association, is_association
         # A section always begins at the same place in an associated block, which keeps its values.
-        if self.on_device and section.start == self.on_device.start:
+        if is_association and was_association and section.start == self.on_device.start:
             self.on_device = max(section, self.on_device, key=len)
+            self.wiped = {index for index in section if self.flaws[DEVICE][index] is STALE}
             return
         self.lose_device_copy()
         self.on_device = section
         self.values[DEVICE] = [None] * self.array.length
-        self.flaws[DEVICE] = [flaw_of(self.array, UNSET_READ)] * self.array.length
+        is_unknown = is_association and not was_association and self.has_used_block
+        flaw = UNKNOWN if is_unknown else flaw_of(self.array, UNSET_READ)
+        self.flaws[DEVICE] = [flaw] * self.array.length
+        self.has_used_block |= is_association
 
     def lose_device_copy(self):
         for index in self.on_device:
@@ -108,7 +115,7 @@ class Memory:
         self.on_device = range(0)
 
     def release(self):
-        if self.array.storage != "associated":
+        if not self.is_association:
             self.lose_device_copy()
         self.section = range(0)
 
@@ -251,8 +258,8 @@ class Oracle:
                 case BlockCopy(loop):
                     side = DEVICE if loop.target.storage == "block" else HOST
                     self.loop(loop, side, 1 - side)
-                case Region(_, maps, inner):
-                    self.enter(maps)
+                case Region(form, maps, inner):
+                    self.enter(maps, form == "associate")
                     self.run(inner)
                     self.leave(maps)
                 case TimeLoop(steps, inner):
@@ -263,12 +270,12 @@ class Oracle:
     def transfer(self, array, destination, section):
         self.is_questionable |= self.memories[array].transfer(destination, section)
 
-    def enter(self, maps):
+    def enter(self, maps, is_association=False):
         for item in maps:
             memory = self.memories[item.array]
             memory.references += 1
             if memory.references == 1:
-                memory.allocate(item.section, id(item))
+                memory.allocate(item.section, id(item), is_association)
             if item.to and (item.always or memory.references == 1):
                 self.transfer(item.array, DEVICE, item.section)
             elif item.to and any(memory.flaws_in(DEVICE, item.section)):

@@ -52,6 +52,7 @@ program intrinsics
   complex(8) :: z(n)
   logical :: flags(10, 10)
   character :: letters(n)
+  integer :: places(n)
   real(8), allocatable :: v(:), other(:, :)
   real(8) :: total
   logical :: early(n), late(n), right
@@ -60,20 +61,20 @@ program intrinsics
   call get_command_argument(1, scenario)
   right = command_argument_count() == 1
   one = min(1, len_trim(scenario))
-  u = 0; grid = 0; z = 0; flags = .false.; letters = 'a'; total = 0
+  u = 0; grid = 0; z = 0; flags = .false.; letters = 'a'; places = 0; total = 0
   allocate(v(n), other(10, 10))
   v = 3; other = 3
   early = [(i <= 50, i = 1, n)]
   late = .not. early
-  !$omp target enter data map(to: u, grid, z, flags, letters)
+  !$omp target enter data map(to: u, grid, z, flags, letters, places)
   !$omp target
   do i = 51, n
-    u(i) = 1; z(i) = 1; letters(i) = 'b'
+    u(i) = 1; z(i) = 1; letters(i) = 'b'; places(i) = 1
     grid(mod(i, 10) + 1, (i + 9) / 10) = 1
     flags(mod(i, 10) + 1, (i + 9) / 10) = .true.
   end do
   !$omp end target
-  !$omp target update from(u, grid, z, flags, letters) &
+  !$omp target update from(u, grid, z, flags, letters, places) &
   !$omp if(scenario(1:5) == 'write' .or. (scenario(1:4) == 'read' .and. right))
   select case (scenario)
   case ('read_section')
@@ -104,6 +105,11 @@ program intrinsics
     call add_columns(other, total, flags)
   case ('read_position')
     total = sum(maxloc(grid, mask=other > 0))
+  case ('read_short_position')
+    total = sum(minloc(grid, dim=one, mask=other > 0, kind=2)) + sum(maxloc(grid, mask=one > 0, kind=8))
+  case ('read_shift')
+    other = cshift(other, places(91:))
+    total = sum(other)
   case ('read_search')
     total = sum(findloc(u, 3d0, mask=late))
   case ('read_complex')
@@ -132,6 +138,6 @@ program intrinsics
     total = total + u(i) + grid(mod(i, 10) + 1, (i + 9) / 10)
   end do
   !$omp end target
-  !$omp target exit data map(delete: u, grid, z, flags, letters)
+  !$omp target exit data map(delete: u, grid, z, flags, letters, places)
   if (total < 0) stop 1
 end program

@@ -2,7 +2,8 @@
 // RUN: %rebuild_c -O1 %s -o %t
 // RUN: %exact freed_temporary | %check=COPY
 // RUN: %exact other_global | %check=GLOBAL
-// RUN: %quiet freed_temporary other_global rows_refilled
+// RUN: %exact same_old_values | %check=OLD
+// RUN: %quiet same_old_values freed_temporary other_global rows_refilled
 #include "scenario.h"
 
 enum { N = 16, kSize = N * sizeof(int), kPage = 4096 };
@@ -67,4 +68,19 @@ SCENARIO(rows_refilled) {
   for (int i = 0; i < 3; i += 2) work[i] = 1;
   library_fills(work, "12345678");
   return work[2] != 0;
+}
+
+// A stale value that is put back where it came from is no store. One from another array is.
+SCENARIO(same_old_values) {
+  int *data = ints(N), *other = ints(N);
+#pragma omp target data map(to : data[0 : N], other[0 : N])
+  {
+#pragma omp target
+    for (int i = 0; i < N; i++) data[i] = other[i] = 1;
+#pragma omp target update from(other[0 : N]) if (!faulty)
+    copy(data, other);
+    // OLD: warning: the host copies other[0], which device 0 has since changed [stale-host-read]
+    faulty = sum_of(data) != N;
+  }
+  return faulty;
 }

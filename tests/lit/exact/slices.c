@@ -6,7 +6,8 @@
 // RUN: %exact changed_in_between | %check=BETWEEN
 // RUN: %exact fetched_later | %check=LATER
 // RUN: %quiet past_slice rest_of_pool reused_slice shorter_than_before changed_in_between
-// RUN: %quiet fetched_later left_in_block filled_in_between
+// RUN: %quiet fetched_later left_in_block filled_in_between pointer_in_variable pointer_in_block
+// RUN: %quiet pointer_in_table pointer_to_slice one_buffer wiped_in_between
 #include "scenario.h"
 
 enum { N = 100, kSize = N * sizeof(int) };
@@ -121,4 +122,75 @@ SCENARIO(filled_in_between) {
   omp_target_disassociate_ptr(slice, 0);
   omp_target_free(pool, 0);
   return sum;
+}
+
+#pragma omp declare target
+int* remembered;
+#pragma omp end declare target
+
+// In these the kernel uses one slice, and has a pointer that leads to what was another.
+static int* with_two_slices(int* slice) {
+  int* pool = omp_target_alloc(2 * kSize, 0);
+  count_in(pool + N, ints(N), 0);
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+  return pool + N;
+}
+
+SCENARIO(pointer_in_variable) {
+  int *slice = ints(N), *other = with_two_slices(slice), seen = 0;
+#pragma omp target is_device_ptr(other)
+  remembered = other;
+#pragma omp target map(from : seen)
+  seen = slice[0] = remembered[7];
+  return seen != 7;
+}
+
+SCENARIO(pointer_in_block) {
+  int *slice = ints(N), *other = with_two_slices(slice), seen = 0;
+  int** table = omp_target_alloc(sizeof other, 0);
+  omp_target_memcpy(table, &other, sizeof other, 0, 0, 0, omp_get_initial_device());
+#pragma omp target map(from : seen) is_device_ptr(table)
+  seen = slice[0] = table[0][7];
+  return seen != 7;
+}
+
+SCENARIO(pointer_in_table) {
+  int *slice = ints(N), seen = 0;
+  uintptr_t* table = malloc(sizeof *table);
+  *table = (uintptr_t)with_two_slices(slice);
+#pragma omp target enter data map(to : table[0 : 1])
+#pragma omp target map(from : seen)
+  seen = slice[0] = ((int*)table[0])[7];
+  return seen != 7;
+}
+
+SCENARIO(pointer_to_slice) {
+  int *slice = ints(N), *pool = with_two_slices(slice) - N, seen = 0;
+#pragma omp target map(from : seen) is_device_ptr(pool)
+  seen = slice[0] = pool[N + 7];
+  return seen != 7;
+}
+
+static int fetch(int* buffer, int* block) {
+  omp_target_associate_ptr(buffer, block, kSize, 0, 0);
+#pragma omp target update from(buffer[0 : N])
+  omp_target_disassociate_ptr(buffer, 0);
+  return buffer[7];
+}
+
+SCENARIO(one_buffer) {
+  int *first = omp_target_alloc(kSize, 0), *second = omp_target_alloc(kSize, 0), *buffer = ints(N);
+  count_in(first, buffer, 1);
+  omp_target_associate_ptr(buffer, second, kSize, 0, 0);
+  buffer[7] = 1;
+#pragma omp target update to(buffer[0 : N])
+  omp_target_disassociate_ptr(buffer, 0);
+  return fetch(buffer, first) != 7 || fetch(buffer, second) != 1;
+}
+
+SCENARIO(wiped_in_between) {
+  int *block = omp_target_alloc(kSize, 0), *buffer = ints(N);
+  count_in(block, buffer, 1);
+  memset(buffer, 0, kSize);
+  return fetch(buffer, block) != 7;
 }
