@@ -2,6 +2,7 @@
 // plugins check the arrays at the call.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "compiler/array_use.h"
@@ -20,9 +21,6 @@ struct ArrayUse {
   Selection which = kAll;
   int second = kNone;
 
-  [[nodiscard]] bool has_mask() const {
-    return which >= kWhereMask && which <= kAfterOneForEachTrue;
-  }
   // The routine allocates the second array.
   [[nodiscard]] bool is_after_call() const { return which == kCopiedToSecond; }
 
@@ -62,22 +60,32 @@ inline std::vector<ArrayUse> gfortran_reduction(std::string_view name, Selection
   return {};
 }
 
+// A routine of gfortran's that only moves elements into its first argument. See kGfortranMovedSymbol.
+struct Move {
+  // Empty if it is none.
+  std::string routine;
+  unsigned arrays = 0;
+  unsigned scalars = 0;
+};
+
+inline Move gfortran_move(std::string_view name) {
+  constexpr unsigned kSecond = 1U << 1;
+  constexpr unsigned kFourth = 1U << 3;
+  // The forms for texts differ only in their lengths.
+  const std::string routine(name.substr(0, name.find("_char")));
+  if (!take_prefix(name, {"_gfortran_"}) || name.ends_with("_scalar")) return {};
+  if (name.starts_with("reshape")) return {"_gfortran_reshape_8", kSecond | kFourth};
+  if (has_prefix(name, {"cshift", "spread"})) return {routine, kSecond};
+  // The number after a name says which of the later arguments are arrays.
+  if (has_prefix(name, {"eoshift0", "eoshift1", "unpack0"})) return {routine, kSecond, kFourth};
+  if (has_prefix(name, {"eoshift2", "eoshift3", "unpack1", "pack"}))
+    return {routine, kSecond | kFourth};
+  return {};
+}
+
 // What a routine reads whose first argument is its result.
 inline std::vector<ArrayUse> gfortran_sources(std::string_view name) {
   if (name.starts_with("matmul_")) return {{1, kCompute}, {2, kCompute}};
-  if (name.starts_with("reshape")) return {{1}, {3}};
-  // The number after a name says which of the later arguments are arrays.
-  if (has_prefix(name, {"cshift0", "eoshift0"})) return {{1}};
-  if (has_prefix(name, {"cshift1", "eoshift1"})) return {{1}, {2}};
-  if (name.starts_with("eoshift2")) return {{1}, {3}};
-  if (name.starts_with("eoshift3")) return {{1}, {2}, {3}};
-  if (name.starts_with("spread") && !name.ends_with("_scalar")) return {{1}};
-  if (name.starts_with("pack_s")) return {{1, kRead, kIfTrue, 2}};
-  if (name.starts_with("pack"))
-    return {{1, kRead, kWhereMask, 2}, {3, kRead, kAfterOneForEachTrue, 2}};
-  if (name.starts_with("unpack0")) return {{1, kRead, kOneForEachTrue, 2}};
-  if (name.starts_with("unpack1"))
-    return {{1, kRead, kOneForEachTrue, 2}, {3, kRead, kUnlessMask, 2}};
   std::vector<ArrayUse> uses = gfortran_reduction(name, kAll);
   // A first letter says that there is a mask: "m" for an array, and "s" for a scalar.
   if (uses.empty() && has_prefix(name, {"m", "s"}))
@@ -91,6 +99,10 @@ inline std::vector<ArrayUse> gfortran_arrays(std::string_view name) {
   if (name == "internal_pack") return {{0, kCopy, kCopiedToSecond, ArrayUse::kResult}};
   if (name == "internal_unpack") return {{0, kCopy, kCopiedFromSecond, 1}};
   if (name.starts_with("arandom_")) return {{0, kStore}};
+  // These say with an array of shifts or a mask where the elements go.
+  if (has_prefix(name, {"cshift1", "eoshift1", "eoshift3", "unpack"}) ||
+      (name.starts_with("pack") && !name.starts_with("pack_s")))
+    return {{2, kCompute}};
   std::vector<ArrayUse> uses = gfortran_sources(name);
   // The greatest of all texts is stored without a descriptor.
   if (!uses.empty() && uses.front().array > 0 && name.find("val0_") == std::string_view::npos)

@@ -77,7 +77,11 @@ class Instrumenter {
     DECL_VISIBILITY(declaration) = VISIBILITY_HIDDEN;
     DECL_VISIBILITY_SPECIFIED(declaration) = 1;
     DECL_ATTRIBUTES(declaration) = tree_cons(get_identifier("leaf"), nullptr, nullptr);
-    // All calls must share one declaration.
+    return shared(declaration);
+  }
+
+  // All uses of a function must share one declaration.
+  static tree shared(tree declaration) {
     const cgraph_node* known = cgraph_node::get_for_asmname(DECL_ASSEMBLER_NAME(declaration));
     return known ? known->decl : cgraph_node::get_create(declaration)->decl;
   }
@@ -266,17 +270,35 @@ class Instrumenter {
     insert_before(copy);
   }
 
+  void check_move(gcall* made, std::vector<tree> pointers) {
+    const Move move = gfortran_move(callee_of(made));
+    if (move.routine.empty() || stmt_ends_bb_p(made)) return;
+    pointers.resize(kArgumentsOfMoves, null_pointer_node);
+    const auto pointer = [&](std::size_t index) {
+      return fold_convert(ptr_type_node, pointers[index]);
+    };
+    tree routine = shared(build_fn_decl(move.routine.c_str(), TREE_TYPE(gimple_call_fndecl(made))));
+    cgraph_node::get_create(routine)->mark_address_taken();
+    call(kGfortranMovedSymbol, {fold_convert(ptr_type_node, build_fold_addr_expr(routine)),
+                                build_int_cst(unsigned_type_node, move.arrays),
+                                build_int_cst(unsigned_type_node, move.scalars), pointer(0),
+                                pointer(1), pointer(2), pointer(3), pointer(4)});
+    gimple_stmt_iterator at = gsi_for_stmt(made);
+    gsi_insert_seq_after(&at, take_pending(line_of(made)), GSI_SAME_STMT);
+  }
+
   void check_arrays(gcall* made) {
     std::vector<tree> pointers;
     for (unsigned index = 0; index < gimple_call_num_args(made); ++index) {
       tree argument = gimple_call_arg(made, index);
       if (POINTER_TYPE_P(TREE_TYPE(argument))) pointers.push_back(argument);
     }
+    check_move(made, pointers);
     for (const ArrayUse& use : gfortran_arrays(callee_of(made))) {
       tree array = ArrayUse::argument<tree>(use.array, pointers, nullptr);
       tree second = ArrayUse::argument(use.second, pointers, gimple_call_lhs(made));
       if (!array || points_to_number(array) ||
-          (use.has_mask() && second && points_to_number(second)) ||
+          (use.which == kWhereMask && second && points_to_number(second)) ||
           (use.is_after_call() && stmt_ends_bb_p(made)))
         continue;
       call(kGfortranArraySymbol, {fold_convert(ptr_type_node, array),

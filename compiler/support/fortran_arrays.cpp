@@ -1,4 +1,5 @@
 // Checks the elements of an array that a descriptor of gfortran's or of Flang's stands for.
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -62,20 +63,13 @@ void check_copies(const Array& to, const Array& from, const void* pc) {
     check_copy(to.at(index), from.at(index), step * from.element, pc);
 }
 
-void check_selected(const Array& array, const Array& mask, unsigned how, Selection which,
-                    const void* pc) {
+void check_where(const Array& array, const Array& mask, unsigned how, const void* pc) {
   check_all(mask, kCompute, pc);
-  const bool goes_by_count = which == kOneForEachTrue || which == kAfterOneForEachTrue;
-  std::ptrdiff_t trues = 0;
-  for (std::ptrdiff_t index = goes_by_count ? mask.count() : 0; index-- > 0;)
-    trues += int{mask.is_true(index)};
-  const bool wanted = which != kUnlessMask && which != kAfterOneForEachTrue;
   // The library itself complains of a mask that is too small.
   const std::ptrdiff_t count =
-      goes_by_count || mask.rank == 0 ? array.count() : std::min(array.count(), mask.count());
+      mask.rank == 0 ? array.count() : std::min(array.count(), mask.count());
   for (std::ptrdiff_t index = 0; index < count; ++index) {
-    if ((goes_by_count ? index < trues : mask.is_true(index)) == wanted)
-      check(array.at(index), array.element, how, pc);
+    if (mask.is_true(index)) check(array.at(index), array.element, how, pc);
   }
 }
 
@@ -83,7 +77,7 @@ void check_use(const Array& array, const Array& second, unsigned how, Selection 
                const void* pc) {
   if (which == kCopiedToSecond) return check_copies(second, array, pc);
   if (which == kCopiedFromSecond) return check_copies(array, second, pc);
-  second.first ? check_selected(array, second, how, which, pc) : check_all(array, how, pc);
+  second.first ? check_where(array, second, how, pc) : check_all(array, how, pc);
 }
 
 struct GfortranDescriptor {
@@ -129,9 +123,92 @@ Array of_flang(const void* descriptor) {
   return array;
 }
 
+bool has_bad_bytes(const Array& array) {
+  for (std::ptrdiff_t index = 0, count = array.count(), step = array.adjacent(); index < count;
+       index += step) {
+    if (array.element > 0 && may_matter(array.at(index), step * array.element, false, own_side()))
+      return true;
+  }
+  return false;
+}
+
+// An array of the same shape, in which each element is the address of the other's.
+class Addresses {
+ public:
+  Addresses() = default;
+  Addresses(const Addresses&) = delete;
+  Addresses& operator=(const Addresses&) = delete;
+  ~Addresses() { std::free(const_cast<char*>(descriptor_.first)); }
+
+  // The library allocates it.
+  GfortranDescriptor* as_result(int rank) {
+    constexpr signed char kInteger = 1;
+    descriptor_ = {.element = sizeof(void*),
+                   .rank = static_cast<signed char>(rank),
+                   .type = kInteger,
+                   .span = sizeof(void*)};
+    return &descriptor_;
+  }
+
+  GfortranDescriptor* of(const Array& array) {
+    as_result(array.rank);
+    std::ptrdiff_t count = 1;
+    for (int axis = 0; axis < array.rank;
+         count *= std::max<std::ptrdiff_t>(array.axes[axis++].extent, 0))
+      descriptor_.axes[axis] = {count, 0, array.axes[axis].extent - 1};
+    auto* addresses = static_cast<const char**>(std::malloc((count + 1) * sizeof(void*)));
+    if (!addresses) std::abort();
+    for (std::ptrdiff_t index = 0; index < count; ++index) addresses[index] = array.at(index);
+    descriptor_.first = reinterpret_cast<const char*>(addresses);
+    return &descriptor_;
+  }
+
+  const char* operator[](std::ptrdiff_t index) const {
+    return reinterpret_cast<const char* const*>(descriptor_.first)[index];
+  }
+  [[nodiscard]] std::ptrdiff_t count() const { return of_gfortran(&descriptor_).count(); }
+
+ private:
+  GfortranDescriptor descriptor_{};
+};
+
 }  // namespace
 
 extern "C" {
+
+// To learn where each element has come from, the routine is called again, on the addresses of the elements.
+void __mapsan_gfortran_moved(void (*routine)(const void*, const void*, const void*, const void*,
+                                             const void*),
+                             unsigned arrays, unsigned scalars, const void* to, const void* second,
+                             const void* third, const void* fourth, const void* fifth) {
+  const std::array<const void*, kArgumentsOfMoves> given = {to, second, third, fourth, fifth};
+  const Array result = of_gfortran(to);
+  const auto source = [&](std::size_t index) {
+    if ((scalars >> index & 1) != 0)
+      return Array{static_cast<const char*>(given[index]), result.element};
+    return (arrays >> index & 1) != 0 ? of_gfortran(given[index]) : Array();
+  };
+  bool matters = false;
+  for (std::size_t index = 1; index < given.size(); ++index)
+    matters = matters || has_bad_bytes(source(index));
+  if (!matters || result.count() == 0) return check_all(result, kStore, MAPSAN_CALLER);
+  std::array<Addresses, kArgumentsOfMoves> addresses;
+  std::array<const void*, kArgumentsOfMoves> passed = given;
+  for (std::size_t index = 1; index < given.size(); ++index) {
+    if (given[index] && (scalars >> index & 1) != 0)
+      passed[index] = static_cast<const void*>(&given[index]);
+    if (given[index] && (arrays >> index & 1) != 0)
+      passed[index] = addresses[index].of(source(index));
+  }
+  routine(addresses[0].as_result(result.rank), passed[1], passed[2], passed[3], passed[4]);
+  for (std::ptrdiff_t index = 0, count = std::min(result.count(), addresses[0].count());
+       index < count; ++index) {
+    // The default boundary is zero.
+    const char* from = addresses[0][index];
+    from ? check_copy(result.at(index), from, result.element, MAPSAN_CALLER)
+         : static_cast<void>(check(result.at(index), result.element, kStore, MAPSAN_CALLER));
+  }
+}
 
 void __mapsan_gfortran_array(const void* descriptor, const void* second, unsigned how,
                              unsigned selection) {

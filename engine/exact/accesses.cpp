@@ -79,16 +79,21 @@ bool stands_in_for_library(const Mapping& mapping, const Access& access) {
          function_at(access.calls.front()) != function_at(mapping.history->address_given_at->pc);
 }
 
-// Whether any value that has been written in a device block is such.
-bool is_in_device_block(const Model& model, const std::function<bool(std::uintptr_t)>& wanted) {
-  bool found = false;
+// Whether a device block has such a value, or a declare-target variable does, whose device copy is in the
+// host's place on the virtual device.
+bool is_in_block_or_variable(const Model& model,
+                             const std::function<bool(std::uintptr_t)>& wanted) {
+  const auto has_it = [&](AnyRange range) {
+    const std::size_t skipped = std::min(range.size, -range.begin.value() % sizeof(void*));
+    const auto* first = static_cast<const std::uintptr_t*>((range.begin + skipped).pointer());
+    return std::any_of(first, first + ((range.size - skipped) / sizeof(void*)), wanted);
+  };
+  bool found = std::ranges::any_of(
+      model.shadow.globals(), [&](const Global& each) { return has_it(any_side(each.range)); });
   for (const Allocation& block : model.allocations.all()) {
     model.words->states.for_each_run(
         block.freed ? AnyRange() : any_side(block.range), [&](AnyRange run, WordState state) {
-          if (found || state.is_unset() || !state.on_device()) return;
-          const std::size_t skipped = std::min(run.size, -run.begin.value() % sizeof(void*));
-          const auto* first = static_cast<const std::uintptr_t*>((run.begin + skipped).pointer());
-          found = std::any_of(first, first + ((run.size - skipped) / sizeof(void*)), wanted);
+          found = found || (state.on_device() && !state.is_unset() && has_it(run));
         });
   }
   return found;
@@ -107,7 +112,7 @@ bool may_point_into(const Context& context, const Plan& kernel, DeviceRange pool
                                       pool.contains(DeviceAddress(item.base.value()));
                              }) ||
          find_pointer_on_device(context, {mappings.begin(), mappings.end()}, is_to_rest) ||
-         is_in_device_block(context.model, is_to_rest);
+         is_in_block_or_variable(context.model, is_to_rest);
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ SCENARIO(other_name) {
 #pragma omp target enter data map(to : data[0 : N])
   count(data, N);
 #pragma omp target update from(data[0 : N]) if (!faulty)
+  // NAME: warning: the host reads data[0], which device 0 has since changed [stale-host-read]
   // NAME: fix: put target update from(values[0:100]) before the read; that is what data is called there, with its length in this run
   return first_of(data) != 2;
 }
@@ -41,6 +42,7 @@ SCENARIO(as_written) {
 #pragma omp target enter data map(to : data[0 : length])
   count(data, length);
 #pragma omp target update from(data[0 : length]) if (!faulty)
+  // WRITTEN: warning: the host reads data[0], which device 0 has since changed [stale-host-read]
   // WRITTEN: fix: put target update from(data[0:length]) before the read{{$}}
   return data[0] != 1;
 }
@@ -49,7 +51,7 @@ SCENARIO(filled_after_mapping) {
   int* data = ints(N);
 #pragma omp target enter data map(alloc : data[0 : N])
   for (int i = 0; i < N; i++) data[i] = i;
-  // FILLED: error: the kernel computes with data[0], which nothing has written on the device
+  // FILLED: error: the kernel computes with data[0], which nothing has written on the device [uninitialized-read]
   // FILLED: fixes.c:[[@LINE-2]]:{{[0-9]+}}: note: this store changed it on the host
   // FILLED: fix: put target update to(data[0:N]) after that store and before the kernel
 #pragma omp target update to(data[0 : N]) if (!faulty)
@@ -62,7 +64,7 @@ SCENARIO(fetched_for_sent) {
   for (int i = 0; i < N; i++) data[i] = i;
 #pragma omp target update to(data[0 : N]) if (!faulty)
 #pragma omp target update from(data[0 : N]) if (faulty)
-  // FETCHED: error: the kernel computes with data[0], which nothing has written on the device
+  // FETCHED: error: the kernel computes with data[0], which nothing has written on the device [uninitialized-read]
   // FETCHED: fixes.c:[[@LINE-2]]:{{[0-9]+}}: note: this copied the unset values over the host's
   // FETCHED: fix: to send the host's values, write to in place of from there
   return sum_on_device(data) == 0;
@@ -83,7 +85,7 @@ SCENARIO(half_mapped) {
   int* data = ints(N);
 #pragma omp target map(tofrom : data[0 : N / (1 + faulty)])
   for (int i = 0; i < N; i++) data[i] = i;
-  // HALF: error: the kernel writes data[50], outside the mapped
+  // HALF: error: the kernel writes data[50], outside the mapped {{.*}} [device-out-of-bounds]
   // HALF: fix: map all that the kernel touches, or correct the index; on the host it has 100 elements
   return data[N - 1] != N - 1;
 }

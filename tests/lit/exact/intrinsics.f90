@@ -127,6 +127,12 @@ program intrinsics
   ! These use only what is current on the host.
   case ('section_unused')
     call fill(u(::2), one - 1)
+  case ('moved_unused')
+    other = reshape(u, [10, 10 * one], pad=u)
+    total = sum(other(:, 1:5))
+    other = eoshift(cshift(grid, one, 2), -one, boundary=u(91:), dim=2)
+    v = eoshift(u, -50 * one)
+    total = total + sum(other(:, 2:5)) + sum(v) + sum(spread(u, 1, one - 1))
   case ('masked_off')
     total = sum(pack(u, early)) + sum(pack(v, one < 0)) + sum(unpack(u, early, 0d0)) + sum(unpack(v, late, u))
     total = total + sum(findloc(u, 3d0, mask=early)) + real(sum(z, mask=early)) + sum(sum(grid, dim=one, mask=one < 0))
