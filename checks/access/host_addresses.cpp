@@ -58,6 +58,9 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
       if (kernel.steps_on(each).empty()) mappings.push_back(each);
     }
   }
+  std::erase_if(mappings, [](const Mapping* each) {
+    return each->name && each->name->layout && each->name->layout->holds_numbers;
+  });
   const auto found = find_pointer_on_device(
       context, mappings, [&](std::uintptr_t value) { return may_lead_to(value, facts); });
   if (!found) return {};
@@ -85,8 +88,7 @@ std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
     const std::function<bool(std::uintptr_t)>& wanted) {
   std::vector<std::uintptr_t> words;
   for (const Mapping* mapping : mappings) {
-    const Name* name = mapping->name;
-    if (!mapping->device || (name && name->layout && name->layout->holds_numbers)) continue;
+    if (!mapping->device) continue;
     const HostRange storage = mapping->storage();
     for (HostAddress at = storage.begin + (-storage.begin.value() % sizeof(void*));
          at < storage.end(); at = at + (words.size() * sizeof(void*))) {
