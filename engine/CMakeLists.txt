@@ -9,6 +9,7 @@ mapsan_folder(USES plugins reporters SOURCES
   engine.cpp
   exact/accesses.cpp
   exact/constructs.cpp
+  exact/pools.cpp
   exact/storage.cpp
   lifetimes.cpp
   markers.cpp

@@ -118,6 +118,9 @@ class ExactCheck {
   [[nodiscard]] bool is_hosts_stack(Dispatch& dispatch, HostAddress address, HostRange stack) const;
   void note_first_copy(Cause number, FirstCopy first);
 
+  // pools.cpp
+  bool has_pointer_into(const Context& context, const Plan& kernel, const Allocation& pool);
+
   std::atomic<rebuilt::Observer*> observer_ = nullptr;
   boost::unordered_flat_map<const Site*, bool> rebuilt_sites_;
   // For the hints about host pointers in mapped data. A kernel that follows one is always seen.

@@ -19,7 +19,7 @@ SCENARIO(stale) {
 #pragma acc update self(u[0 : N]) if (!faulty || step != 150)
     sum += u[9];
     // STALE: openacc.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host reads u[9], which device 0 has since changed [stale-host-read]
-    // STALE: fix: put update self(u[0:100]) before the read
+    // STALE: fix: put update self(u[0:N]) before the read
   }
   return sum != 20100;
 }

@@ -53,7 +53,7 @@ __attribute__((noinline)) static int run(double* u, int faulty, void (*output)(v
     // HOST: stale.c:[[@LINE-1]]:{{[0-9]+}}: note: this kernel changed it
     for (int i = 0; i < N; i++) u[i] += 1;
     // HOST: stale.c:[[@LINE-1]]:{{[0-9]+}}: note: this store changed it on the device
-    // HOST: fix: put target update from(u[0:{{N|1000}}]) before the read
+    // HOST: fix: put target update from({{u.0:N.|field.0:1000.}}) before the read
     if (step % 100 != 0) continue;
 #pragma omp target update from(u[0 : N]) if (!faulty || step != 300)
     output();
@@ -103,7 +103,7 @@ SCENARIO(on_device) {
     for (int i = 0; i < N; i++) sum += source[i];
     // DEVICE: stale.c:[[@LINE-1]]:{{[0-9]+}}: warning: the kernel reads source[7], which the host has since changed [stale-device-read]
     // DEVICE: stale.c:[[@LINE-5]]:{{[0-9]+}}: note: this store changed it on the host
-    // DEVICE: fix: put target update to(source[0:{{N|1000}}]) after that store and before the kernel
+    // DEVICE: fix: put target update to(source[0:N]) after that store and before the kernel
   }
   return sum != 299 * 150;
 }

@@ -94,7 +94,7 @@ SCENARIO(old_input) {
 #pragma acc serial copyout(seen)
     seen = a[3];
     // OLD_INPUT: warning: the kernel reads a[3], which the host has since changed [stale-device-read]
-    // OLD_INPUT: fix: put update device(a[0:256]) before the kernel
+    // OLD_INPUT: fix: put update device(a[0:N]) before the kernel
   }
   return seen != 5;
 }
@@ -108,7 +108,7 @@ SCENARIO(old_result) {
 #pragma acc update self(a[0 : N]) if (!faulty)
     seen = ((volatile int*)a)[3];
     // OLD_RESULT: :[[@LINE-1]]:{{.*}} warning: the host reads a[3], {{.*}} [stale-host-read]
-    // OLD_RESULT: fix: put update self(a[0:256]) before the read
+    // OLD_RESULT: fix: put update self(a[0:N]) before the read
   }
   return seen != 3;
 }

@@ -47,6 +47,12 @@ TEST(Clauses, HaveTheirItemsFoundOnEveryLine) {
   EXPECT_EQ(found, (std::vector<std::string>{"map a[0:f(n, m)]", "map s.b", "if c"}));
 }
 
+TEST(Clauses, GiveAnItemAsItIsWrittenIfThereIsOnlyOne) {
+  EXPECT_EQ(item_as_written("#pragma omp target map(to : a[0 : n], \\ b[: m])", "b"), "b[:m]");
+  EXPECT_EQ(item_as_written("!$ACC data copy(p, & !$acc& U(1:n))", "u"), "U(1:n)");
+  EXPECT_EQ(item_as_written("#pragma acc update self(a[0:1], a[n:1])", "a"), "");
+}
+
 TEST(Clauses, OfAnUpdateSayWhichWholeVariablesGoWhere) {
   const std::vector<WholeVariable> found =
       whole_variables_of_update("!$ACC update device(G, u(1:n)) & !$acc& self(t) async(queue)");

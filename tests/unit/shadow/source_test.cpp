@@ -27,6 +27,14 @@ TEST(Names, TellMembersFromSections) {
   EXPECT_FALSE(names_member("cell"));
 }
 
+TEST(Names, ComeFromAFortranAssignmentOnlyIfItIsPlain) {
+  EXPECT_EQ(assigned_array("  10  x(i, j) = y(i)"), "x");
+  EXPECT_EQ(assigned_array("if (n > 0) x(i) = 1"), "");
+  EXPECT_EQ(assigned_array("if(n == 0) call f(x)"), "");
+  EXPECT_EQ(assigned_array("cell(k)%u(i) = 1"), "");
+  EXPECT_EQ(assigned_array("call fill(x)"), "");
+}
+
 TEST(Names, SelectAnElementOnlyByConstants) {
   EXPECT_EQ(element_path("cells[2].id"), "[2]");
   EXPECT_EQ(element_path("cells[k]->id"), "");
