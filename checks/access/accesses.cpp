@@ -200,7 +200,7 @@ class Wording {
     }
     if (facts_.skipped_to) return fmt::format("put {} before the kernel", update_device(mapped_));
     return in_language(mapped_.site ? mapped_.site : access_.kernel,
-                       "map it to in place of alloc, or tofrom in place of from, or update it; "
+                       "write to in place of alloc, or tofrom in place of from, or update it; "
                        "alloc and from copy nothing to the device",
                        "use copyin in place of create, or copy in place of copyout, or update "
                        "device; create and copyout copy nothing to the device");
