@@ -104,9 +104,11 @@ std::string linker_inputs(bool for_plugin) {
 
 std::string gcc_rebuilding_flags(const Compiler& compiler) {
   const std::string plugin = plugin_flag(compiler);
-  // The first three would load values that the program does not. A call must show its caller.
+  // The first three would load values that the program does not. A call must show its caller, and the calls for
+  // two lines must stay two.
   return fmt::format(
-      "-fno-tree-loop-im -fno-hoist-adjacent-loads -fno-ipa-sra -fno-optimize-sibling-calls {} "
+      "-fno-tree-loop-im -fno-hoist-adjacent-loads -fno-ipa-sra -fno-optimize-sibling-calls "
+      "-fno-crossjumping -fno-tree-tail-merge {} "
       "-Wl,{}",
       plugin.empty() ? "-specs=" + own_file("sanitizer.specs") : plugin,
       linker_inputs(!plugin.empty()));

@@ -225,7 +225,8 @@ class Wording {
     if (local.is_same) return fmt::format("put {} {}", named, where);
     const std::string_view variable = without_trailing_subscripts(mapped_.name->expression);
     if (local.item.empty())
-      return fmt::format("put {} {}, with the name that {} has there", named, where, variable);
+      return fmt::format("put {} {}, with the name {}that {} has there", named, where,
+                         named.ends_with("])") ? "and the length " : "", variable);
     return fmt::format("put {} {}; that is what {} is called there{}",
                        boost::algorithm::replace_first_copy(unnamed, "...", local.item), where,
                        variable, local.item.ends_with(']') ? ", with its length in this run" : "");

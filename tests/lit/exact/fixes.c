@@ -1,5 +1,5 @@
 // A fix can be applied as it is printed.
-// RUN: %rebuild_c -O1 %s -o %t
+// RUN: %rebuild_c -O2 %s -o %t
 // RUN: %exact other_name | %check=NAME
 // RUN: %exact as_written | %check=WRITTEN
 // RUN: %exact filled_after_mapping | %check=FILLED
@@ -62,10 +62,14 @@ SCENARIO(fetched_for_sent) {
   int* data = ints(N);
 #pragma omp target enter data map(alloc : data[0 : N])
   for (int i = 0; i < N; i++) data[i] = i;
-#pragma omp target update to(data[0 : N]) if (!faulty)
-#pragma omp target update from(data[0 : N]) if (faulty)
+  // The optimiser must not make one call of the two.
+  if (faulty) {
+#pragma omp target update from(data[0 : N])
+  } else {
+#pragma omp target update to(data[0 : N])
+  }
   // FETCHED: error: the kernel computes with data[0], which nothing has written on the device [uninitialized-read]
-  // FETCHED: fixes.c:[[@LINE-2]]:{{[0-9]+}}: note: this copied the unset values over the host's
+  // FETCHED: fixes.c:[[@LINE-5]]:{{[0-9]+}}: note: this copied the unset values over the host's
   // FETCHED: fix: to send the host's values, write to in place of from there
   return sum_on_device(data) == 0;
 }
