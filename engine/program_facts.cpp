@@ -1,6 +1,7 @@
 #include "engine/program_facts.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
 
 #include "engine/state.h"
 #include "process/directives.h"
@@ -58,6 +59,22 @@ std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storag
   if (!name || !name->layout) return {};
   name->expression = name->layout->variable;
   return name;
+}
+
+std::optional<Name> ProgramFacts::variable_allocated_at(const Site& site) {
+  Location place{.calls = {site.pc}};
+  locate(state_.symbols, place);
+  const std::string& statement = place.source;
+  const std::size_t assigns = statement.find('=');
+  // With several on the line, it is not known which is meant.
+  if (assigns == std::string::npos || assigns != statement.rfind('=') ||
+      statement.find("alloc", assigns) == std::string::npos)
+    return {};
+  const std::string target =
+      boost::algorithm::trim_copy(statement.substr(0, assigns), std::locale::classic());
+  const std::string_view name = last_identifier(target);
+  return name.empty() ? std::nullopt
+                      : std::optional(Name{.expression = std::string(name), .recovered = true});
 }
 
 LocalName ProgramFacts::local_name(const Mapped& mapped, std::span<const std::uintptr_t> calls,

@@ -38,6 +38,8 @@ class ProgramFacts final : public Program {
   // What the program calls the array at these return addresses. Unless the statement there has stored to it,
   // they must be those of the calling thread.
   LocalName local_name(const Mapped& mapped, std::span<const std::uintptr_t> calls, bool is_store);
+  // From the source, for a pointer that the optimiser has left out of the debug information.
+  std::optional<Name> variable_allocated_at(const Site& site);
   // Whether a byte of static storage is one that a kernel on a GPU could not use.
   bool is_hosts_variable(HostAddress byte);
   // As Plugin's.

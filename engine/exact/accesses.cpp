@@ -371,9 +371,12 @@ void ExactCheck::take_queued(Dispatch& dispatch, const Site* routine) {
     first.how = access.by_kernel ? Copied::to_host : Copied::to_device;
     first.transfer = routine;
     if (first.facts.mapped && !first.facts.mapped->name) {
-      if (std::optional<Name> name =
-              dispatch.facts.variable_at(*routine, first.facts.mapped->storage, {}))
-        first.facts.mapped->name = &names_.try_emplace(routine, std::move(*name)).first->second;
+      Mapped& block = *first.facts.mapped;
+      std::optional<Name> name = dispatch.facts.variable_at(*routine, block.storage, {});
+      if (!name && block.is_block && block.site)
+        name = dispatch.facts.variable_allocated_at(*block.site);
+      if (name)
+        block.name = &names_.try_emplace({routine, block.site}, std::move(*name)).first->second;
     }
     note_first_copy(access.first_copy, std::move(first));
   }

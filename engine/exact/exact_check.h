@@ -144,8 +144,9 @@ class ExactCheck {
   boost::unordered_flat_map<std::pair<std::uintptr_t, const Name*>, LocalName> local_names_;
   // By their numbers.
   std::vector<KnownCopy> copies_;
-  // For a device block that no construct has named: what the caller of a routine calls it.
-  std::map<const Site*, Name> names_;
+  // For a device block that no construct has named: what the caller of a routine calls it. By the sites of
+  // that call and of the allocation.
+  std::map<std::pair<const Site*, const Site*>, Name> names_;
 };
 
 }  // namespace mapsan

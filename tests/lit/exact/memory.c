@@ -3,6 +3,7 @@
 // RUN: %exact past_section | %check=SECTION
 // RUN: %exact past_block | %check=BLOCK
 // RUN: %exact never_filled | %check=UNSET
+// RUN: %exact only_fetched | %check=FETCHED
 // RUN: %exact freed | %check=FREED
 // RUN: %exact member_pointer | %check=MEMBER
 // RUN: %exact stack_pointer | %check=STACK
@@ -10,7 +11,7 @@
 // RUN: %exact rectangle | %check=RECTANGLE
 // RUN: %exact only_if_followed | %check=FOLLOWED
 // RUN: %quiet only_if_followed rectangle past_section past_block never_filled freed member_pointer
-// RUN: %quiet stack_pointer device_address stand_in own_memory reserved_host many_threads
+// RUN: %quiet only_fetched stack_pointer device_address stand_in own_memory reserved_host many_threads
 #include <sys/mman.h>
 
 #include "scenario.h"
@@ -44,6 +45,16 @@ SCENARIO(never_filled) {
   omp_target_memcpy(host, sums, kSize, 0, 0, device, 0);
   omp_target_free(sums, 0);
   return host[5] != 5;
+}
+
+// No kernel names the block, and the optimiser may keep its pointer from the debug information.
+SCENARIO(only_fetched) {
+  int* sums = omp_target_alloc(kSize, 0);
+  int *host = ints(N), device = omp_get_initial_device();
+  if (!faulty) omp_target_memcpy(sums, host, kSize, 0, 0, 0, device);
+  omp_target_memcpy(host, sums, kSize / 2, 0, kSize / 2, device, 0);
+  return host[5] + 1 != 1;
+  // FETCHED: error: the host computes with a copy of {{.*}}sums{{.*}}, which a copy back has filled with unset device memory [uninitialized-read]
 }
 
 // Two columns of four rows are sent, and the third column is stale in any case.
