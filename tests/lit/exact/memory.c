@@ -3,7 +3,6 @@
 // RUN: %exact past_section | %check=SECTION
 // RUN: %exact past_block | %check=BLOCK
 // RUN: %exact never_filled | %check=UNSET
-// RUN: %exact only_fetched | %check=FETCHED
 // RUN: %exact freed | %check=FREED
 // RUN: %exact member_pointer | %check=MEMBER
 // RUN: %exact stack_pointer | %check=STACK
@@ -12,6 +11,8 @@
 // RUN: %exact only_if_followed | %check=FOLLOWED
 // RUN: %quiet only_if_followed rectangle past_section past_block never_filled freed member_pointer
 // RUN: %quiet only_fetched stack_pointer device_address stand_in own_memory reserved_host many_threads
+// RUN: %rebuild_c -O2 -g1 %s -o %t
+// RUN: %exact only_fetched | %check=FETCHED
 #include <sys/mman.h>
 
 #include "scenario.h"
@@ -47,10 +48,12 @@ SCENARIO(never_filled) {
   return host[5] != 5;
 }
 
-// No kernel names the block, and the optimiser may keep its pointer from the debug information.
+// No kernel names the block, and the debug information may lack its pointer.
 SCENARIO(only_fetched) {
   int* sums = omp_target_alloc(kSize, 0);
   int *host = ints(N), device = omp_get_initial_device();
+#pragma omp target map(tofrom : host[0 : N])
+  host[0] = 1;
   if (!faulty) omp_target_memcpy(sums, host, kSize, 0, 0, 0, device);
   omp_target_memcpy(host, sums, kSize / 2, 0, kSize / 2, device, 0);
   return host[5] + 1 != 1;
