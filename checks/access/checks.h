@@ -29,7 +29,7 @@ void check_unset_result(const Context& context, const Plan& plan, const Step& st
 
 // For `check_access`. `kernel` is null if it is not known which kernel has made the access.
 Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts);
-// The first wanted pointer in the device copies that the kernel can reach, with its place on the host.
+// The first wanted pointer in the device copies of these mappings, with its place on the host.
 std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
     const Context& context, const std::vector<Mapping*>& mappings,
     const std::function<bool(std::uintptr_t)>& wanted);
