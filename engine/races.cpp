@@ -60,12 +60,22 @@ bool uses_any(const Operation& operation, std::span<const HostRange> storage) {
       operation.uses, [&](const StorageUse& use) { return overlaps_any(use.range, storage); });
 }
 
+// If two constructs ran at once, their changes could not be told apart, and neither could be shown to race
+// with an earlier nowait construct.
+bool either_may_race(const Operation& running, const Task& task, std::span<const HostRange> storage,
+                     const Operations& operations) {
+  return std::ranges::any_of(operations.begun(), [&](const Operation& each) {
+    return each.is_nowait && uses_any(each, storage) &&
+           (order_of(each, running) != Order::safe || !has_finished(task.past, each.id));
+  });
+}
+
 bool comes_first(const Operation& other, const Operation& own, const Task& task,
-                 std::span<const HostRange> storage) {
+                 std::span<const HostRange> storage, const Operations& operations) {
   if (&other == &own || other.stage == Stage::finished || !other.order_is_known) return false;
   if (other.stage == Stage::running) {
-    return (own.is_nowait || other.is_nowait) && other.runs_on != std::this_thread::get_id() &&
-           uses_any(other, storage);
+    return other.runs_on != std::this_thread::get_id() && uses_any(other, storage) &&
+           (own.is_nowait || other.is_nowait || either_may_race(other, task, storage, operations));
   }
   const auto is_shared = [&](HostRange range) { return overlaps_any(range, storage); };
   return other.runs_by_itself && has_created(task.past, other.id) && other.id < own.id &&
@@ -79,7 +89,7 @@ void wait_for_turn(Dispatch& dispatch, const Construct& construct, const Operati
   const auto is_turn = [&] {
     const std::vector<HostRange> storage = storage_of(dispatch.model.shadow, construct);
     const auto is_ahead = [&](const Operation& other) {
-      return comes_first(other, own, *construct.task, storage);
+      return comes_first(other, own, *construct.task, storage, operations);
     };
     return std::ranges::none_of(operations.begun(), is_ahead) &&
            std::ranges::none_of(
