@@ -146,6 +146,7 @@ struct Mapped {
         base(mapping.base),
         device(mapping.device_number),
         item_number(mapping.item_number),
+        is_association(mapping.origin == Origin::association),
         swapped_with(mapping.history ? mapping.history->swapped_with : nullptr) {}
   Mapped(const Item& item, const Site* at, int on_device)
       : name(item.name),
@@ -171,6 +172,8 @@ struct Mapped {
   int device;
   int item_number;
   bool is_block = false;
+  // No clause has made such a mapping, so a fix cannot change one.
+  bool is_association = false;
   const Name* swapped_with = nullptr;
 };
 

@@ -198,7 +198,8 @@ class Wording {
       return fmt::format("fill it first, in a kernel or with {}",
                          in_language(mapped_.site, "omp_target_memcpy", "acc_memcpy_to_device"));
     }
-    if (facts_.skipped_to) return fmt::format("put {} before the kernel", update_device(mapped_));
+    if (facts_.skipped_to || mapped_.is_association)
+      return fmt::format("put {} before the kernel", update_device(mapped_));
     return in_language(mapped_.site ? mapped_.site : access_.kernel,
                        "write to in place of alloc, or tofrom in place of from, or update it; "
                        "alloc and from copy nothing to the device",
@@ -324,7 +325,8 @@ class Wording {
                              : ", which nothing had written on the device when it was copied back");
     if (first.transfer != mapped_.site)
       finding.related.push_back({"copied here", "it was copied back here", at(first.transfer)});
-    finding.fix = mapped_.is_block ? fix_for_unset() : copy_in_first(first.transfer);
+    finding.fix = mapped_.is_block || mapped_.is_association ? fix_for_unset()
+                                                             : copy_in_first(first.transfer);
     if (const std::optional<UnsetLoad>& load = context_.model.unset_load) {
       finding.related.push_back(
           {"loaded here",

@@ -1,6 +1,8 @@
 // Slices of a device block that are associated with arrays.
 // RUN: %rebuild_c -O2 %s -o %t
 // RUN: %exact past_slice | %check=SLICE
+// RUN: %exact never_sent | %check=UNSENT
+// RUN: %exact fetched_unset | %check=FETCHED
 // RUN: %exact reused_slice | %check=REUSED
 // RUN: %exact shorter_than_before | %check=SHORTER
 // RUN: %exact changed_in_between | %check=BETWEEN
@@ -8,6 +10,7 @@
 // RUN: %quiet past_slice rest_of_pool reused_slice shorter_than_before changed_in_between
 // RUN: %quiet fetched_later left_in_block filled_in_between pointer_in_variable pointer_in_block
 // RUN: %quiet pointer_in_table pointer_to_slice one_buffer wiped_in_between
+// RUN: %quiet never_sent fetched_unset
 #include "scenario.h"
 
 enum { N = 100, kSize = N * sizeof(int) };
@@ -36,6 +39,34 @@ SCENARIO(rest_of_pool) {
   omp_target_disassociate_ptr(slice, 0);
   omp_target_free(pool, 0);
   return 0;
+}
+
+SCENARIO(never_sent) {
+  int *pool = omp_target_alloc(kSize, 0), *slice = ints(N), sum = 0;
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target update to(slice[0 : N]) if (!faulty)
+#pragma omp target map(tofrom : sum)
+  for (int i = 0; i < N; i++) sum += slice[i];
+  // UNSENT: slices.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel computes with {{.*}} [uninitialized-read]
+  // UNSENT: fix: put target update to({{.*}}) before the kernel
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return sum != 0;
+}
+
+SCENARIO(fetched_unset) {
+  int *pool = omp_target_alloc(kSize, 0), *slice = ints(N);
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target update to(slice[0 : N]) if (!faulty)
+#pragma omp target
+  for (int i = 1; i < N; i++) slice[i] = i;
+#pragma omp target update from(slice[0 : N])
+  int sum = slice[0] + slice[1];
+  // FETCHED: slices.c:[[@LINE-1]]:{{[0-9]+}}: {{.*}}, which a copy back has filled with unset device memory
+  // FETCHED: fix: put target update to({{.*}}) before the kernel
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return sum != 1;
 }
 
 SCENARIO(reused_slice) {
