@@ -24,13 +24,13 @@ static void* fill_slowly(void* unused) {
 }
 
 SCENARIO(third_kernel) {
-  int* a = data = ints(N);
+  int *a = data = ints(N), *copy = ints(N);
   pthread_t thread;
 #pragma omp target enter data map(to : a[0 : N])
   if (faulty) pthread_create(&thread, NULL, fill_slowly, NULL);
-#pragma omp target map(a[0 : N]) nowait
+#pragma omp target map(a[0 : N]) map(from : copy[0 : N]) nowait
   // THIRD: :[[@LINE-1]]:{{.*}} warning: nothing waits for this nowait kernel, {{.*}} [missing-wait]
-  for (int k = 0; k < N; k++) a[k] = 2;
+  for (int k = 0; k < N; k++) copy[k] = a[k];
 #pragma omp taskwait
   if (!faulty) pthread_create(&thread, NULL, fill_slowly, NULL);
   may_begin = 1;
