@@ -212,7 +212,7 @@ MAPSAN_CAP(kMostHeldUp, int, 3, number,
 
 MAPSAN_CAP_GROUP("The exact check")
 
-MAPSAN_CAP(kMostCauses, std::uint16_t, 65535, number,
+MAPSAN_CAP(kMostCauses, std::uint16_t, 65534, number,
            "The distinct stores, and the distinct copies of stale or unset data, that are told apart",
            "Each stale word keeps the number of its cause, in two bytes.",
            "A finding names no store, a copy counts as a use, and the summary says so.")

@@ -1,4 +1,6 @@
+#include <bit>
 #include <cstring>
+#include <utility>
 
 #include "shadow/words.h"
 
@@ -19,6 +21,20 @@ AnyRange WordAccesses::home_of(AnyRange part, bool on_device) {
   return pair && pair->is_exchanged ? pair->other_side(part, on_device) : part;
 }
 
+void WordAccesses::note_cause(AnyRange bytes, AnyAddress home, WordState state, Cause cause) {
+  for (const std::size_t edge : {std::size_t{0}, bytes.size}) {
+    const std::size_t in_word = (bytes.begin + edge).value() % WordStates::kWord;
+    if (in_word == 0 || states_.cause(home + edge, state) == cause) continue;
+    states_.for_each_run({bytes.begin + edge - in_word, WordStates::kWord},
+                         [&](AnyRange run, WordState other) {
+                           if (other.load_matters() && other.value() != Value::unset &&
+                               other.is_copy() == state.is_copy() && !bytes.contains(run))
+                             states_.split_cause(home + edge, state);
+                         });
+  }
+  states_.set_cause({home, bytes.size}, state, cause);
+}
+
 void WordAccesses::make_stale(AnyRange run, AnyAddress home, Cause cause) {
   states_.for_each_run(run, [&](AnyRange part, WordState state) {
     if (state.is_stale()) return;
@@ -27,7 +43,7 @@ void WordAccesses::make_stale(AnyRange run, AnyAddress home, Cause cause) {
     const bool was_newer = state == on_device(Value::current);
     const WordState stale = state.with(was_newer ? Value::superseded : Value::stale);
     states_.keep_values(notes, values_at(part.begin));
-    states_.set_cause(notes, stale, cause);
+    note_cause(part, notes.begin, stale, cause);
     states_.set(part, stale);
   });
 }
@@ -108,8 +124,13 @@ std::optional<BadBytes> WordAccesses::first_bad(AnyRange run, WordState state) {
       if (!excuse(here)) store(piece, state, 0);
     } else if (const auto harmless = still_so ? harmless_bytes(piece, state) : std::nullopt) {
       here.harmless = *harmless;
-      if (bad && (bad->pair != here.pair || bad->cause != here.cause)) break;
-      bad ? static_cast<void>(bad->range.size += piece.size) : static_cast<void>(bad = here);
+      if (state.value() != Value::unset)
+        here.range.size = states_.with_same_cause({home, piece.size}, state);
+      rest = after(here.range, run);
+      const bool is_bad = std::cmp_less(std::countr_one(here.harmless), here.range.size);
+      if (bad && (!is_bad || bad->pair != here.pair || bad->cause != here.cause)) break;
+      if (bad) bad->range.size += here.range.size;
+      if (!bad && is_bad) bad = here;
       continue;
     }
     if (bad) break;
@@ -191,7 +212,7 @@ void WordAccesses::carry(AnyRange range, WordState copy, Cause first_copy, const
                          unsigned harmless) {
   const AnyRange home = home_of(range, copy.on_device());
   states_.keep_values(home, values);
-  states_.set_cause(home, copy, first_copy);
+  note_cause(range, home.begin, copy, first_copy);
   if (copy.value() == Value::copy_of_stale) states_.set_harmless(home, harmless);
   states_.set(range, copy);
 }

@@ -25,6 +25,8 @@ std::size_t leading_equal_states(const WordState* states, std::size_t count) {
   return equal;
 }
 
+std::size_t kind_of_cause(WordState state) { return state.is_copy() ? 1 : 0; }
+
 }  // namespace
 
 WordStates::WordStates(Reserve reserve, WordState* in_one_array)
@@ -157,15 +159,45 @@ bool WordStates::has_kept_values(AnyRange range, const std::byte* values) const 
 
 void WordStates::set_cause(AnyRange range, WordState state, Cause cause) {
   for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
-    auto& causes = chunk.causes[state.is_copy() ? 1 : 0];
-    for (std::size_t word = offset / kWord; word * kWord < offset + part.size; ++word)
-      causes[word] = cause;
+    const std::size_t kind = kind_of_cause(state);
+    for (const std::size_t end = offset + part.size; offset < end;) {
+      const std::size_t count = std::min(end - offset, kWord - (offset % kWord));
+      Cause& of_word = chunk.causes[kind][offset / kWord];
+      if (count < kWord && of_word == kSplitCause) {
+        std::fill_n(&chunk.causes_of_bytes[kind][offset], count, cause);
+      } else {
+        of_word = cause;
+      }
+      offset += count;
+    }
   });
+}
+
+void WordStates::split_cause(AnyAddress in_word, WordState state) {
+  Chunk& chunk = chunk_of(in_word);
+  const std::size_t word = in_word.value() % kChunk / kWord;
+  const std::scoped_lock held(parts_lock_);
+  Cause& of_word = chunk.causes[kind_of_cause(state)][word];
+  const Cause old = of_word;
+  if (old == kSplitCause) return;
+  std::fill_n(&chunk.causes_of_bytes[kind_of_cause(state)][word * kWord], kWord, old);
+  std::atomic_thread_fence(std::memory_order_release);
+  of_word = kSplitCause;
 }
 
 Cause WordStates::cause(AnyAddress byte, WordState state) const {
   const Chunk* chunk = find(byte);
-  return chunk ? chunk->causes[state.is_copy() ? 1 : 0][byte.value() % kChunk / kWord] : 0;
+  if (!chunk) return 0;
+  const std::size_t offset = byte.value() % kChunk;
+  const Cause of_word = chunk->causes[kind_of_cause(state)][offset / kWord];
+  return of_word == kSplitCause ? chunk->causes_of_bytes[kind_of_cause(state)][offset] : of_word;
+}
+
+std::size_t WordStates::with_same_cause(AnyRange range, WordState state) const {
+  const Cause first = cause(range.begin, state);
+  std::size_t count = 1;
+  while (count < range.size && cause(range.begin + count, state) == first) ++count;
+  return count;
 }
 
 void WordStates::set_harmless(AnyRange range, unsigned bytes) {
@@ -193,6 +225,8 @@ void WordStates::for_each_table(AnyRange range, void (*visit)(AnyRange table)) {
     visit({AnyAddress(&chunk.harmless[offset / kWord]), words});
     for (auto& causes : chunk.causes)
       visit({AnyAddress(&causes[offset / kWord]), words * sizeof(Cause)});
+    for (auto& causes : chunk.causes_of_bytes)
+      visit({AnyAddress(&causes[offset]), part.size * sizeof(Cause)});
   });
 }
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <span>
 
+#include "shadow/caps.h"
 #include "shadow/spin_lock.h"
 #include "shadow/word_state.h"
 
@@ -75,9 +76,13 @@ class WordStates {
   // Notes the values that the bytes have now, or are about to get.
   void keep_values(AnyRange range, const std::byte* values);
   [[nodiscard]] bool has_kept_values(AnyRange range, const std::byte* values) const;
-  // A copy and a stale byte may share a word, so each has a cause of its own.
+  // A word has one cause for its copied bytes, and one for the others.
   void set_cause(AnyRange range, WordState state, Cause cause);
+  // Gives each byte of the word a cause of its own, until the whole word gets one again.
+  void split_cause(AnyAddress in_word, WordState state);
   [[nodiscard]] Cause cause(AnyAddress byte, WordState state) const;
+  // The number of bytes at the beginning of a range that have the same cause.
+  [[nodiscard]] std::size_t with_same_cause(AnyRange range, WordState state) const;
   // Notes which bytes happen to have the value that they should have. There is no other side to compare
   // a dropped word or a copy with. Each bit is for one byte, and there are at most 16.
   void set_harmless(AnyRange range, unsigned bytes);
@@ -95,6 +100,8 @@ class WordStates {
   static constexpr std::size_t kChunk = std::size_t{1} << 24;
   static constexpr std::size_t kPage = 4096;
   static constexpr WordState kMixed = on_host(Value::mixed);
+  static constexpr Cause kSplitCause = UINT16_MAX;
+  static_assert(caps::kMostCauses < kSplitCause);
 
   // For kChunk bytes of the process. Only the pages of it that are written take memory.
   struct Chunk {
@@ -104,6 +111,7 @@ class WordStates {
     // Whether a page of the process may have any state but the first.
     std::array<bool, kChunk / kPage> is_used;
     std::array<std::array<Cause, kChunk / kWord>, 2> causes;
+    std::array<std::array<Cause, kChunk>, 2> causes_of_bytes;
     std::array<std::byte, kChunk> values;
   };
 

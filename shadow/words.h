@@ -27,7 +27,7 @@ struct Store {
   const char* routine = nullptr;
 };
 
-// Bytes that a load must not use.
+// Bytes that a load must not use, for one and the same cause.
 struct BadBytes {
   AnyRange range;
   WordState state;
@@ -132,6 +132,8 @@ class WordAccesses {
 
  private:
   AnyRange home_of(AnyRange part, bool on_device);
+  // Before `bytes` get the state. Other bytes of their words keep the causes that they need.
+  void note_cause(AnyRange bytes, AnyAddress home, WordState state, Cause cause);
   // The bytes of `within` around these that have the same state, with no others between.
   [[nodiscard]] AnyRange stretch_of(const BadBytes& bad, AnyRange within) const;
   // The bits of the bytes that have the right value, or nothing if all have.

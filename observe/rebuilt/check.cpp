@@ -198,6 +198,7 @@ void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, To
         (token.first_copy != 0 && state.is_unset() && !words_.is_of_unset(token.first_copy)))
       continue;
     if (!state.is_unset() && words_.is_of_unset(token.first_copy)) token.harmless = UINT16_MAX;
+    has_several_causes_ |= token.first_copy != 0 && token.first_copy != seen.first_copy;
     token.first_copy = seen.first_copy;
     token.harmless &=
         ~((~bad->harmless & ((1U << bad->range.size) - 1)) << (bad->range.begin - range.begin));
@@ -232,16 +233,22 @@ void Check::copy_between(AnyAddress to, bool to_device, AnyRange from, bool from
   const auto target_of = [&](AnyRange piece) {
     return AnyRange{to + (piece.begin - from.begin), piece.size};
   };
+  const auto store_copy = [&](AnyRange piece, std::uint32_t token) {
+    check(target_of(piece), kStore | side(to_device));
+    if (token != 0) carry_to(target_of(piece), std::bit_cast<Token>(token), values_at(piece.begin));
+  };
   constexpr std::size_t kBlock = 16384;
   for_each_piece(from, kBlock, [&](AnyRange block) {
     bool has_bad_bytes = false;
     words_.states.for_each_run(
         block, [&](AnyRange /*run*/, WordState state) { has_bad_bytes |= state.load_matters(); });
     for_each_piece(block, has_bad_bytes ? kLongestScalar : kBlock, [&](AnyRange piece) {
+      has_several_causes_ = false;
       const std::uint32_t token = check(piece, kCopy | side(from_device));
-      check(target_of(piece), kStore | side(to_device));
-      if (token != 0)
-        carry_to(target_of(piece), std::bit_cast<Token>(token), values_at(piece.begin));
+      if (!has_several_causes_) return store_copy(piece, token);
+      for_each_piece(piece, 1, [&](AnyRange byte) {
+        store_copy(byte, check(byte, kCopy | side(from_device)));
+      });
     });
   });
 }
