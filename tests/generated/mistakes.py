@@ -199,12 +199,19 @@ def with_mistake(original, random):
     return None
 
 
-def generate(seed):
-    random = Random(seed)
+def attempt(seed, random):
+    """Returns a case, or None if a checker might warn of the program that was drawn."""
     program = Generator(seed, random).program()
     for _ in range(ATTEMPTS if random.random() < 0.62 else 0):
         if case := with_mistake(program, random):
             return case
     verdict = Oracle(program).verdict()
-    assert verdict.kind == "correct", f"the generator's program for seed {seed} is {verdict.kind}"
-    return Case(program, verdict)
+    assert verdict.kind != "faulty", f"the generator's program for seed {seed} is faulty"
+    return Case(program, verdict) if verdict.kind == "correct" else None
+
+
+def generate(seed):
+    random = Random(seed)
+    while not (case := attempt(seed, random)):
+        pass
+    return case
