@@ -1,5 +1,7 @@
 #include <bit>
 #include <cstring>
+#include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "shadow/words.h"
@@ -21,30 +23,42 @@ AnyRange WordAccesses::home_of(AnyRange part, bool on_device) {
   return pair && pair->is_exchanged ? pair->other_side(part, on_device) : part;
 }
 
-void WordAccesses::note_cause(AnyRange bytes, AnyAddress home, WordState state, Cause cause) {
-  for (const std::size_t edge : {std::size_t{0}, bytes.size}) {
-    const std::size_t in_word = (bytes.begin + edge).value() % WordStates::kWord;
-    if (in_word == 0 || states_.cause(home + edge, state) == cause) continue;
-    states_.for_each_run({bytes.begin + edge - in_word, WordStates::kWord},
-                         [&](AnyRange run, WordState other) {
-                           if (other.load_matters() && other.value() != Value::unset &&
-                               other.is_copy() == state.is_copy() && !bytes.contains(run))
-                             states_.split_cause(home + edge, state);
-                         });
+void WordAccesses::keep_causes_of_neighbours(AnyAddress edge, AnyRange bytes, AnyAddress home,
+                                             WordState state, Cause cause) {
+  const AnyRange word{edge - (edge.value() % WordStates::kWord), WordStates::kWord};
+  const Cause old = states_.cause(home, state);
+  if (word.begin == edge || old == cause) return;
+  // The states of another variable in the word may have changed places with those of its copy.
+  bool is_needed = !pair_at(bytes.begin, state.on_device()).range.contains(word);
+  states_.for_each_run(word, [&](AnyRange run, WordState other) {
+    const bool has_cause = other.load_matters() && other.value() != Value::unset;
+    is_needed |= !bytes.contains(run) && other.is_copy() == state.is_copy() &&
+                 (has_cause || (old != 0 && (other == state || other.value() == Value::unset)));
+  });
+  if (is_needed) states_.split_cause(home, state);
+}
+
+void WordAccesses::set_with_cause(AnyRange bytes, AnyAddress home, WordState state, Cause cause) {
+  std::unique_lock held(words_.neighbours_lock, std::defer_lock);
+  if ((bytes.begin.value() | bytes.size) % WordStates::kWord != 0) {
+    held.lock();
+    keep_causes_of_neighbours(bytes.begin, bytes, home, state, cause);
+    keep_causes_of_neighbours(bytes.end(), bytes, home + bytes.size, state, cause);
   }
   states_.set_cause({home, bytes.size}, state, cause);
+  // Unset bytes only get a cause, and a kernel may be writing them now.
+  if (state.value() != Value::unset) states_.set(bytes, state);
 }
 
 void WordAccesses::make_stale(AnyRange run, AnyAddress home, Cause cause) {
   states_.for_each_run(run, [&](AnyRange part, WordState state) {
     if (state.is_stale()) return;
     const AnyRange notes{home + (part.begin - run.begin), part.size};
-    if (state.value() == Value::unset) return states_.set_cause(notes, state, cause);
+    if (state.value() == Value::unset) return set_with_cause(part, notes.begin, state, cause);
     const bool was_newer = state == on_device(Value::current);
-    const WordState stale = state.with(was_newer ? Value::superseded : Value::stale);
     states_.keep_values(notes, values_at(part.begin));
-    note_cause(part, notes.begin, stale, cause);
-    states_.set(part, stale);
+    set_with_cause(part, notes.begin, state.with(was_newer ? Value::superseded : Value::stale),
+                   cause);
   });
 }
 
@@ -63,7 +77,8 @@ void WordAccesses::store(AnyRange run, WordState state, Cause cause) {
         pair.has_run_since_host_store = false;
     });
     // A declare-target variable's device copy is found only at the first construct.
-    if (!found.pair && state == on_host(Value::equal)) states_.set_cause(part, state, cause);
+    if (!found.pair && state == on_host(Value::equal))
+      set_with_cause(part, part.begin, state, cause);
     rest = after(part, rest);
   }
   states_.set(run, state.with(Value::current));
@@ -87,13 +102,18 @@ std::optional<unsigned> WordAccesses::harmless_bytes(AnyRange piece, WordState s
     });
     const AnyRange other = newer ? newer->other_side(piece, side) : piece;
     harmless = same_bytes(piece, other.begin);
-    // The newer value may itself be wrong.
-    if (states_.at(other.begin).value() == Value::copy_of_stale) {
-      for (std::size_t index = 0; index < piece.size; ++index)
-        harmless &= ~(unsigned{!states_.is_harmless(home_of(other, !side).begin + index)} << index);
-    }
+    bool is_current = true;
+    states_.for_each_run(other, [&](AnyRange run, WordState of_run) {
+      is_current &= of_run.value() == Value::current;
+      // The newer value may itself be wrong.
+      if (of_run.value() != Value::copy_of_stale) return;
+      const AnyAddress home = home_of(run, !side).begin;
+      for (std::size_t index = 0; index < run.size; ++index)
+        harmless &=
+            ~(unsigned{!states_.is_harmless(home + index)} << (run.begin + index - other.begin));
+    });
     // From now on loads are quick again.
-    if (harmless == all && states_.at(other.begin).value() == Value::current) {
+    if (harmless == all && is_current) {
       states_.set(other, WordState(Value::equal, !side));
       states_.set(piece, state.with(Value::equal));
     }
@@ -136,6 +156,48 @@ std::optional<BadBytes> WordAccesses::first_bad(AnyRange run, WordState state) {
     if (bad) break;
   }
   return bad;
+}
+
+AnyRange WordAccesses::with_one_reason(AnyRange range) {
+  const auto reason_at = [&](WordStates::Run& run) -> std::tuple<WordState, Cause, CopyPair*> {
+    if (!run.state.load_matters()) return {};
+    const CopyPairs::Found found = pair_at(run.range.begin, run.state.on_device());
+    run.range = run.range.intersection(found.range);
+    if (run.state.value() == Value::unset) return {run.state, 0, found.pair};
+    const AnyRange home = home_of(run.range, run.state.on_device());
+    run.range.size = states_.with_same_cause(home, run.state);
+    return {run.state, states_.cause(home.begin, run.state), found.pair};
+  };
+  WordStates::Run run = states_.first_run(range);
+  const auto first = reason_at(run);
+  while (run.range.end() < range.end()) {
+    run = states_.first_run(after(run.range, range));
+    if (reason_at(run) != first) return AnyRange::between(range.begin, run.range.begin);
+  }
+  return range;
+}
+
+void WordAccesses::keep_hosts_pointers(AnyRange range) {
+  const auto pointer_in = [](AnyRange place) {
+    AnyAddress value;
+    std::memcpy(static_cast<void*>(&value), place.begin.pointer(), sizeof value);
+    return value;
+  };
+  states_.for_each_run(range, [&](AnyRange run, WordState state) {
+    for (AnyRange rest = state == on_host(Value::stale) ? run : AnyRange(); !rest.empty();) {
+      const AnyRange place = first_piece(rest, sizeof(void*));
+      rest = after(place, rest);
+      const CopyPairs::Found found = pair_at(place.begin, false);
+      if (place.size < sizeof(void*) || !found.pair || !found.range.contains(place)) continue;
+      const AnyRange copy = found.pair->other_side(place, false);
+      const AnyAddress own = pointer_in(place);
+      if ((own && !looks_like_address(HostAddress(own.value()))) ||
+          !words_.is_device_address(pointer_in(copy)) || words_.is_device_address(own))
+        continue;
+      states_.set(place, WordState());
+      states_.set(copy, on_device(Value::current));
+    }
+  });
 }
 
 AnyRange WordAccesses::stretch_of(const BadBytes& bad, AnyRange within) const {
@@ -193,18 +255,33 @@ bool WordAccesses::excuse(const BadBytes& bad) {
   return true;
 }
 
-bool WordAccesses::put_back(AnyRange range, Cause first_copy, const std::byte* values) {
+bool WordAccesses::put_back(AnyRange range, Cause first_copy, const std::byte* values,
+                            unsigned harmless) {
   const CopyPairs::Found found = pair_at(range.begin, false);
   if (!found.pair || found.pair->is_exchanged || !found.range.contains(range)) return false;
   const AnyRange other = found.pair->other_side(range, false);
-  const WordStates::Run run = states_.first_run(other);
-  if (run.range != other || run.state != on_device(Value::superseded) ||
-      !states_.has_kept_values(range, values) ||
-      !words_.is_copy_from(first_copy, *found.pair,
-                           states_.cause(range.begin, on_host(Value::stale))))
-    return false;
-  states_.set(other, on_device(Value::current));
-  states_.set(range, on_host(Value::stale));
+  const WordState superseded = on_device(Value::superseded);
+  bool are_old_values = true;
+  bool is_from_here = false;
+  states_.for_each_run(other, [&](AnyRange run, WordState state) {
+    const std::size_t offset = run.begin - other.begin;
+    const AnyRange own{range.begin + offset, run.size};
+    if (state != superseded) {
+      are_old_values &= std::cmp_greater_equal(std::countr_one(harmless >> offset), run.size);
+      return;
+    }
+    are_old_values &= states_.has_kept_values(own, values + offset);
+    for (std::size_t index = 0; index < own.size && !is_from_here; ++index) {
+      is_from_here = words_.is_copy_from(first_copy, *found.pair,
+                                         states_.cause(own.begin + index, on_host(Value::stale)));
+    }
+  });
+  if (!are_old_values || !is_from_here) return false;
+  states_.for_each_run(other, [&](AnyRange run, WordState state) {
+    if (state != superseded) return;
+    states_.set(run, on_device(Value::current));
+    states_.set(found.pair->other_side(run, true), on_host(Value::stale));
+  });
   return true;
 }
 
@@ -212,9 +289,8 @@ void WordAccesses::carry(AnyRange range, WordState copy, Cause first_copy, const
                          unsigned harmless) {
   const AnyRange home = home_of(range, copy.on_device());
   states_.keep_values(home, values);
-  note_cause(range, home.begin, copy, first_copy);
   if (copy.value() == Value::copy_of_stale) states_.set_harmless(home, harmless);
-  states_.set(range, copy);
+  set_with_cause(range, home.begin, copy, first_copy);
 }
 
 }  // namespace mapsan

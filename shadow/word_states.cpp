@@ -176,7 +176,6 @@ void WordStates::set_cause(AnyRange range, WordState state, Cause cause) {
 void WordStates::split_cause(AnyAddress in_word, WordState state) {
   Chunk& chunk = chunk_of(in_word);
   const std::size_t word = in_word.value() % kChunk / kWord;
-  const std::scoped_lock held(parts_lock_);
   Cause& of_word = chunk.causes[kind_of_cause(state)][word];
   const Cause old = of_word;
   if (old == kSplitCause) return;

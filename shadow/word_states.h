@@ -78,7 +78,8 @@ class WordStates {
   [[nodiscard]] bool has_kept_values(AnyRange range, const std::byte* values) const;
   // A word has one cause for its copied bytes, and one for the others.
   void set_cause(AnyRange range, WordState state, Cause cause);
-  // Gives each byte of the word a cause of its own, until the whole word gets one again.
+  // Gives each byte of the word a cause of its own, until the whole word gets one again. No other thread may
+  // set a cause in that word meanwhile.
   void split_cause(AnyAddress in_word, WordState state);
   [[nodiscard]] Cause cause(AnyAddress byte, WordState state) const;
   // The number of bytes at the beginning of a range that have the same cause.

@@ -173,6 +173,7 @@ AnyRange WordTransfers::to_host(AnyRange range, Cause transfer) {
 }
 
 AnyRange WordTransfers::newer_on_device(AnyRange range) {
+  accesses_.keep_hosts_pointers(range);
   AnyRange span;
   for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
     if (!host.is_stale() || !is_newer(device)) return;
@@ -185,6 +186,7 @@ AnyRange WordTransfers::newer_on_device(AnyRange range) {
 AnyRange WordTransfers::unmap(bool block_stays) {
   AnyRange lost;
   const bool is_last = words_.pairs.overlapping(pair_.range(false), false).size() == 1;
+  accesses_.keep_hosts_pointers(pair_.range(false));
   for_each_run(pair_.range(false), [&](AnyRange run, WordState host, WordState device) {
     if (host.is_stale() && (is_last || is_newer(device))) widen(lost, drop(run));
     if (device.is_unset() || device.is_copy()) return;

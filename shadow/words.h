@@ -74,7 +74,14 @@ struct Words {
            key[2] == pair.item;
   }
 
+  // It may be that of a block which has been freed since.
+  [[nodiscard]] bool is_device_address(AnyAddress address) const {
+    return AnyRange{first_device_address, device_addresses_used}.contains(address) ||
+           states.at(address).on_device();
+  }
+
   void after_fork_in_child() {
+    neighbours_lock.unlock();
     states.after_fork_in_child();
     pairs.after_fork_in_child();
     stores.after_fork_in_child();
@@ -86,6 +93,11 @@ struct Words {
   Causes& stores;
   // The accesses and transfers that have copied a word which must not be used.
   Causes& first_copies;
+  // Held while a part of a word gets a state with a cause.
+  SpinLock neighbours_lock;
+  // Device blocks get their addresses from here upwards.
+  AnyAddress first_device_address;
+  std::atomic<std::size_t> device_addresses_used = 0;
   // The heap block that has an address in it, or an empty range. Safe in a signal handler.
   AnyRange (*block_holding)(AnyAddress address) = [](AnyAddress) { return AnyRange(); };
 };
@@ -103,12 +115,17 @@ class WordAccesses {
   // Before a load. It passes over bytes whose two sides hold the same value, and over those that something
   // unseen has written, and takes note of both.
   std::optional<BadBytes> first_bad(AnyRange run, WordState state);
+  // The beginning of any range, as far as it is all fine or all bad for the same reason. It changes nothing.
+  AnyRange with_one_reason(AnyRange range);
+  // A kernel that stores a device address in a pointer attaches it by hand, and the host's own value stays
+  // right. This makes such pointers in any range of the host's current again.
+  void keep_hosts_pointers(AnyRange range);
   // A library that has written the same array next to the bytes may have written them too, with the values
   // that they had. Returns whether that is so, and then no longer holds them to be bad.
   bool excuse(const BadBytes& bad);
   // After `store`, for stale host bytes that get their own old `values` back from a copy, as an array section
   // does after a call. Returns whether that is so, and then makes the device's values the newer ones again.
-  bool put_back(AnyRange range, Cause first_copy, const std::byte* values);
+  bool put_back(AnyRange range, Cause first_copy, const std::byte* values, unsigned harmless);
   // After `store`, for bytes that get `values` from bad ones.
   void carry(AnyRange range, WordState copy, Cause first_copy, const std::byte* values,
              unsigned harmless);
@@ -132,8 +149,11 @@ class WordAccesses {
 
  private:
   AnyRange home_of(AnyRange part, bool on_device);
-  // Before `bytes` get the state. Other bytes of their words keep the causes that they need.
-  void note_cause(AnyRange bytes, AnyAddress home, WordState state, Cause cause);
+  // Other bytes of the same words keep the causes that they need.
+  void set_with_cause(AnyRange bytes, AnyAddress home, WordState state, Cause cause);
+  // For the word in which `bytes` begin or end. `home` is that of the edge.
+  void keep_causes_of_neighbours(AnyAddress edge, AnyRange bytes, AnyAddress home, WordState state,
+                                 Cause cause);
   // The bytes of `within` around these that have the same state, with no others between.
   [[nodiscard]] AnyRange stretch_of(const BadBytes& bad, AnyRange within) const;
   // The bits of the bytes that have the right value, or nothing if all have.

@@ -2,7 +2,6 @@
 #include <unwind.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "checks/access/checks.h"
 #include "engine/dispatch.h"
@@ -58,15 +57,6 @@ const Mapping* mapping_in_block(const Model& model, DeviceRange block, DeviceAdd
       return found;
   }
   return nullptr;
-}
-
-// A kernel has stored a device address in a pointer, of which the host keeps its own value.
-bool is_attached_by_kernel(const Model& model, const CopyPair& pair, AnyRange host) {
-  DeviceAddress value;
-  if (host.size != sizeof value || !pair.range(false).contains(host)) return false;
-  std::memcpy(static_cast<void*>(&value), pair.other_side(host, false).begin.pointer(),
-              sizeof value);
-  return model.copy_holding(value) || model.allocations.holding(value);
 }
 
 // On a machine without a GPU, a function of the program's often stands in for a library that takes device
@@ -130,12 +120,7 @@ void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFa
       each.is_reported = true;
     }
   } else if (access.state.is_stale() && mapping) {
-    CopyPair* pair = pair_of(*mapping);
-    if (pair && is_attached_by_kernel(model, *pair, access.bytes)) {
-      transfers(*pair).leave_alone(access.bytes);
-      facts.place = Place::own;
-      return;
-    }
+    const CopyPair* pair = pair_of(*mapping);
     const bool explains = mapping->history && pair && !pair->has_stored[1];
     facts.missing = {.writer = mapping->last_user,
                      .skip = explains ? mapping->history->skipped_from : std::nullopt};

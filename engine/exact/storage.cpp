@@ -132,6 +132,7 @@ void ExactCheck::buffer_passed(Dispatch& dispatch, const Buffer& buffer) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is a string literal.
   const Store store{.pc = buffer.pc, .routine = buffer.routine.data()};
   for (const HostRange range : buffer.ranges) {
+    accesses.keep_hosts_pointers(any_side(range));
     words().states.for_each_run(any_side(range), [&](AnyRange run, WordState state) {
       if (buffer.use != Buffer::Use::received) return read(any_side(range), run, state);
       if (state.store_matters()) accesses.store(run, state, words().number_of(store));

@@ -103,6 +103,8 @@ Access Check::describe(AnyRange range, unsigned how, AnyRange bytes, WordState s
 
 std::uint32_t Check::check(AnyRange range, unsigned how) {
   if (is_kernels(how)) note_use(range, how);
+  if (!is_kernels(how) && !is(kStore, how) && range.size >= sizeof(void*))
+    accesses_.keep_hosts_pointers(range);
   Token token{0, UINT16_MAX};
   words_.states.for_each_run(range, [&](AnyRange run, WordState state) {
     if (state.on_device() != is_kernels(how)) {
@@ -198,7 +200,6 @@ void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, To
         (token.first_copy != 0 && state.is_unset() && !words_.is_of_unset(token.first_copy)))
       continue;
     if (!state.is_unset() && words_.is_of_unset(token.first_copy)) token.harmless = UINT16_MAX;
-    has_several_causes_ |= token.first_copy != 0 && token.first_copy != seen.first_copy;
     token.first_copy = seen.first_copy;
     token.harmless &=
         ~((~bad->harmless & ((1U << bad->range.size) - 1)) << (bad->range.begin - range.begin));
@@ -208,7 +209,8 @@ void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, To
 void Check::carry_to(AnyRange range, Token token, const std::byte* values) {
   const WordState found = words_.states.at(range.begin);
   if (!words_.is_of_unset(token.first_copy)) {
-    if (!found.on_device() && accesses_.put_back(range, token.first_copy, values)) return;
+    if (!found.on_device() && accesses_.put_back(range, token.first_copy, values, token.harmless))
+      return;
     return accesses_.carry(range, found.with(Value::copy_of_stale), token.first_copy, values,
                            token.harmless);
   }
@@ -230,26 +232,27 @@ void Check::copy_between(AnyAddress to, bool to_device, AnyRange from, bool from
       visit(range.intersection({range.begin + offset, unit}));
     }
   };
-  const auto target_of = [&](AnyRange piece) {
-    return AnyRange{to + (piece.begin - from.begin), piece.size};
+  const auto copy_part = [&](AnyRange part) {
+    const AnyRange target{to + (part.begin - from.begin), part.size};
+    const std::uint32_t token = check(part, kCopy | side(from_device));
+    check(target, kStore | side(to_device));
+    if (token != 0) carry_to(target, std::bit_cast<Token>(token), values_at(part.begin));
   };
-  const auto store_copy = [&](AnyRange piece, std::uint32_t token) {
-    check(target_of(piece), kStore | side(to_device));
-    if (token != 0) carry_to(target_of(piece), std::bit_cast<Token>(token), values_at(piece.begin));
+  // A token has room for one reason.
+  const auto copy_by_reasons = [&](AnyRange piece) {
+    std::array<AnyRange, kLongestScalar> parts;
+    std::size_t count = 0;
+    for (AnyRange rest = piece; !rest.empty(); rest = after(parts[count++], rest))
+      parts[count] = accesses_.with_one_reason(rest);
+    for (std::size_t index = 0; index < count; ++index)
+      copy_part(parts[from.contains(to) ? count - 1 - index : index]);
   };
   constexpr std::size_t kBlock = 16384;
   for_each_piece(from, kBlock, [&](AnyRange block) {
     bool has_bad_bytes = false;
     words_.states.for_each_run(
         block, [&](AnyRange /*run*/, WordState state) { has_bad_bytes |= state.load_matters(); });
-    for_each_piece(block, has_bad_bytes ? kLongestScalar : kBlock, [&](AnyRange piece) {
-      has_several_causes_ = false;
-      const std::uint32_t token = check(piece, kCopy | side(from_device));
-      if (!has_several_causes_) return store_copy(piece, token);
-      for_each_piece(piece, 1, [&](AnyRange byte) {
-        store_copy(byte, check(byte, kCopy | side(from_device)));
-      });
-    });
+    has_bad_bytes ? for_each_piece(block, kLongestScalar, copy_by_reasons) : copy_part(block);
   });
 }
 

@@ -45,8 +45,6 @@ class Check {
   Words& words_;
   std::uintptr_t pc_;
   WordAccesses accesses_;
-  // A load has met more causes than its token can hold.
-  bool has_several_causes_ = false;
 };
 
 }  // namespace mapsan::rebuilt

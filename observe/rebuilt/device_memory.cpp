@@ -45,17 +45,18 @@ void free_for_cpu_device(void* block) {
 }  // namespace
 
 DeviceMemory::DeviceMemory(Words& words)
-    : words_(words),
-      all_{AnyAddress(reserve(caps::kDeviceAddresses)), caps::kDeviceAddresses},
-      next_(all_.begin) {}
+    : words_(words), all_{AnyAddress(reserve(caps::kDeviceAddresses)), caps::kDeviceAddresses} {
+  words.first_device_address = all_.begin;
+}
 
 std::optional<AnyRange> DeviceMemory::take_slot(std::size_t size) {
   Freed& freed = freed_.at(std::countr_zero(size));
-  const AnyAddress fresh = next_ + (-next_.value() % std::min(size, kPageSize));
+  const AnyAddress next = all_.begin + words_.device_addresses_used;
+  const AnyAddress fresh = next + (-next.value() % std::min(size, kPageSize));
   const bool has_room = size <= all_.end() - fresh;
   if (has_room && freed.slots.size() < caps::kFreedSlots &&
       (freed.slots.size() < 2 || freed.bytes < caps::kFreedSlotBytes)) {
-    next_ = fresh + size;
+    words_.device_addresses_used = fresh + size - all_.begin;
     return AnyRange{fresh, size};
   }
   if (freed.slots.empty()) return {};

@@ -53,7 +53,6 @@ class DeviceMemory {
 
   Words& words_;
   AnyRange all_;
-  AnyAddress next_;
   std::size_t blocks_made_ = 0;
   absl::btree_map<AnyAddress, Slot> slots_;
   std::array<Freed, 64> freed_;
