@@ -95,6 +95,17 @@ void add_call(gcall* call, std::vector<Access>& accesses) {
     accesses.push_back({call, place_of(gimple_call_lhs(call)), kStore});
 }
 
+// A local struct that gets a copy is checked too, so that only the members that are used count as read.
+void check_local_copies(function* body) {
+  for_each_statement(body, [](gimple* statement) {
+    if (!gimple_assign_single_p(statement) || !is_checked(gimple_assign_rhs1(statement))) return;
+    tree base = get_base_address(gimple_assign_lhs(statement));
+    if (base && VAR_P(base) && !DECL_ARTIFICIAL(base) && !DECL_HARD_REGISTER(base) &&
+        AGGREGATE_TYPE_P(TREE_TYPE(base)))
+      mark_addressable(base);
+  });
+}
+
 }  // namespace
 
 Place place_of(tree reference) {
@@ -135,6 +146,7 @@ void find_users(tree value, std::vector<gimple*>& users) {
 }
 
 Accesses find_accesses(function* body) {
+  check_local_copies(body);
   Accesses found;
   for_each_statement(body, [&](gimple* statement) {
     if (auto* call = dyn_cast<gcall*>(statement)) return add_call(call, found.single);

@@ -10,6 +10,8 @@
 // RUN: %exact unset_after_stale | %check=UNSET
 // RUN: %exact numbers_copied | %check=NUMBERS
 // RUN: %exact bytes_copied | %check=NUMBERS
+// RUN: %exact local_struct | %check=LOCAL
+// RUN: %quiet local_struct
 // RUN: %quiet two_stores two_copies through_memcpy through_device variables beside_unset two_threads
 // RUN: %quiet unset_after_stale numbers_copied bytes_copied replaced_by_library put_back
 #include "scenario.h"
@@ -211,4 +213,20 @@ SCENARIO(put_back) {
 #pragma omp target update from(source[0 : 1])
   }
   return source[0] != 3;
+}
+
+SCENARIO(local_struct) {
+  static struct Settings {
+    long step, size;
+  } settings;
+  long seen;
+#pragma omp target data map(to : settings)
+  {
+#pragma omp target
+    settings.step = 1;
+    const struct Settings own = settings;
+    // LOCAL: causes.c:[[@LINE-1]]:{{[0-9]+}}: warning: the host copies {{.*}} [stale-host-read]
+    seen = faulty ? own.step - 1 : own.size;
+  }
+  return seen != 0;
 }
