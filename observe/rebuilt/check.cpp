@@ -172,8 +172,12 @@ void Check::left_in_block(AnyRange range, unsigned how, AnyRange run) {
 
 void Check::store(AnyRange range, unsigned how, AnyRange run, WordState state) {
   // Between the slices of a pool, unset memory may be out of bounds.
-  if (state.value() == Value::unset && !accesses_.pair_at(run.begin, true).pair) {
-    Access seen = describe(range, how, run, state);
+  for (AnyRange rest = state.value() == Value::unset ? run : AnyRange(); !rest.empty();) {
+    const CopyPairs::Found found = accesses_.pair_at(rest.begin, true);
+    const AnyRange part = rest.intersection(found.range);
+    rest = after(part, rest);
+    if (found.pair) continue;
+    Access seen = describe(range, how, part, state);
     if (!observer_.reporter.earlier_answer(seen)) observer_.reporter.tell(seen);
   }
   accesses_.store(run, state, words_.number_of({pc_, is_kernels(how) ? kernel() : nullptr}));

@@ -1,6 +1,7 @@
 // Slices of a device block that are associated with arrays.
 // RUN: %rebuild_c -O2 %s -o %t
 // RUN: %exact past_slice | %check=SLICE
+// RUN: %exact fill_past_slice | %check=FILL
 // RUN: %exact never_sent | %check=UNSENT
 // RUN: %exact fetched_unset | %check=FETCHED
 // RUN: %exact reused_slice | %check=REUSED
@@ -10,7 +11,7 @@
 // RUN: %quiet past_slice rest_of_pool reused_slice shorter_than_before changed_in_between
 // RUN: %quiet fetched_later left_in_block filled_in_between pointer_in_variable pointer_in_block
 // RUN: %quiet pointer_in_table pointer_to_slice one_buffer wiped_in_between
-// RUN: %quiet never_sent fetched_unset
+// RUN: %quiet never_sent fetched_unset fill_past_slice
 #include "scenario.h"
 
 enum { N = 100, kSize = N * sizeof(int) };
@@ -25,6 +26,18 @@ SCENARIO(past_slice) {
 #pragma omp target
   for (int i = 0; i < N + faulty; i++) slice[i] = i;
   // SLICE: slices.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel writes {{.*}}slice{{.*}}, outside the mapped {{.*}} [device-out-of-bounds]
+  omp_target_disassociate_ptr(slice, 0);
+  omp_target_free(pool, 0);
+  return 0;
+}
+
+// One store begins inside the slice and ends outside.
+SCENARIO(fill_past_slice) {
+  int *pool = omp_target_alloc(4 * kSize, 0), *slice = ints(N);
+  omp_target_associate_ptr(slice, pool, kSize, 0, 0);
+#pragma omp target
+  memset(slice, 0, (N + faulty) * sizeof(int));
+  // FILL: slices.c:[[@LINE-1]]:{{[0-9]+}}: error: the kernel writes {{.*}}slice{{.*}}, outside the mapped {{.*}} [device-out-of-bounds]
   omp_target_disassociate_ptr(slice, 0);
   omp_target_free(pool, 0);
   return 0;
