@@ -54,7 +54,7 @@ CopyPair& CopyPairs::add(AnyRange host, AnyAddress copy, int device, std::uintpt
   pair.device = device;
   pair.item = item;
   pair.is_exchanged = pair.is_copied_back = pair.sees_host_stores = false;
-  pair.has_stored[0] = pair.has_stored[1] = pair.has_run_since_host_store = false;
+  pair.has_stored[0] = pair.has_stored[1] = pair.may_be_wiped = false;
   pair.uses = nullptr;
   const auto node = [&] { return Index{{AnyAddress(), &pair}}.extract(AnyAddress()); };
   put_in(pair, {node(), node()});

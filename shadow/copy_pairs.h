@@ -30,8 +30,9 @@ struct CopyPair {
   std::uintptr_t item = 0;
   // Whether each side has made a word of the other stale since a copy was last skipped.
   std::array<std::atomic<bool>, 2> has_stored{};
-  // A kernel has had it since the host last made a word of the device copy stale.
-  std::atomic<bool> has_run_since_host_store = false;
+  // The host has stored over a newer value of the device's, and since then no kernel has had the pair and the
+  // host has sent none of its changes.
+  std::atomic<bool> may_be_wiped = false;
   // Set while a kernel runs that could race with another construct.
   std::atomic<KernelUses*> uses = nullptr;
 

@@ -56,6 +56,8 @@ void WordAccesses::make_stale(AnyRange run, AnyAddress home, Cause cause) {
     const AnyRange notes{home + (part.begin - run.begin), part.size};
     if (state.value() == Value::unset) return set_with_cause(part, notes.begin, state, cause);
     const bool was_newer = state == on_device(Value::current);
+    CopyPair* pair = was_newer ? pair_at(part.begin, true).pair : nullptr;
+    if (pair && !pair->may_be_wiped.load(std::memory_order_relaxed)) pair->may_be_wiped = true;
     states_.keep_values(notes, values_at(part.begin));
     set_with_cause(part, notes.begin, state.with(was_newer ? Value::superseded : Value::stale),
                    cause);
@@ -73,8 +75,6 @@ void WordAccesses::store(AnyRange run, WordState state, Cause cause) {
       const AnyRange other = pair.other_side(part, side);
       make_stale(other, pair.is_exchanged ? part.begin : other.begin, cause);
       if (!pair.has_stored[side].load(std::memory_order_relaxed)) pair.has_stored[side] = true;
-      if (!side && pair.has_run_since_host_store.load(std::memory_order_relaxed))
-        pair.has_run_since_host_store = false;
     });
     // A declare-target variable's device copy is found only at the first construct.
     if (!found.pair && state == on_host(Value::equal))

@@ -155,7 +155,7 @@ AnyRange WordTransfers::to_host(AnyRange range, Cause transfer) {
     replaced += device.value() == Value::superseded ? run.size : 0;
     left += host.is_stale() ? run.size : 0;
   });
-  const bool was_wiped = replaced >= left && !pair_.has_run_since_host_store;
+  const bool was_wiped = replaced >= left && pair_.may_be_wiped;
   for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
     const bool is_older = device.value() == Value::stale || (device.is_stale() && !was_wiped);
     if (is_older && host.value() == Value::copy_of_stale) {

@@ -218,7 +218,10 @@ void ExactCheck::copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Cop
   range = range.intersection(mapping.storage());
   const bool to_host = direction == Copy::to_host;
   const bool sends_change = !to_host && transfers(*pair).host_has_changes(any_side(range));
-  if (sends_change) fetched_items_.erase(pair->item);
+  if (sends_change) {
+    fetched_items_.erase(pair->item);
+    pair->may_be_wiped = false;
+  }
   WordTransfers moved = transfers(dispatch, *pair, mapping, site, is_update && !sends_change);
   const HostRange lost = as_host(
       to_host ? moved.to_host(any_side(range), words().number_of(Store{.construct = site}))
@@ -476,7 +479,7 @@ void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
   tell_observer_of_kernels();
   for (Mapping* mapping : run.plan.mappings()) {
     mapping->last_user = run.plan.construct.site;
-    if (CopyPair* pair = pair_of(*mapping)) pair->has_run_since_host_store = true;
+    if (CopyPair* pair = pair_of(*mapping)) pair->may_be_wiped = false;
   }
   // Of the uses that kernels beside each other have made, only those of its own mappings are surely its own.
   for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, run.plan, was_alone)

@@ -15,6 +15,9 @@
 // RUN: %exact copied_back | %check=BACK
 // RUN: %exact wiped_out | %check=WIPED
 // RUN: %exact fetched_over | %check=OVER
+// RUN: %exact sent_in_part | %check=PART
+// RUN: %exact stored_before_kernel | %check=EARLIER
+// RUN: %quiet sent_in_part stored_before_kernel
 // RUN: %quiet element routine by_struct shifted compared moved unused to_file in_kernel copied_back
 // RUN: %quiet wiped_out fetched_over growing padding bit_fields reset wipes_result
 #include <vector>
@@ -204,4 +207,38 @@ SCENARIO(wipes_result) {
     memset(data, 0, N * sizeof *data);
   }
   return sum_of(data, N) != N;
+}
+
+// A host that sends its new values has not wiped the array.
+SCENARIO(sent_in_part) {
+  int* data = ints(N);
+#pragma omp target data map(to : data[0 : N])
+  {
+#pragma omp target
+    for (int i = 0; i < N; i++) data[i] = 2;
+    for (int i = 0; i < N; i++) data[i] = 1;
+#pragma omp target update to(data[0 : N - faulty])
+#pragma omp target update from(data[0 : N])
+    // PART: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the copy back of {{.*}} [overwritten-host-write]
+  }
+  return sum_of(data, N) != N;
+}
+
+// Nor has one that stores to other elements after the last kernel.
+SCENARIO(stored_before_kernel) {
+  int* data = ints(N);
+#pragma omp target data map(to : data[0 : N])
+  {
+#pragma omp target
+    data[0] = 2;
+    data[0] = 1;
+#pragma omp target update to(data[0 : 1]) if (!faulty)
+#pragma omp target
+    data[1] = 1;
+#pragma omp target update from(data[1 : 1])
+    data[2] = 1;
+#pragma omp target update from(data[0 : 2])
+    // EARLIER: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: warning: the copy back of {{.*}} [overwritten-host-write]
+  }
+  return sum_of(data, N) != 3;
 }
