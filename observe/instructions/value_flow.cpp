@@ -40,6 +40,8 @@ struct Way {
   bool masked = false;
   // A store to a bit-field leaves the other bits where they are.
   bool shifted = false;
+  // Vectors are narrowed by clearing the upper half of each lane, and then packing the lanes.
+  bool may_be_narrowed = false;
   // A result in a vector register has outlasted the load's own loop, as a sum does.
   bool accumulates = false;
   // The registers of the load's address, until one of them changes.
@@ -125,7 +127,7 @@ bool chooses(const Instruction& instruction, const Way& way, const Sources& sour
          (named(instruction, {"and", "ternlog"}) && sources.others > 0);
 }
 
-Held outcome_of(const Instruction& instruction, const Sources& sources) {
+Held outcome_of(const Instruction& instruction, const Way& way, const Sources& sources) {
   if (sources.most == Held::one_arm && sources.holding > 1 && named(instruction, {"or"}))
     return Held::result;
   if (sources.most <= Held::one_arm) return sources.most;
@@ -136,6 +138,7 @@ Held outcome_of(const Instruction& instruction, const Sources& sources) {
   if (named(instruction, {"mov", "push", "xchg", "broadcast", "insert", "pinsr", "shuf", "unpck",
                           "perm", "extract", "pextr", "blend", "align", "cdqe", "cwde"}))
     return sources.most;
+  if (way.may_be_narrowed && named(instruction, {"packus"})) return sources.most;
   const bool keeps_bits = named(instruction, {"xor"})
                               ? sources.others == 0
                               : named(instruction, {"and", "or", "shl", "shr", "sar", "bextr"});
@@ -156,11 +159,12 @@ std::optional<Flow> carry_out(const Instruction& instruction, Way& way, bool is_
   const Sources sources = sources_of(instruction, way, is_the_load);
   if (forms_address(instruction, way))
     return gathers(instruction) ? Flow::may_be_unused : Flow::computed_with;
-  Held outcome = outcome_of(instruction, sources);
+  Held outcome = outcome_of(instruction, way, sources);
   if (tests_flags(instruction) && way.held[kFlags] > Held::one_arm) outcome = Held::result;
   if (outcome != Held::nothing && chooses(instruction, way, sources)) outcome = Held::one_arm;
   way.masked |= outcome > Held::one_arm && sources.most < Held::result && sources.others == 0 &&
                 named(instruction, {"and", "test", "bextr", "shr", "sar", "shl"});
+  way.may_be_narrowed |= outcome != Held::nothing && named(instruction, {"and", "blend"});
   way.shifted |= outcome == Held::some_bits && named(instruction, {"shl", "shr", "sar"});
   for (const ZydisDecodedOperand& operand : instruction.operands()) {
     if (is_the_load && operand.type == ZYDIS_OPERAND_TYPE_MEMORY)

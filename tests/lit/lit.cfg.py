@@ -22,6 +22,9 @@ config.environment["PATH"] = f"{build}/bin:{os.environ['PATH']}:{parameters['too
 config.environment["OMP_NUM_THREADS"] = "2"
 if platform.machine() == "x86_64":
     config.available_features.add("x86-64")
+with open("/proc/cpuinfo") as processors:
+    if "avx2" in processors.read().split():
+        config.available_features.add("avx2")
 config.environment["WATCHPOINTS"] = parameters.get("watchpoints", "no")
 if config.environment["WATCHPOINTS"] == "yes":
     config.available_features.add("watchpoints")

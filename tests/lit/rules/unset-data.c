@@ -17,6 +17,7 @@
 // REDEFINE: %{options} = -O3 -march=native
 // RUN: %{run}
 // RUN: %cc -g -O3 -march=native -ffast-math %s -lm -o %t && %correct guarded_sum first_step
+// RUN: %if avx2 %{ %cc -g -O3 -mavx2 %s -lm -o %t && %correct bit_fields %}
 #include <math.h>
 
 #include "scenario.h"
