@@ -103,6 +103,11 @@ void wait_for_turn(Dispatch& dispatch, const Construct& construct, const Operati
   state.races.wait_ends();
 }
 
+// An update of the host changes nothing that a kernel without copies works on.
+bool may_disturb(const StorageUse& one, const StorageUse& other) {
+  return one.kind != Use::update_from || other.kind != Use::kernel || other.copies();
+}
+
 // From now on neither of two constructs that run at once can be sure which changes are its own.
 void note_company(Operation& own, const Operations& operations) {
   for (Operation& other : operations.begun()) {
@@ -112,7 +117,8 @@ void note_company(Operation& own, const Operations& operations) {
         if (!use.range.overlaps(others.range)) continue;
         if (use.copies_to_host()) others.host_hash.reset();
         if (other.stage != Stage::running) continue;
-        use.changes_are_mixed = others.changes_are_mixed = true;
+        use.changes_are_mixed |= may_disturb(others, use);
+        others.changes_are_mixed |= may_disturb(use, others);
         own.overlapped.push_back(other.id);
         other.overlapped.push_back(own.id);
       }

@@ -127,10 +127,20 @@ bool may_be_atomic(Program& program, const Side& side) {
   return program.has_atomics(*side.operation.site).value_or(side.use.range.size <= kLongestScalar);
 }
 
+bool has_unknown_changes(const StorageUse& use) {
+  return use.kind == Use::kernel && use.changes_are_mixed;
+}
+
 // Adds the finding, if there is one.
 std::optional<Conflict> check_wait(Program& program, const Side& earlier, const Side& later,
                                    Order order, const ThreadHabits& habits, Results& results) {
   std::optional<Conflict> conflict = conflict_of(earlier, later);
+  if (!conflict && (has_unknown_changes(earlier.use) || has_unknown_changes(later.use))) {
+    results.unchecked.push_back(
+        {"races of some kernels with nowait constructs",
+         "another construct used the same array while the kernel ran, so it is not known which "
+         "of them changed it"});
+  }
   // Between threads, the counts of references are not known well enough.
   if (!conflict || (order == Order::unrelated && conflict->kind == Conflict::Kind::presence &&
                     !earlier.use.needs_presence() && !later.use.needs_presence()))

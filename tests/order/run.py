@@ -99,9 +99,15 @@ def main():
             report.unlink()
             oracle = Oracle(program)
             faults = judge(oracle, findings)
+            reasons = [each["why"] for each in saved["summary"]["unchecked"]]
             # mapsan says so where libomp breaks the order that the specification gives.
-            if any("its own fault" in each["why"] for each in saved["summary"]["unchecked"]):
+            if any("its own fault" in why for why in reasons):
                 faults = [each for each in faults if each.startswith("false missing-wait")]
+                if not faults:
+                    return "left out"
+            # It also says where constructs happened to run at once, which can hide a race.
+            if faults and any("which of them" in why for why in reasons):
+                faults = [each for each in faults if not each.startswith("missed the race")]
                 if not faults:
                     return "left out"
             for fault in faults:
@@ -120,7 +126,7 @@ def main():
         f"{outcomes['correct']} correct and {outcomes['faulty']} faulty programs "
         "were judged rightly, "
         f"and {outcomes['wrong']} wrongly; {outcomes['left out']} were left out, "
-        "as the runtime fails on them, "
+        "as the runtime fails on them or mapsan says that it cannot tell, "
         f"and {outcomes['crashed']} failed only under mapsan"
     )
     # Whether libomp meets its own races depends on the timing, which mapsan changes.
