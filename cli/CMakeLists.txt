@@ -6,6 +6,7 @@ mapsan_folder(USES reporters SOURCES
   launch.cpp
   merge.cpp
   orphans.cpp
+  signal_witness.cpp
   static_command.cpp)
 target_compile_definitions(mapsan_cli PRIVATE MAPSAN_LIBRARY_FROM_BIN="${library_from_bin}/libmapsan.so")
 

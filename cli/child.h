@@ -7,6 +7,8 @@
 #include <system_error>
 #include <vector>
 
+#include "cli/signal_witness.h"
+
 namespace mapsan {
 
 // The checked program, which gets the launcher's descriptors, signal dispositions and signals.
@@ -21,9 +23,13 @@ class Child {
   [[nodiscard]] int pass_on_fate() const;
 
  private:
+  void pass_on(const siginfo_t& signal) const;
+  [[nodiscard]] bool reached_whole_group(const siginfo_t& signal) const;
+
   pid_t pid_ = -1;
   int status_ = 0;
   sigset_t awaited_{};
+  SignalWitness witness_;
 };
 
 }  // namespace mapsan
