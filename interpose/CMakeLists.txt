@@ -52,6 +52,9 @@ add_library(mapsan_preload SHARED
 set_source_files_properties(
   libc/io_hooks.cpp libc/malloc_hooks.cpp libc/new_hooks.cpp libc/signals.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# A sanitizer follows the frame pointers to find out who has allocated a block.
+set_source_files_properties(libc/malloc_hooks.cpp libc/new_hooks.cpp libc/own_pages.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
 target_link_libraries(mapsan_preload PRIVATE mapsan_interpose)
 target_precompile_headers(mapsan_preload REUSE_FROM mapsan_fmt)
 target_link_options(mapsan_preload PRIVATE

@@ -59,6 +59,11 @@ bool start_tracking() {
   return tracks_malloc;
 }
 
+void excuse_loaders_block(const void* block, std::uintptr_t caller) {
+  if (module_range(reinterpret_cast<void*>(_r_debug.r_ldbase)).contains(HostAddress(caller)))
+    __lsan_ignore_object(block);
+}
+
 void announce(HostRange range, std::string_view how, std::uintptr_t caller, bool stays_in_place) {
   Session* session = inside_hook ? nullptr : Session::running();
   if (!session || (is_ignored(caller) && !is_allocator(caller))) return;

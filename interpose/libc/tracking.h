@@ -9,6 +9,9 @@
 #include "observe/rebuilt/observer.h"
 #include "process/heap.h"
 
+// Null unless the program has LeakSanitizer.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* block);
+
 // What the allocation hooks share. They forward to whichever allocator comes next, and record
 // nothing until the process offloads.
 namespace mapsan::heap {
@@ -38,8 +41,14 @@ inline bool runtime_at_work() { return (inside_hook && current_run) || kernel_de
     observer->allocated({AnyAddress(block), size}, runtime_at_work());
 }
 
+// LeakSanitizer passes over the dynamic loader's blocks, which it knows by the caller of its malloc. That
+// caller is now a hook, so it has to be told.
+void excuse_loaders_block(const void* block, std::uintptr_t caller);
+
 [[gnu::always_inline]] inline void* allocated(const std::atomic<bool>& tracked, void* block,
                                               std::size_t size, std::uintptr_t caller) {
+  if (__lsan_ignore_object && block) [[unlikely]]
+    excuse_loaders_block(block, caller);
   reset_words(block, size);
   if (block && !runtime_at_work() && tracked.load(std::memory_order_acquire))
     blocks.add(block, size, caller);

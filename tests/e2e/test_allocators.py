@@ -1,6 +1,6 @@
 """The program's own allocator stays in charge, and is seen where it can be."""
 
-from harness import LIBRARY, SOURCE, Case, compile_offload
+from harness import LIBRARY, LIBRARY_PATHS_OF_GCC, SOURCE, Case, compile_offload
 
 
 class Allocators(Case):
@@ -34,6 +34,27 @@ class Allocators(Case):
         (self.folder / "a.cpp").write_text("int main() { int* p = new int; delete p; return *p; }")
         self.execute("g++", "-fsanitize=address", "a.cpp").check_returncode()
         self.assertIn("heap-use-after-free", self.execute("./a.out", LD_PRELOAD=LIBRARY).stderr)
+
+    def test_a_shared_sanitizer_reports_only_the_program_s_leaks(self):
+        (self.folder / "a.c").write_text("""#include <stdlib.h>
+            void forgets(void) { for (int i = 0; i < 9; i++) *(volatile char*)malloc(77) = 0; }
+            int main(int count, char** words) {
+            #pragma omp target teams map(count)
+              count--;
+              if (count > 0) forgets();
+            }""")
+        (self.folder / "known").write_text("leak:forgets")
+        self.execute("gcc", "-g", "-fopenmp", "-foffload=disable", "-fsanitize=address", "a.c",
+                     **LIBRARY_PATHS_OF_GCC).check_returncode()
+        for level in ("map", "access"):
+            def run(*words, **variables):
+                return self.mapsan(f"--level={level}", "--device=virtual", "./a.out", *words,
+                                   **LIBRARY_PATHS_OF_GCC, **variables)
+
+            with self.subTest(level):
+                self.assertEqual(run().returncode, 0)
+                self.assertRegex(run("leaks").stderr, r"Direct leak .*\n(.*#.*\n)*.* in forgets")
+                self.assertEqual(run("leaks", LSAN_OPTIONS="suppressions=known").returncode, 0)
 
     def test_a_first_allocation_leaves_dlerror_alone(self):
         (self.folder / "a.cpp").write_text("""#include <dlfcn.h>
