@@ -6,6 +6,7 @@ add_library(mapsan_preload SHARED
   children.cpp
   device_hooks.cpp
   hooked_runtime.cpp
+  interruptions.cpp
   next.cpp
   pending.cpp
   rebuilt_hooks.cpp

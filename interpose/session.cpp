@@ -11,6 +11,7 @@
 
 #include "interpose/device_hooks.h"
 #include "interpose/hook.h"
+#include "interpose/interruptions.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/signals.h"
 #include "interpose/libc/spare_blocks.h"
@@ -30,6 +31,8 @@ std::atomic<Session*> the_session = nullptr;
 pthread_key_t thread_exit_key;
 [[gnu::tls_model("initial-exec")]] thread_local bool thread_is_known = false;
 [[gnu::tls_model("initial-exec")]] thread_local bool forked_inside_hook = false;
+// A signal handler that has interrupted the allocator or mapsan is forking.
+[[gnu::tls_model("initial-exec")]] thread_local bool fork_interrupts = false;
 
 void at_thread_exit(void* /*unused*/) {
   const HookScope scope;
@@ -53,6 +56,8 @@ void at_exit(int status, void* /*unused*/) {
 }
 
 void before_fork() {
+  fork_interrupts = interruptions::must_postpone();
+  if (fork_interrupts) return;
   ForkDelay::before_fork();
   locks.lock();
   // Other fork handlers may free memory while the locks are held.
@@ -60,12 +65,15 @@ void before_fork() {
 }
 
 void after_fork(bool in_child) {
+  if (fork_interrupts) {
+    if (in_child && Session::running()) interruptions::postpone_fork();
+    return;
+  }
   locks.unlock();
   ForkDelay::after_fork(in_child);
   if (Session* running = in_child ? Session::running() : nullptr) {
     const HookScope scope;
-    running->publisher.forget_parent();
-    running->emit(event::Forked{});
+    running->start_as_child();
   }
   inside_hook = forked_inside_hook;
 }
@@ -125,11 +133,17 @@ Session* Session::running() { return the_session; }
 
 void Session::emit(const Event& event) try {
   if (!std::exchange(thread_is_known, true)) pthread_setspecific(thread_exit_key, this);
+  if (interruptions::any_postponed.load(std::memory_order_relaxed)) interruptions::catch_up();
   engine.dispatch(event);
 } catch (const ModuleError& error) {
   give_up(error);
 } catch (const rebuilt::CannotCheck& error) {
   give_up(error);
+}
+
+void Session::start_as_child() {
+  publisher.forget_parent();
+  emit(event::Forked{});
 }
 
 bool Session::begin(ConstructRun& run) {

@@ -22,6 +22,8 @@ class Session {
   static Session* running();
 
   void emit(const Event& event);
+  // After a fork.
+  void start_as_child();
   // Around the forwarding of a construct. `finish` is called only if `begin` has returned true.
   bool begin(ConstructRun& run);
   void finish(ConstructRun& run, std::span<void* const> bases);

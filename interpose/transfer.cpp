@@ -2,9 +2,13 @@
 
 #include <pthread.h>
 
+#include <csignal>
+
+#include "interpose/interruptions.h"
 #include "interpose/session.h"
 #include "interpose/tasks.h"
 #include "process/modules.h"
+#include "process/own_memory.h"
 
 namespace mapsan {
 namespace {
@@ -32,10 +36,12 @@ void end(std::uint64_t loan) {
 
 }  // namespace
 
-bool follows_buffers() {
+bool buffers_matter() {
   const Session* session = inside_hook ? nullptr : Session::running();
   return session && session->options.level != Level::map;
 }
+
+bool follows_buffers() { return buffers_matter() && !interruptions::must_postpone(); }
 
 bool may_concern(HostRange range, bool is_only_read) {
   return !range.empty() && !range.wraps() &&
@@ -44,6 +50,27 @@ bool may_concern(HostRange range, bool is_only_read) {
 
 void open_device_pages(HostRange range) {
   Session::running()->engine.open_for_system({DeviceAddress(range.begin.value()), range.size});
+}
+
+// A page that mapsan has closed is opened when mapsan itself touches it.
+void open_host_pages(HostRange range, bool is_only_read) {
+  // The handler may have blocked all signals.
+  sigset_t faults;
+  sigset_t before;
+  sigemptyset(&faults);
+  for (const int each : {SIGSEGV, SIGTRAP}) sigaddset(&faults, each);
+  pthread_sigmask(SIG_UNBLOCK, &faults, &before);
+  for (HostRange page{pages_around(range).begin, kPageSize}; page.begin < range.end();
+       page.begin = page.end()) {
+    // The call answers a bad pointer with EFAULT, so this must not crash on it.
+    unsigned char is_resident = 0;
+    if (mincore(page.begin.pointer(), page.size, &is_resident) != 0) break;
+    if (!may_concern(page)) continue;
+    auto* byte = static_cast<volatile char*>(page.intersection(range).begin.pointer());
+    [[maybe_unused]] const char value =
+        is_only_read ? *byte : __atomic_fetch_or(byte, 0, __ATOMIC_RELAXED);
+  }
+  syscall(SYS_rt_sigprocmask, long{SIG_SETMASK}, &before, nullptr, long{NSIG / 8});
 }
 
 Transfer::Transfer(CallBuffers of_call, std::uintptr_t pc)

@@ -18,12 +18,16 @@ namespace mapsan {
 [[gnu::tls_model("initial-exec")]] inline thread_local bool inside_transfer = false;
 
 // Whether the process offloads at a level that follows data, and the caller is not mapsan itself.
-// These three are safe in a signal handler.
+// These five are safe in a signal handler.
+bool buffers_matter();
+// The same, and the engine can be told at once: see interruptions.h.
 bool follows_buffers();
-// Only if `follows_buffers`.
+// Only if `buffers_matter`.
 bool may_concern(HostRange range, bool is_only_read = false);
 // Likewise. The range may be device memory that a kernel on the CPU device hands to the system.
 void open_device_pages(HostRange range);
+// Likewise, for a buffer of which the engine cannot be told. Its pages stay open until the HookScope ends.
+void open_host_pages(HostRange range, bool is_only_read);
 
 // The memory of one call.
 struct CallBuffers {

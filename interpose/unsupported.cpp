@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "interpose/hook.h"
+#include "interpose/interruptions.h"
 #include "interpose/session.h"
 #include "process/unsupported.h"
 #include "reporters/files.h"
@@ -100,6 +101,7 @@ void name_unknown_runtime(const char* entry_point, const void* definition) {
 
 // This process may be about to be replaced, so nothing can be kept for its exit.
 void name_static_program(const char* command, bool search) {
+  if (interruptions::must_postpone()) return;
   const int saved = errno;
   const bool outer = std::exchange(inside_hook, true);
   const std::optional<Unchecked> gap = static_program(command, search);

@@ -340,6 +340,11 @@ MAPSAN_CAP(kMostDatatypePieces, std::size_t, 1 << 20, number,
            "Each piece is listed and checked.",
            "The call is listed as unchecked.")
 
+MAPSAN_CAP(kPostponedBuffers, std::size_t, 64, number,
+           "The buffers that a signal handler reads or writes while it interrupts the allocator or mapsan",
+           "They are checked afterwards, and a signal handler cannot allocate memory.",
+           "The others are not checked, and the summary says so.")
+
 MAPSAN_CAP(kRememberedReceives, std::size_t, 26, number,
            "The receives into one mapping that are remembered",
            "That is one for each neighbour of a block in three dimensions.",

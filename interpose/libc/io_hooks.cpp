@@ -1,5 +1,5 @@
 // Reading and writing of files and sockets. Every process calls these, from signal handlers too, so
-// they take no lock and allocate nothing unless a buffer may concern the engine.
+// they take no lock and allocate nothing unless a buffer may concern the engine, and that is safe.
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "interpose/interruptions.h"
 #include "interpose/libc/hidden.h"
 #include "interpose/transfer.h"
 #include "process/heap.h"
@@ -90,11 +91,14 @@ void for_each_range(Memory memory, const Visit& visit) {
   return found && !mapsan::heap::is_ignored(pc);
 }
 
+// MPI and Fortran's library pass on what has been checked when the program gave it to them.
+bool was_checked(std::uintptr_t pc) {
+  return mapsan::inside_transfer || mapsan::library_holding(pc) == mapsan::Library::system;
+}
+
 mapsan::CallBuffers buffers_of(std::string_view routine, Use use, const Memory& memory,
                                std::uintptr_t pc) {
-  // MPI and Fortran's library pass on what has been checked when the program gave it to them.
-  const bool checked =
-      mapsan::inside_transfer || mapsan::library_holding(pc) == mapsan::Library::system;
+  const bool checked = was_checked(pc);
   mapsan::CallBuffers buffers{routine, use};
   auto& data = use == received ? buffers.incoming : checked ? buffers.other : buffers.outgoing;
   for_each_range(memory, [&](HostRange range, bool is_data) {
@@ -103,10 +107,33 @@ mapsan::CallBuffers buffers_of(std::string_view routine, Use use, const Memory& 
   return buffers;
 }
 
+// For a signal handler that must not enter the engine.
+template <typename Call>
+[[gnu::noinline]] auto forward_and_postpone(std::string_view routine, Use use, const Memory& memory,
+                                            std::uintptr_t pc, const Call& call) {
+  mapsan::HookScope scope;
+  for_each_range(memory, [&](HostRange range, bool is_data) {
+    if (mapsan::may_concern(range)) mapsan::open_host_pages(range, use != received || !is_data);
+  });
+  const auto result = scope.forward(call);
+  size_t left = result > 0 ? static_cast<size_t>(result) * memory.unit : 0;
+  if (use != received && was_checked(pc)) return result;
+  for_each_range(memory, [&](HostRange range, bool is_data) {
+    if (!is_data) return;
+    range.size = std::min(range.size, left);
+    left -= range.size;
+    if (mapsan::may_concern(range, use != received))
+      mapsan::interruptions::postpone_buffer(use, routine, range, pc);
+  });
+  return result;
+}
+
 template <typename Result, typename... Parameters>
 Result forward(std::string_view routine, Use use, const Memory& memory, std::uintptr_t pc,
                Result (*real)(Parameters...), std::type_identity_t<Parameters>... arguments) {
-  if (!mapsan::follows_buffers() || !concerns_engine(use, memory, pc)) return real(arguments...);
+  if (!mapsan::buffers_matter() || !concerns_engine(use, memory, pc)) return real(arguments...);
+  if (mapsan::interruptions::must_postpone())
+    return forward_and_postpone(routine, use, memory, pc, [&] { return real(arguments...); });
   mapsan::HookScope scope;
   const mapsan::Transfer transfer(buffers_of(routine, use, memory, pc), pc);
   // A signal handler may jump out of the call, so no flag stays set while it waits.

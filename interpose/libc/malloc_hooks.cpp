@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "interpose/hook.h"
+#include "interpose/interruptions.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/tracking.h"
 #include "process/own_memory.h"
@@ -21,6 +22,7 @@ using mapsan::heap::allocated;
 using mapsan::heap::blocks;
 using mapsan::heap::tracks_malloc;
 using mapsan::heap::try_own_pages;
+using mapsan::interruptions::InAllocator;
 using mapsan::rebuilt::Observer;
 using std::size_t;
 
@@ -110,9 +112,13 @@ void* remap(HostRange old, size_t size, int flags, void* wanted, std::uintptr_t 
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-MAPSAN_HOOK void* malloc(size_t size) noexcept { return allocate(size, MAPSAN_CALLER); }
+MAPSAN_HOOK void* malloc(size_t size) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
+  return allocate(size, MAPSAN_CALLER);
+}
 
 MAPSAN_HOOK void* calloc(size_t count, size_t size) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
   size_t total = 0;
   if (!__builtin_mul_overflow(count, size, &total)) {
     if (void* block = try_own_pages(total, MAPSAN_CALLER, true)) return block;
@@ -122,6 +128,7 @@ MAPSAN_HOOK void* calloc(size_t count, size_t size) noexcept {
 }
 
 MAPSAN_HOOK void free(void* block) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
   if (Observer* observer = Observer::running();
       observer && observer->device_memory.holds(mapsan::AnyAddress(block))) [[unlikely]] {
     mapsan::heap::announce(HostRange{HostAddress(block), 1}, "free", MAPSAN_CALLER);
@@ -133,6 +140,7 @@ MAPSAN_HOOK void free(void* block) noexcept {
 }
 
 MAPSAN_HOOK void* realloc(void* block, size_t size) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
   if (void* own = block ? nullptr : try_own_pages(size, MAPSAN_CALLER)) return own;
   const std::optional<mapsan::heap::Block> old =
       block && tracks_malloc.load(std::memory_order_acquire) ? blocks.remove(block) : std::nullopt;
@@ -146,6 +154,7 @@ MAPSAN_HOOK void* realloc(void* block, size_t size) noexcept {
 }
 
 MAPSAN_HOOK int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
   if (void* own =
           alignment >= sizeof(void*) ? try_aligned(alignment, size, MAPSAN_CALLER) : nullptr) {
     *block = own;
@@ -157,17 +166,20 @@ MAPSAN_HOOK int posix_memalign(void** block, size_t alignment, size_t size) noex
 }
 
 MAPSAN_HOOK void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
   if (void* block = try_aligned(alignment, size, MAPSAN_CALLER)) return block;
   return allocated(tracks_malloc, MAPSAN_HIDDEN(aligned_alloc)(alignment, size), size,
                    MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK void* memalign(size_t alignment, size_t size) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
   if (void* block = try_aligned(alignment, size, MAPSAN_CALLER)) return block;
   return allocated(tracks_malloc, MAPSAN_HIDDEN(memalign)(alignment, size), size, MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK void* valloc(size_t size) noexcept {
+  const InAllocator marked(MAPSAN_CALLER);
   return allocated(tracks_malloc, MAPSAN_HIDDEN(valloc)(size), size, MAPSAN_CALLER);
 }
 

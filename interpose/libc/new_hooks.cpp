@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "interpose/hook.h"
+#include "interpose/interruptions.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/spare_blocks.h"
 #include "interpose/libc/tracking.h"
@@ -14,6 +15,7 @@ namespace {
 using mapsan::heap::spare_blocks;
 using mapsan::heap::SpareBlocks;
 using mapsan::heap::tracks_new;
+using mapsan::interruptions::InAllocator;
 using std::size_t;
 
 // The caller's own library, for its new-handler and its std::bad_alloc.
@@ -81,6 +83,7 @@ template <mapsan::SymbolName kName, typename... More>
 
 template <mapsan::SymbolName kName, typename... More>
 [[gnu::always_inline]] inline void* hook_new(std::uintptr_t caller, size_t size, More... more) {
+  const InAllocator marked(caller);
   if (sizeof...(More) == 0 && runtime_churns()) {
     if (void* block = unrecorded_block(size)) return block;
   }
@@ -89,6 +92,7 @@ template <mapsan::SymbolName kName, typename... More>
 
 template <mapsan::SymbolName kName, typename... More>
 [[gnu::always_inline]] inline void hook_delete(std::uintptr_t caller, void* block, More... more) {
+  const InAllocator marked(caller);
   // The size is the runtime's; a program's may be wrong.
   if constexpr (std::is_same_v<std::tuple<More...>, std::tuple<size_t>>) {
     if (runtime_churns() && free_unrecorded(block, more...)) return;
@@ -135,6 +139,7 @@ OPERATORS(_Zna, _Zda)
 // modules that it hands objects to.
 extern "C" {
 void* __wrap__Znwm(size_t size) {
+  const InAllocator marked(0);
   // Recording them would fault in the index for all of the heap that lies between them.
   if (void* block = mapsan::heap::hooks_come_first ? unrecorded_block(size) : std::malloc(size)) {
     // A kernel on the virtual device gets its arguments in such a block.
@@ -147,6 +152,7 @@ void* __wrap__Znam(size_t size) { return __wrap__Znwm(size); }
 void __wrap__ZdlPv(void* block) { std::free(block); }
 void __wrap__ZdaPv(void* block) { std::free(block); }
 void __wrap__ZdlPvm(void* block, size_t size) {
+  const InAllocator marked(0);
   if (!mapsan::inside_hook || !skips_library() || !free_unrecorded(block, size)) std::free(block);
 }
 }
