@@ -25,4 +25,5 @@ mapsan_folder(USES plugins reporters SOURCES
   tasks.cpp
   trapping.cpp
   watches.cpp
+  windows.cpp
   word_record.cpp)

@@ -141,6 +141,13 @@ struct BufferLent {
 struct LoanEnds {
   std::uint64_t loan;
 };
+// Other processes may have stored anywhere in this memory, and the call at `pc` has synchronised with them.
+struct OthersMayHaveStored {
+  std::span<const HostRange> memory;
+  // A string literal.
+  std::string_view routine;
+  std::uintptr_t pc;
+};
 
 // Devices.
 
@@ -197,9 +204,10 @@ using Event = std::variant<
     event::NowaitAnnounced, event::NowaitCreated, event::NowaitSubmitted, event::TaskWaited,
     event::WaitPointsReached, event::TaskEnds, event::OrderUnseen, event::ThreadHabitsKnown,
     event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::BufferLent, event::LoanEnds,
-    event::DevicesAvailable, event::DriverCalled, event::AccessesTrapped, event::AccessSeen,
-    event::KernelsRunUnseen, event::GlobalRegistered, event::LibraryUnloaded,
-    event::UnifiedMemoryRequired, event::MappingsUnseen, event::GlobalsUnseen,
-    event::RuntimeStopping, event::RuntimeStopped, event::Forked, event::ProgramEnds>;
+    event::OthersMayHaveStored, event::DevicesAvailable, event::DriverCalled,
+    event::AccessesTrapped, event::AccessSeen, event::KernelsRunUnseen, event::GlobalRegistered,
+    event::LibraryUnloaded, event::UnifiedMemoryRequired, event::MappingsUnseen,
+    event::GlobalsUnseen, event::RuntimeStopping, event::RuntimeStopped, event::Forked,
+    event::ProgramEnds>;
 
 }  // namespace mapsan

@@ -37,6 +37,9 @@ void handle(EngineState& state, const event::WaitsAreOver& event);
 void handle(EngineState& state, const event::BufferLent& event);
 void handle(EngineState& state, const event::LoanEnds& event);
 
+// windows.cpp
+void handle(EngineState& state, const event::OthersMayHaveStored& event);
+
 // drivers.cpp
 void handle(EngineState& state, const event::DevicesAvailable& event);
 void handle(EngineState& state, const event::DriverCalled& event);

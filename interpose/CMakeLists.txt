@@ -45,6 +45,7 @@ add_library(mapsan_preload SHARED
   mpi/hooks.cpp
   mpi/library.cpp
   mpi/operations.cpp
+  mpi/windows.cpp
   openacc/devices.cpp
   openacc/directives.cpp
   openacc/queues.cpp

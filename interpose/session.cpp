@@ -160,6 +160,7 @@ bool Session::begin(ConstructRun& run) {
 void Session::finish(ConstructRun& run, std::span<void* const> bases) {
   current_run = run.outer;
   emit(event::ConstructEnds{run, bases});
+  finished_constructs.fetch_add(1, std::memory_order_relaxed);
 }
 
 }  // namespace mapsan

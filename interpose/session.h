@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 
@@ -37,6 +38,7 @@ class Session {
   Publisher publisher;
   std::unique_ptr<PluginLoader> plugins;
   Engine engine;
+  std::atomic<std::uint64_t> finished_constructs = 0;
 
  private:
   Session(HookedRuntime& runtime, Options chosen, bool is_rebuilt, Symbols& of_process);

@@ -57,12 +57,16 @@ void* hook_numbered(std::size_t number, std::index_sequence<kNumbers...> /*all*/
 
 Redirect mpi_redirect(std::string_view name) {
   using namespace mpi;
-  const bool profiled = name.starts_with("PMPI_"), large = name.ends_with("_c");
+  const bool profiled = name.starts_with("PMPI"), large = name.ends_with("_c");
   if (profiled) name.remove_prefix(1);
-  if (!name.starts_with("MPI_")) return {};
+  // Open MPI 4 has the persistent collectives under that name only.
+  const bool is_extension = name.starts_with("MPIX_") && name.ends_with("_init");
+  if (!name.starts_with("MPI_") && !is_extension) return {};
   if (large) name.remove_suffix(2);
-  const auto* routine =
-      std::ranges::find(kRoutines, name, [](const auto& each) { return each.name.view(); });
+  const auto without_prefix = [](std::string_view whole) { return whole.substr(whole.find('_')); };
+  const auto* routine = std::ranges::find(kRoutines, without_prefix(name), [&](const auto& each) {
+    return without_prefix(each.name.view());
+  });
   if (routine == kRoutines.end()) return {};
   const std::size_t number =
       (routine - kRoutines.begin()) * kNames + (profiled ? kProfiled : 0) + (large ? kLarge : 0);

@@ -26,6 +26,8 @@ std::optional<Implementation> constants_for(const LoadedModule& importer) {
                           .first_combiner = 0,
                           .cartesian = 1,
                           .graph = 2,
+                          .no_put = 4,
+                          .no_precede = 2,
                           .no_op = address("ompi_mpi_op_no_op"),
                           .null_type = address("ompi_mpi_datatype_null"),
                           .null_comm = address("ompi_mpi_comm_null")};
@@ -41,6 +43,8 @@ std::optional<Implementation> constants_for(const LoadedModule& importer) {
                         .first_combiner = 1,
                         .cartesian = 2,
                         .graph = 1,
+                        .no_put = 4096,
+                        .no_precede = 8192,
                         .no_op = 0x5800000e};
 }
 
@@ -50,6 +54,7 @@ bool bind_queries(Implementation& mpi, const LoadedModule& importer) {
     return function != nullptr;
   };
   find(mpi.type_get_envelope_c, "PMPI_Type_get_envelope_c");
+  find(mpi.win_shared_query, "PMPI_Win_shared_query");
   return find(mpi.comm_rank, "PMPI_Comm_rank") && find(mpi.comm_size, "PMPI_Comm_size") &&
          find(mpi.comm_remote_size, "PMPI_Comm_remote_size") &&
          find(mpi.comm_test_inter, "PMPI_Comm_test_inter") &&

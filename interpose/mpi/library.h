@@ -44,6 +44,8 @@ struct Implementation {
   int first_combiner;
   int cartesian;
   int graph;
+  int no_put;
+  int no_precede;
   Handle no_op;
   Handle null_type;
   Handle null_comm;
@@ -69,6 +71,8 @@ struct Implementation {
                              int*);
   int (*type_get_contents)(Handle, int, int, int, int*, std::int64_t*, void*);
   int (*type_free)(void*);
+  // Null before MPI 3.
+  int (*win_shared_query)(Handle, int, std::int64_t*, int*, void**);
 };
 
 // Whether the MPI that `importer` calls is of a known kind, and the only one in the process.

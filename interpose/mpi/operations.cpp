@@ -2,6 +2,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "interpose/mpi/call.h"
+#include "interpose/mpi/windows.h"
 #include "interpose/pending.h"
 
 namespace mapsan::mpi {
@@ -22,6 +23,7 @@ class Operation {
       case Action::free_request:
         return free_request();
       case Action::expose_memory:
+      case Action::expose_shared_memory:
         return expose_memory();
       case Action::withdraw_memory:
       case Action::complete_accesses:
@@ -31,6 +33,10 @@ class Operation {
         return complete_file();
       case Action::finalize:
         return finalize();
+      case Action::expose_window:
+      case Action::end_exposure:
+      case Action::synchronise:
+        return forward();
       default:
         return call_.has('q') ? with_request() : without_request();
     }
@@ -38,7 +44,9 @@ class Operation {
 
  private:
   int forward() {
-    return forward_transfer(scope_, [&] { return call_.forward(); });
+    const int error = forward_transfer(scope_, [&] { return call_.forward(); });
+    if (error == 0) windows::after_call(call_);
+    return error;
   }
 
   // A message may be shorter than its buffer, and only its status tells.
@@ -156,20 +164,38 @@ class Operation {
     return forward();
   }
 
-  // Other processes may read and write a window's memory at any time.
+  // Other processes may read and write a window's memory at any time, so it stays lent.
   int expose_memory() {
-    const auto lend_from = [&](Word base) {
-      CallBuffers buffers{call_.routine.name.view()};
-      const HostRange memory{HostAddress(base), call_.word('z')};
-      if (!memory.empty() && !memory.wraps()) buffers.other = {memory};
-      return lend(std::move(buffers));
+    const auto lend_all = [&](std::vector<HostRange> memory) {
+      std::erase_if(memory, [](HostRange range) { return range.empty() || range.wraps(); });
+      return lend({.routine = call_.routine.name.view(), .other = std::move(memory)});
     };
-    std::shared_ptr<Transfer> transfer = call_.has('m') ? lend_from(call_.word('m')) : nullptr;
+    const auto own_part = [&](Word base) { return HostRange{HostAddress(base), call_.word('z')}; };
+    const bool is_shared = call_.routine.action == Action::expose_shared_memory;
+    std::shared_ptr<Transfer> transfer =
+        call_.has('m') ? lend_all({own_part(call_.word('m'))}) : nullptr;
     if (const int error = forward()) return error;
     const Word base = transfer ? call_.word('m') : *pointer<Word>(call_.word('M'));
-    if (!transfer) transfer = lend_from(base);
+    if (!transfer)
+      transfer = lend_all(is_shared ? parts_of_all_ranks() : std::vector{own_part(base)});
+    windows::add(window(), transfer->buffers.other, is_shared);
     pending::add({Kind::window_memory, window(), base}, {std::move(transfer)});
     return 0;
+  }
+
+  // The program need not ask for the other ranks' parts of a shared window, which may follow its own.
+  [[nodiscard]] std::vector<HostRange> parts_of_all_ranks() const {
+    int ranks = 0;
+    mpi_.comm_size(call_.handle('c'), &ranks);
+    std::vector<HostRange> parts;
+    for (int rank = 0; mpi_.win_shared_query && rank < ranks; ++rank) {
+      std::int64_t size = 0;
+      int unit = 0;
+      void* base = nullptr;
+      mpi_.win_shared_query(window(), rank, &size, &unit, &base);
+      parts.push_back({HostAddress(base), static_cast<std::size_t>(size)});
+    }
+    return parts;
   }
 
   [[nodiscard]] Handle window() const {
@@ -181,15 +207,19 @@ class Operation {
   // The entries are taken first, since another thread may begin an access that this call does not end.
   int synchronise_window() {
     const Action action = call_.routine.action;
+    // MPI_Win_free replaces the handle.
+    const Handle handle = window();
     std::vector<pending::Entry> memory, accesses;
     if (action == Action::withdraw_memory) {
-      memory = pending::take_all(Kind::window_memory, window(), call_.word('m'));
+      memory = pending::take_all(Kind::window_memory, handle, call_.word('m'));
     } else {
-      if (action == Action::free_window) memory = pending::take_all(Kind::window_memory, window());
-      accesses = pending::take_all(Kind::window_access, window(),
+      if (action == Action::free_window) memory = pending::take_all(Kind::window_memory, handle);
+      accesses = pending::take_all(Kind::window_access, handle,
                                    call_.has('p') ? std::optional(target()) : std::nullopt);
     }
     if (const int error = forward()) return error;
+    if (action == Action::withdraw_memory) windows::remove(handle, HostAddress(call_.word('m')));
+    if (action == Action::free_window) windows::remove(handle);
     for (const pending::Entry& entry : accesses)
       entry.transfer->arrived(Transfer::kAllBytes, call_.pc);
     return 0;

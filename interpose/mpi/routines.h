@@ -30,11 +30,16 @@ enum class Action : std::uint8_t {
   complete,
   free_request,
   expose_memory,
+  expose_shared_memory,
   withdraw_memory,
   complete_accesses,
   free_window,
   complete_file,
   finalize,
+  // These only tell when other ranks may store into windows, and when they have done so.
+  expose_window,
+  end_exposure,
+  synchronise,
 };
 
 // `parameters` has one letter for each. Of a pair, the small letter is for the outgoing buffer and the
@@ -45,6 +50,7 @@ enum class Action : std::uint8_t {
 //   c    communicator    r  root      o  operation         k    position in packed data
 //   q    requests        s  statuses  g  flag              i    indices    j  number of indices
 //   h    window          H  its address   m  memory        M    its address    z  its size
+//   e    assertions about puts into the own window
 //   f    file            .  anything else
 struct Row {
   std::string_view name;
@@ -110,10 +116,10 @@ inline constexpr std::array kRows = [] {
       {"Compare_and_swap", direct, "byBtp.h"},
       {"Win_create", expose_memory, "mz...H"},
       {"Win_allocate", expose_memory, "z...MH"},
-      {"Win_allocate_shared", expose_memory, "z...MH"},
+      {"Win_allocate_shared", expose_shared_memory, "z..cMH"},
       {"Win_attach", expose_memory, "hmz"},
       {"Win_detach", withdraw_memory, "hm"},
-      {"Win_fence", complete_accesses, ".h"},
+      {"Win_fence", complete_accesses, "eh"},
       {"Win_complete", complete_accesses, "h"},
       {"Win_unlock", complete_accesses, "ph"},
       {"Win_unlock_all", complete_accesses, "h"},
@@ -122,6 +128,19 @@ inline constexpr std::array kRows = [] {
       {"Win_flush_local", complete_accesses, "ph"},
       {"Win_flush_local_all", complete_accesses, "h"},
       {"Win_free", free_window, "H"},
+      {"Win_post", expose_window, ".eh"},
+      {"Win_wait", end_exposure, "h"},
+      {"Win_test", end_exposure, "hg"},
+      {"Win_start", synchronise, "..h"},
+      {"Win_lock", synchronise, "...h"},
+      {"Win_lock_all", synchronise, ".h"},
+      {"Win_sync", synchronise, "h"},
+      {"Barrier", synchronise, "."},
+      {"Probe", synchronise, "...."},
+      {"Iprobe", synchronise, "....."},
+      {"Mprobe", synchronise, "....."},
+      {"Improbe", synchronise, "......"},
+      {"Request_get_status", synchronise, "..."},
 
       {"File_write", direct, "fbnts", true},
       {"File_write_all", direct, "fbnts", true},

@@ -77,6 +77,18 @@ class WithMpi:
         self.assertIn("received here", [each["role"] for each in stale["related"]])
         self.assertIn("send only what the host has changed", stale["fix"])
 
+    def test_windows(self):
+        rebuilt = self.mapsan("flags", "gcc").stdout.split()
+        for flags, level in ([["-g", "-fopenmp", "-foffload=disable"], "data"],
+                             [["-g", "-fopenmp", "-foffload=disable"], "access"],
+                             [rebuilt, "access"]):
+            with self.subTest(level=level, rebuilt=flags is rebuilt):
+                self.execute(f"mpicc.{self.name}", *flags, PROGRAMS / "windows.c",
+                             LIBRARY_PATH="").check_returncode()
+                variables = {"LD_LIBRARY_PATH": "", "MAPSAN_OPTIONS": "device=virtual"}
+                self.check_correct("./a.out", level=level, **variables)
+                self.check_faulty("windows.c", "./a.out", level=level, **variables)
+
     def test_fortran(self):
         self.execute(f"mpif90.{self.name}", "-g", "-fopenmp", "-foffload=disable",
                      PROGRAMS / "calls.F90", LIBRARY_PATH="").check_returncode()
