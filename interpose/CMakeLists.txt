@@ -6,6 +6,7 @@ add_library(mapsan_preload SHARED
   children.cpp
   device_hooks.cpp
   hooked_runtime.cpp
+  host_threads.cpp
   interruptions.cpp
   next.cpp
   pending.cpp
@@ -16,6 +17,7 @@ add_library(mapsan_preload SHARED
   tasks.cpp
   transfer.cpp
   unsupported.cpp
+  waiting_hooks.cpp
   gomp/calls.cpp
   gomp/device_number_hooks.cpp
   gomp/devices.cpp

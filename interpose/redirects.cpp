@@ -131,6 +131,13 @@ TaskImports redirect_tasks() {
 
 }  // namespace
 
+bool has_host_threads(const LoadedModule& module) {
+  return *module.path == '\0' || module.library() == Library::cxx_gnu ||
+         (module.library() == Library::program &&
+          imports_any(module, {"GOMP_target_ext", "GOMP_target_update_ext", "GOMP_parallel",
+                               "GOACC_parallel_keyed", "GOACC_update"}));
+}
+
 void* definition_for(const LoadedModule& importer, const char* name) {
   if (void* found = look_up(RTLD_DEFAULT, name)) {
     // An executable at a fixed address passes off its own stub as a function whose address it takes.
@@ -154,6 +161,20 @@ void follow_transfers() {
   if (loaded == followed) return;
   if (!started.exchange(true)) pending::lend_late();
   if (redirect_modules()) followed = loaded;
+}
+
+void follow_waits() {
+  static constinit std::atomic<std::uint64_t> followed = 0;
+  const std::uint64_t loaded = modules_ever_loaded();
+  if (followed.exchange(loaded) == loaded) return;
+  for (const LoadedModule& module : loaded_modules()) {
+    if (module.library() != Library::program || !module_holding(module.dynamic) ||
+        !has_host_threads(module))
+      continue;
+    redirect_imports(module, [&](const char* name, void* bound) {
+      return hook_for(module, name, bound, waiting_redirect(name));
+    });
+  }
 }
 
 void follow_tasks() {

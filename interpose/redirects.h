@@ -25,6 +25,11 @@ Redirect path_redirect(std::string_view name);
 // These are on the OpenMP runtimes, of which a process may have several copies.
 Redirect libomp_redirect(std::string_view name);
 Redirect libgomp_redirect(std::string_view name);
+// These are needed only on the virtual device.
+Redirect waiting_redirect(std::string_view name);
+
+// Whether the threads that the module starts may use declare-target variables.
+bool has_host_threads(const LoadedModule& module);
 
 // The definition that the loader gives to `importer`, or null.
 void* definition_for(const LoadedModule& importer, const char* name);
@@ -33,5 +38,7 @@ void* definition_for(const LoadedModule& importer, const char* name);
 void follow_transfers();
 // The same for their tasks and waits.
 void follow_tasks();
+// The same for the other routines in which their threads wait.
+void follow_waits();
 
 }  // namespace mapsan

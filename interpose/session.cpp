@@ -11,6 +11,7 @@
 
 #include "interpose/device_hooks.h"
 #include "interpose/hook.h"
+#include "interpose/host_threads.h"
 #include "interpose/interruptions.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/signals.h"
@@ -65,6 +66,7 @@ void before_fork() {
 }
 
 void after_fork(bool in_child) {
+  if (in_child) host_threads::after_fork_in_child();
   if (fork_interrupts) {
     if (in_child && Session::running()) interruptions::postpone_fork();
     return;

@@ -5,7 +5,6 @@
 #include <mutex>
 #include <optional>
 
-#include "checks/finding.h"
 #include "plugins/gomp_arguments.h"
 #include "shadow/api_call.h"
 #include "shadow/construct.h"
@@ -31,9 +30,9 @@ class VirtualDevices {
 
     // Whether the runtime has already copied the firstprivate data.
     [[nodiscard]] virtual bool has_private_data() const = 0;
-    // Whether no host thread can run beside the kernel.
-    [[nodiscard]] virtual bool runs_alone() const = 0;
-    virtual void leave_unchecked(const Unchecked& part) = 0;
+    // Between these two, no other host thread runs the program's code, or else the summary says so.
+    virtual void hold_host_threads() = 0;
+    virtual void release_host_threads() = 0;
     // These three come in this order, after the copies to the device and before the copies back.
     virtual void starts() = 0;
     virtual void run(const gomp::MapArguments& on_device) = 0;

@@ -104,6 +104,12 @@ MAPSAN_CAP(kCallsOfKernel, std::size_t, 8, number,
            "The kernel is taken to follow the pointer, so `unmapped-pointer` may warn "
            "needlessly.")
 
+MAPSAN_CAP(kWaitForHostThreads, std::chrono::seconds, 10, duration,
+           "The wait of a kernel on the virtual device that uses declare-target variables, until the other host threads wait too",
+           "A host thread may be polling for the end of the kernel.",
+           "This kernel and later ones run beside those threads, which would use the device's values of "
+           "the variables. The summary says so, and `--strict` fails.")
+
 MAPSAN_CAP_GROUP("Names and source text")
 
 MAPSAN_CAP(kNamedAddressSets, std::size_t, 8, number,

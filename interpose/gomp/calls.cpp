@@ -12,6 +12,7 @@
 #include "interpose/gomp/task_hooks.h"
 #include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
+#include "interpose/host_threads.h"
 #include "interpose/next.h"
 #include "interpose/tasks.h"
 #include "plugins/gomp_arguments.h"
@@ -124,7 +125,7 @@ std::optional<std::vector<Hold>> carry_out(GompRuntime& runtime, const Construct
   VirtualDevices* devices =
       runtime.is_virtual(construct.device) ? runtime.virtual_devices() : nullptr;
   const auto exclusion =
-      devices ? devices->exclude_other_constructs() : VirtualDevices::Exclusion();
+      devices ? wait_for_other_constructs(*devices) : VirtualDevices::Exclusion();
   ConstructRun run(construct);
   const bool on_device = runtime.session().begin(run);
   scope.forward([&] {
@@ -151,6 +152,7 @@ void forward(GompRuntime& runtime, const Call& call, const Construct& construct)
 
 template <typename Forward>
 void carry_out_in_task(std::unique_ptr<Task> task, Construct& construct, const Forward& forward) {
+  const host_threads::Running running;
   construct.task = task.get();
   construct.is_nowait = task->operation != 0;
   tasks::start(*task);
@@ -243,7 +245,10 @@ void wait_and_carry_out(GompRuntime& runtime, Call call, Construct& construct,
   call.arguments = kept.arguments();
   call.flags &= ~kNowait;
   scope.run_program([&] {
-    if (kWait && call.depend) kWait(std::exchange(call.depend, nullptr));
+    if (kWait && call.depend) {
+      const host_threads::Waiting waiting;
+      kWait(std::exchange(call.depend, nullptr));
+    }
     carry_out_in_task(std::move(task), construct, [&] { forward(runtime, call, construct); });
   });
 }
@@ -271,6 +276,7 @@ void run_as_task(GompRuntime& runtime, const Call& call, Construct construct) {
   } else {
     wait_and_carry_out(runtime, call, construct, std::move(task));
   }
+  const host_threads::Waiting waiting;
   if (is_examined) tasks::submitted(operation, site);
 }
 

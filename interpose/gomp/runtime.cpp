@@ -11,6 +11,7 @@
 
 #include "checks/wording.h"
 #include "interpose/device_hooks.h"
+#include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
 #include "interpose/libc/tracking.h"
 #include "interpose/next.h"
@@ -188,6 +189,7 @@ void GompRuntime::start_virtual_devices() {
   session_->leave_unchecked({"code that is compiled only for a GPU, as a declare variant may be",
                              "the virtual device runs the code that was compiled for the host"});
   std::atexit(stop_runtime);
+  follow_waits();
   const std::scoped_lock held(lock_named(LockName::gomp_tables));
   if (session_->options.unified_memory) require_shared_memory();
   follow_images();
@@ -407,7 +409,7 @@ int GompRuntime::close_library(int (*close)(void*), void* handle) {
   GompRuntime* runtime = inside_hook ? nullptr : instance.load();
   if (!runtime || !runtime->virtual_) return close(handle);
   // No kernel may exchange the variables while they go.
-  const VirtualDevices::Exclusion exclusion = runtime->virtual_->exclude_other_constructs();
+  const VirtualDevices::Exclusion exclusion = wait_for_other_constructs(*runtime->virtual_);
   const int result = close(handle);
   const HookScope scope;
   const std::scoped_lock held(lock_named(LockName::gomp_tables));

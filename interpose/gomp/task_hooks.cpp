@@ -6,6 +6,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "interpose/host_threads.h"
 #include "interpose/redirect_table.h"
 #include "interpose/tasks.h"
 
@@ -53,13 +54,22 @@ struct Header {
   void* data() { return reinterpret_cast<std::byte*>(this) + offset; }
 };
 
+// For a call in which libgomp may wait for other threads.
+template <SymbolName kName, typename Result = void, typename... Arguments>
+Result wait_in(Arguments... arguments) {
+  const host_threads::Waiting waiting;
+  return call_redirected<kName, Result>(arguments...);
+}
+
 void copy_task(void* into, void* from) {
+  const host_threads::Running running;
   auto& header = *static_cast<Header*>(into);
   header = *static_cast<Header*>(from);
   header.copy(header.data(), header.source);
 }
 
 void run_task(void* given) {
+  const host_threads::Running running;
   auto& header = *static_cast<Header*>(given);
   std::memcpy(header.data(), header.first_words.data(), header.written * sizeof(Word));
   std::unique_ptr<Task> task =
@@ -102,7 +112,7 @@ void task(Body body, void* data, Copy copy, std::size_t size, std::size_t alignm
     header.written = data ? 1 : 0;
   }
   with_header(header, size, alignment, [&](auto... wrapped) {
-    call_redirected<"GOMP_task">(run_task, wrapped..., is_deferred, flags, depend, priority, event);
+    wait_in<"GOMP_task">(run_task, wrapped..., is_deferred, flags, depend, priority, event);
   });
   if (detached) detached->note(*event);
 }
@@ -126,18 +136,18 @@ void taskloop(Body body, void* data, Copy copy, std::size_t size, std::size_t al
   if ((flags & kReduction) != 0)
     std::memcpy(header.first_words.data(), data, sizeof header.first_words);
   with_header(header, size, alignment, [&](auto... wrapped) {
-    call_redirected<kName>(run_task, wrapped..., flags, count, priority, begin, end, step);
+    wait_in<kName>(run_task, wrapped..., flags, count, priority, begin, end, step);
   });
   if (has_group) tasks::wait_for(parent, parent.end_taskgroup().get());
 }
 
 void taskwait() {
-  call_redirected<"GOMP_taskwait">();
+  wait_in<"GOMP_taskwait">();
   tasks::wait_for(tasks::current(), tasks::current().end_taskwait().get());
 }
 
 void wait_for_dependences(void** depend) {
-  call_redirected<"GOMP_taskwait_depend">(depend);
+  wait_in<"GOMP_taskwait_depend">(depend);
   tasks::wait_for(tasks::current(), tasks::current().end_taskwait(decode_dependences(depend)));
 }
 
@@ -155,14 +165,14 @@ void begin_taskgroup() {
 }
 
 void end_taskgroup() {
-  call_redirected<"GOMP_taskgroup_end">();
+  wait_in<"GOMP_taskgroup_end">();
   tasks::wait_for(tasks::current(), tasks::current().end_taskgroup().get());
 }
 
 template <SymbolName kName>
 Word barrier() {
   const tasks::Barrier barrier;
-  return call_redirected<kName, Word>();
+  return wait_in<kName, Word>();
 }
 
 template <SymbolName kName>
@@ -171,7 +181,7 @@ void fulfil(Word event) {
   call_redirected<kName>(event);
 }
 
-struct Region {
+struct TeamRegion {
   // GOMP_parallel_reductions finds the reductions in the first word of the data.
   void* first_word;
   Body body;
@@ -180,20 +190,21 @@ struct Region {
 };
 
 void run_member(void* given) {
-  const auto& region = *static_cast<const Region*>(given);
+  const host_threads::Running running;
+  const auto& region = *static_cast<const TeamRegion*>(given);
   const tasks::ParallelRegion::Member member(region.region);
   region.body(region.data);
 }
 
 template <SymbolName kName, typename... Rest>
 void parallel(Body body, void* data, Rest... rest) {
-  Region region{nullptr, body, data};
-  call_redirected<kName>(run_member, &region, rest...);
+  TeamRegion region{nullptr, body, data};
+  wait_in<kName>(run_member, &region, rest...);
 }
 
 unsigned parallel_with_reductions(Body body, void* data, unsigned threads, unsigned flags) {
-  Region region{*static_cast<void**>(data), body, data};
-  return call_redirected<"GOMP_parallel_reductions", unsigned>(run_member, &region, threads, flags);
+  TeamRegion region{*static_cast<void**>(data), body, data};
+  return wait_in<"GOMP_parallel_reductions", unsigned>(run_member, &region, threads, flags);
 }
 
 }  // namespace

@@ -4,9 +4,12 @@
 
 #include "interpose/device_hooks.h"
 #include "interpose/hook.h"
+#include "interpose/host_threads.h"
 #include "interpose/next.h"
+#include "interpose/redirects.h"
 #include "interpose/session.h"
 #include "reporters/files.h"
+#include "shadow/caps.h"
 
 namespace mapsan::gomp {
 namespace {
@@ -16,13 +19,20 @@ class KernelOnHost final : public VirtualDevices::Kernel {
   KernelOnHost(const Call& call, int device) : call_(call), device_(device) {}
 
   [[nodiscard]] bool has_private_data() const override { return call_.is_launched; }
-  [[nodiscard]] bool runs_alone() const override { return !other_threads_may_run(call_); }
-  void leave_unchecked(const Unchecked& part) override {
-    Session::running()->leave_unchecked(part);
+
+  void hold_host_threads() override {
+    follow_waits();
+    if (host_threads::hold_others()) return;
+    Session::running()->leave_unchecked(missed_part_of_run(
+        "what other host threads do with declare target variables while a kernel runs",
+        "one of them was still running after " + caps::duration(caps::kWaitForHostThreads) +
+            ", and the virtual device has its own values in their place during a kernel, which "
+            "that thread would read and write"));
   }
+  void release_host_threads() override { host_threads::release_others(); }
 
   void starts() override {
-    current_run->runs_alone = runs_alone();
+    current_run->runs_alone = !other_threads_may_run(call_);
     device_hooks().kernel_starts(reinterpret_cast<const void*>(call_.kernel));
     inside_hook = true;
   }
@@ -72,6 +82,11 @@ std::unique_ptr<VirtualDevices::Region> begin_virtual_region(VirtualDevices& dev
   auto region = devices.begin_region({construct, call.arguments, call.language});
   if (!region) end_program_as_on_gpu();
   return region;
+}
+
+VirtualDevices::Exclusion wait_for_other_constructs(VirtualDevices& devices) {
+  const host_threads::Waiting waiting;
+  return devices.exclude_other_constructs();
 }
 
 bool other_threads_may_run(const Call& call) {

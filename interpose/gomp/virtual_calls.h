@@ -14,6 +14,8 @@ std::unique_ptr<VirtualDevices::Region> begin_virtual_region(VirtualDevices& dev
                                                              const Call& call,
                                                              const Construct& construct);
 
+VirtualDevices::Exclusion wait_for_other_constructs(VirtualDevices& devices);
+
 bool other_threads_may_run(const Call& call);
 
 // The finding has been reported by now.

@@ -3,9 +3,13 @@
 #include <pthread.h>
 
 #include <memory>
+#include <optional>
 
 #include "interpose/hook.h"
+#include "interpose/host_threads.h"
 #include "interpose/libc/hidden.h"
+#include "interpose/redirects.h"
+#include "interpose/session.h"
 #include "interpose/tasks.h"
 #include "process/modules.h"
 
@@ -18,6 +22,7 @@ struct NewThread {
   void* argument;
   int device;
   SharedPast past;
+  bool is_host_thread;
 };
 
 void* start_thread(void* given) {
@@ -26,6 +31,8 @@ void* start_thread(void* given) {
   void* argument = inherited->argument;
   set_kernel_device(inherited->device);
   if (inherited->past) tasks::start_initial_task(std::move(inherited->past));
+  std::optional<host_threads::Started> started;
+  if (inherited->is_host_thread) started.emplace();
   delete inherited;
   return start(argument);
 }
@@ -42,15 +49,22 @@ MAPSAN_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attribut
   }
   const auto real = MAPSAN_HIDDEN(pthread_create);
   SharedPast past = is_programs && tasks::running ? tasks::running->past : nullptr;
-  if (kernel_device == kNoKernel && !past) return real(thread, attributes, start, argument);
+  const std::optional<LoadedModule> module = module_holding(MAPSAN_CALLER);
+  const bool is_host_thread = Session::running() && !inside_hook && kernel_device == kNoKernel &&
+                              module && has_host_threads(*module);
+  if (kernel_device == kNoKernel && !past && !is_host_thread)
+    return real(thread, attributes, start, argument);
   // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new)
-  auto* given = new NewThread{start, argument, kernel_device, std::move(past)};
+  auto* given = new NewThread{start, argument, kernel_device, std::move(past), is_host_thread};
+  if (is_host_thread) host_threads::expect_thread();
   const int error = real(thread, attributes, start_thread, given);
+  if (error != 0 && is_host_thread) host_threads::expect_no_thread();
   if (error != 0) delete given;
   return error;
 }
 
 MAPSAN_HOOK int pthread_join(pthread_t thread, void** result) {
+  const host_threads::Waiting waiting;
   const int error = MAPSAN_HIDDEN(pthread_join)(thread, result);
   if (error == 0 && program_has_threads && !inside_hook) tasks::thread_joined(thread);
   return error;

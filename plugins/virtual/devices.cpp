@@ -70,7 +70,6 @@ class DeviceSet final : public VirtualDevices {
   std::deque<VirtualDevice> devices_;
   std::recursive_mutex* running_construct_ = new std::recursive_mutex;
   std::atomic<bool> runs_one_at_a_time_ = false;
-  std::atomic<bool> has_told_of_threads_ = false;
 };
 
 DeviceSet::DeviceSet(int count, const Environment& environment, DeviceTraps* traps,
@@ -163,12 +162,7 @@ bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
     gomp::translate_held_pointers(device, request.construct, made, pointers);
     exchanges = device.exchanges_variables();
   }
-  if (exchanges && !kernel.runs_alone() && !has_told_of_threads_.exchange(true)) {
-    kernel.leave_unchecked(
-        {"what other host threads do with declare target variables while a kernel runs",
-         "the virtual device then has its own values in their place, which those threads would "
-         "read and write"});
-  }
+  if (exchanges) kernel.hold_host_threads();
   kernel.starts();
   exchange_variables(device);
   DeviceTraps* traps = exchanges ? traps_ : nullptr;
@@ -177,6 +171,7 @@ bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
   if (traps) traps->open_variables();
   exchange_variables(device);
   kernel.ends();
+  if (exchanges) kernel.release_host_threads();
   region->end();
   return true;
 }
