@@ -8,6 +8,7 @@
 
 #include "engine/construct_run.h"
 #include "observe/rebuilt/reporter.h"
+#include "plugins/kernel_code.h"
 #include "shadow/api_call.h"
 #include "shadow/buffer.h"
 #include "shadow/shadow.h"
@@ -29,6 +30,8 @@ struct ConstructBegins {
 struct KernelStarts {
   ConstructRun& run;
   const void* code;
+  // Known only on the virtual device. Valid until the kernel has ended.
+  UsedVariables variables;
 };
 // Before the copies back.
 struct KernelEnds {

@@ -4,12 +4,13 @@ mapsan_folder(USES observe options SOURCES
   virtual/arguments.cpp
   virtual/device.cpp
   virtual/devices.cpp
-  virtual/exchanges.cpp)
+  virtual/exchanges.cpp
+  virtual/variable_use.cpp)
 
 mapsan_module(cpu cpu/kernel_calls.cpp cpu/plugin.cpp)
 target_link_libraries(mapsan_cpu PRIVATE mapsan_plugins)
 if(TARGET mapsan_device_pages)
-  target_sources(mapsan_cpu PRIVATE cpu/pointer_flow.cpp)
+  target_sources(mapsan_cpu PRIVATE cpu/kernel_reader.cpp cpu/pointer_flow.cpp)
   target_link_libraries(mapsan_cpu PRIVATE mapsan_device_pages)
 endif()
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "observe/device_traps.h"
+#include "plugins/kernel_code.h"
 #include "process/locks.h"
 #include "shadow/driver_event.h"
 #include "shadow/memory.h"
@@ -64,7 +65,7 @@ class Plugin {
   virtual std::optional<bool> accessible(int ordinal, HostRange range, const Memory& known,
                                          bool unified) = 0;
 
-  // A device whose code runs in this process has these three.
+  // A device whose code runs in this process has these four.
 
   // Images may have been unloaded, so addresses of code say nothing any more.
   virtual void forget_code() {}
@@ -72,6 +73,12 @@ class Plugin {
   virtual std::optional<int> image_holding(std::uintptr_t /*address*/) { return {}; }
   // False if the kernel certainly never reads or writes through the parameter.
   virtual std::optional<bool> may_follow(const void* /*kernel*/, std::size_t /*parameter*/) {
+    return {};
+  }
+
+  // Nothing if not all of the kernel's code can be read. Any thread may ask this, with no lock held.
+  virtual std::optional<KernelCode> read_kernel(const void* /*kernel*/,
+                                                const SupportAt& /*support_at*/) {
     return {};
   }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "plugins/gomp_arguments.h"
+#include "plugins/kernel_code.h"
 #include "shadow/api_call.h"
 #include "shadow/construct.h"
 
@@ -30,11 +31,14 @@ class VirtualDevices {
 
     // Whether the runtime has already copied the firstprivate data.
     [[nodiscard]] virtual bool has_private_data() const = 0;
+    [[nodiscard]] virtual const void* code() const = 0;
+    // Nothing if not all of it can be read.
+    [[nodiscard]] virtual std::optional<KernelCode> read_code() const = 0;
     // Between these two, no other host thread runs the program's code, or else the summary says so.
     virtual void hold_host_threads() = 0;
     virtual void release_host_threads() = 0;
     // These three come in this order, after the copies to the device and before the copies back.
-    virtual void starts() = 0;
+    virtual void starts(UsedVariables variables) = 0;
     virtual void run(const gomp::MapArguments& on_device) = 0;
     virtual void ends() = 0;
   };

@@ -110,6 +110,22 @@ MAPSAN_CAP(kWaitForHostThreads, std::chrono::seconds, 10, duration,
            "This kernel and later ones run beside those threads, which would use the device's values of "
            "the variables. The summary says so, and `--strict` fails.")
 
+MAPSAN_CAP(kKernelInstructionsRead, std::size_t, 200'000, number,
+           "The instructions of a kernel on the virtual device that are read to find the declare-target variables that it uses",
+           "Reading them delays the kernel's first run.",
+           "All those variables change places with their device copies at each kernel, which is slower.")
+
+MAPSAN_CAP(kBaseNearEnd, std::size_t, 256, bytes,
+           "The distance from an end of a declare-target variable at which an address in such code is understood",
+           "The compiler adds the constant parts of subscripts to the address of an array.",
+           "All those variables change places with their device copies at that kernel, which is slower.")
+
+MAPSAN_CAP(kShiftOfAddress, std::size_t, std::size_t{64} << 10, bytes,
+           "The distance from such an address, if it is more than their own size, at which further variables count as used",
+           "The time of a kernel must not grow with the variables that it does not use.",
+           "If a subscript with a larger constant moves an array's address just to an end of another "
+           "variable, or near another such address, the kernel works on the host's values of the array.")
+
 MAPSAN_CAP_GROUP("Names and source text")
 
 MAPSAN_CAP(kNamedAddressSets, std::size_t, 8, number,

@@ -1,26 +1,51 @@
 #include "interpose/gomp/virtual_calls.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <cstring>
 
+#include "compiler/interface.h"
 #include "interpose/device_hooks.h"
 #include "interpose/hook.h"
 #include "interpose/host_threads.h"
 #include "interpose/next.h"
 #include "interpose/redirects.h"
 #include "interpose/session.h"
+#include "observe/rebuilt/rebuilt_modules.h"
 #include "reporters/files.h"
 #include "shadow/caps.h"
 
 namespace mapsan::gomp {
 namespace {
 
+Support support_at(std::uintptr_t function) {
+  if (!rebuilt::program_is_rebuilt() || !is_programs_code(library_holding(function)))
+    return Support::is_none;
+  const std::string name = Session::running()->symbols.locate(function + 1).back().function;
+  if (name.starts_with("__wrap_") && rebuilt::is_wrapped(name.substr(std::strlen("__wrap_"))))
+    return Support::may_copy;
+  const std::array checks = {rebuilt::kAccessSymbol, rebuilt::kTestedSymbol, rebuilt::kCarrySymbol,
+                             rebuilt::kCopySymbol, rebuilt::kFunctionSymbol};
+  if (std::ranges::count(checks, name) > 0) return Support::only_checks;
+  return name.starts_with("__mapsan_") ? Support::may_copy : Support::is_none;
+}
+
 class KernelOnHost final : public VirtualDevices::Kernel {
  public:
   KernelOnHost(const Call& call, int device) : call_(call), device_(device) {}
 
   [[nodiscard]] bool has_private_data() const override { return call_.is_launched; }
+  [[nodiscard]] const void* code() const override {
+    return reinterpret_cast<const void*>(call_.kernel);
+  }
+  [[nodiscard]] std::optional<KernelCode> read_code() const override {
+    const HookScope scope;
+    return Session::running()->plugins->cpu_plugin()->read_kernel(code(), support_at);
+  }
 
   void hold_host_threads() override {
+    const HookScope scope;
     follow_waits();
     if (host_threads::hold_others()) return;
     Session::running()->leave_unchecked(missed_part_of_run(
@@ -31,10 +56,10 @@ class KernelOnHost final : public VirtualDevices::Kernel {
   }
   void release_host_threads() override { host_threads::release_others(); }
 
-  void starts() override {
+  void starts(UsedVariables variables) override {
     current_run->runs_alone = !other_threads_may_run(call_);
-    device_hooks().kernel_starts(reinterpret_cast<const void*>(call_.kernel));
-    inside_hook = true;
+    const HookScope scope;
+    Session::running()->emit(event::KernelStarts{*current_run, code(), variables});
   }
 
   void run(const MapArguments& on_device) override {

@@ -7,6 +7,7 @@
 
 #include "observe/pages/cpu_traps.h"
 #include "plugins/cpu/kernel_calls.h"
+#include "plugins/cpu/kernel_reader.h"
 #include "plugins/cpu/pointer_flow.h"
 #include "process/own_memory.h"
 #include "process/plugin_lock.h"
@@ -69,6 +70,12 @@ class CpuPlugin final : public Plugin {
 #endif
     return {};
   }
+
+#ifdef __x86_64__
+  std::optional<KernelCode> read_kernel(const void* kernel, const SupportAt& support_at) override {
+    return cpu::read_kernel(kernel, support_at);
+  }
+#endif
 
  private:
   std::map<std::pair<const void*, std::size_t>, bool> followed_;

@@ -77,8 +77,10 @@ class VirtualDevice {
   [[nodiscard]] void* value_of(const PointerItem& pointer) const;
   // The same for a device address that the program passes to a kernel.
   [[nodiscard]] void* in_kernel(void* value) const;
-  void exchange_variables() { exchanges_.exchange(memory_); }
-  [[nodiscard]] bool exchanges_variables() const { return !exchanges_.empty(); }
+  void exchange(UsedVariables variables) { exchanges_.exchange(variables, memory_); }
+  [[nodiscard]] bool exchanges_any_of(UsedVariables variables) const {
+    return exchanges_.has_any_of(variables);
+  }
   [[nodiscard]] bool shares_all() const { return environment_.unified_shared_memory; }
 
   // As the omp_target_ routines.

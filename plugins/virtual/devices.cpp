@@ -9,6 +9,7 @@
 
 #include "plugins/virtual/arguments.h"
 #include "plugins/virtual/factory.h"
+#include "plugins/virtual/variable_use.h"
 #include "process/locks.h"
 #include "process/modules.h"
 
@@ -16,6 +17,16 @@ namespace mapsan {
 namespace {
 
 Lock& devices_lock() { return lock_named(LockName::virtual_devices); }
+
+std::vector<HostAddress> addresses_given(const VirtualDevices::Request& request,
+                                         const gomp::MapArguments& made,
+                                         std::span<void* const> pointers) {
+  std::vector<HostAddress> given;
+  for (std::size_t index = 0; index < made.count; ++index)
+    given.insert(given.end(), {HostAddress(made.addresses[index]), HostAddress(pointers[index])});
+  for (const Item& item : request.construct.items) given.push_back(item.range.begin);
+  return given;
+}
 
 class OpenRegion final : public VirtualDevices::Region {
  public:
@@ -63,11 +74,12 @@ class DeviceSet final : public VirtualDevices {
  private:
   // Replaces each of `addresses` that the construct maps by its address in a kernel.
   std::unique_ptr<Region> enter(const Request& request, std::span<void*> addresses);
-  void exchange_variables(VirtualDevice& device);
+  void learn_code_of(const Kernel& kernel);
 
   DeviceTraps* traps_;
   rebuilt::DeviceMemory* memory_;
   std::deque<VirtualDevice> devices_;
+  VariableUse use_;
   std::recursive_mutex* running_construct_ = new std::recursive_mutex;
   std::atomic<bool> runs_one_at_a_time_ = false;
 };
@@ -89,6 +101,7 @@ void DeviceSet::add_variable(HostRange variable, bool is_link) {
   });
   const std::scoped_lock held(devices_lock());
   if (is_writable) runs_one_at_a_time_ = true;
+  use_.add(variable);
   for (VirtualDevice& device : devices_) {
     if (!is_link) {
       device.add_variable(variable, is_writable);
@@ -101,11 +114,13 @@ void DeviceSet::add_variable(HostRange variable, bool is_link) {
 void DeviceSet::share(HostRange storage) {
   const std::scoped_lock held(devices_lock());
   runs_one_at_a_time_ = true;
+  use_.expect_unlisted();
   for (VirtualDevice& device : devices_) device.share(storage);
 }
 
 void DeviceSet::forget_variables(HostRange storage) {
   const std::scoped_lock held(devices_lock());
+  use_.remove(storage);
   for (VirtualDevice& device : devices_) device.forget_variables(storage);
 }
 
@@ -123,6 +138,10 @@ std::unique_ptr<VirtualDevices::Region> DeviceSet::enter(const Request& request,
   {
     const std::scoped_lock held(devices_lock());
     entered.holds = device.enter(request.construct, pointers, addresses);
+    for (const PointerItem& pointer : pointers) {
+      if (runs_one_at_a_time_ && device.holds({pointer.at, sizeof(void*)}))
+        use_.point_to(HostAddress(device.value_of(pointer)) + pointer.bias);
+    }
   }
   if (!entered.holds) return nullptr;
   return std::make_unique<OpenRegion>(device, std::move(entered), pointers);
@@ -139,10 +158,13 @@ std::unique_ptr<VirtualDevices::Region> DeviceSet::begin_region(const Request& r
   return region;
 }
 
-void DeviceSet::exchange_variables(VirtualDevice& device) {
-  if (!runs_one_at_a_time_) return;
-  const std::scoped_lock held(devices_lock());
-  device.exchange_variables();
+void DeviceSet::learn_code_of(const Kernel& kernel) {
+  std::unique_lock held(devices_lock());
+  if (!use_.needs_code_of(kernel.code())) return;
+  held.unlock();
+  const std::optional<KernelCode> code = kernel.read_code();
+  held.lock();
+  use_.add_kernel(kernel.code(), code);
 }
 
 bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
@@ -155,21 +177,30 @@ bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
   const std::unique_ptr<Region> region = enter(request, {made.addresses, made.count});
   if (!region) return false;
   std::vector<void*> pointers(made.count);
+  if (runs_one_at_a_time_) learn_code_of(kernel);
+  std::optional<std::vector<HostRange>> variables;
   bool exchanges = false;
   {
     const std::scoped_lock held(devices_lock());
     gomp::prepare_arguments(device, request.arguments, made, pointers);
     gomp::translate_held_pointers(device, request.construct, made, pointers);
-    exchanges = device.exchanges_variables();
+    if (runs_one_at_a_time_)
+      variables = use_.of_kernel(kernel.code(), addresses_given(request, made, pointers));
+    exchanges = device.exchanges_any_of(variables);
   }
+  const auto exchange = [&] {
+    if (!exchanges) return;
+    const std::scoped_lock held(devices_lock());
+    device.exchange(variables);
+  };
   if (exchanges) kernel.hold_host_threads();
-  kernel.starts();
-  exchange_variables(device);
+  kernel.starts(variables);
+  exchange();
   DeviceTraps* traps = exchanges ? traps_ : nullptr;
   if (traps) traps->close_variables();
   kernel.run(made);
   if (traps) traps->open_variables();
-  exchange_variables(device);
+  exchange();
   kernel.ends();
   if (exchanges) kernel.release_host_threads();
   region->end();

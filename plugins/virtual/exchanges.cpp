@@ -14,7 +14,7 @@ namespace mapsan {
 namespace {
 
 // From this size on, moving the pages is faster than copying their bytes.
-constexpr std::size_t kMovedFrom = std::size_t{1} << 20;
+constexpr std::size_t kMovedFrom = std::size_t{256} << 10;
 
 std::byte* bytes_at(std::uintptr_t address) { return reinterpret_cast<std::byte*>(address); }
 
@@ -99,15 +99,31 @@ HostAddress Exchanges::place_of(DeviceAddress address) const {
   return offset < found->second.size ? found->second.begin + offset : HostAddress();
 }
 
-void Exchanges::exchange(rebuilt::DeviceMemory* memory) {
-  for (const auto& [host, entry] : by_host_) {
+template <typename Visit>
+void Exchanges::for_each_of(UsedVariables variables, const Visit& visit) const {
+  constexpr std::array kEverything = {HostRange{HostAddress(), PTRDIFF_MAX}};
+  for (const HostRange range : variables.value_or(kEverything)) {
+    for (auto each = by_host_.lower_bound(range.begin);
+         each != by_host_.end() && each->first < range.end(); ++each)
+      visit(each->first, each->second);
+  }
+}
+
+bool Exchanges::has_any_of(UsedVariables variables) const {
+  bool found = false;
+  for_each_of(variables, [&](HostAddress /*host*/, const Entry& /*entry*/) { found = true; });
+  return found;
+}
+
+void Exchanges::exchange(UsedVariables variables, rebuilt::DeviceMemory* memory) {
+  for_each_of(variables, [&](HostAddress host, const Entry& entry) {
     if (memory) memory->exchange({host, entry.size}, entry.copy);
     if (entry.is_whole && entry.size >= kMovedFrom) {
       swap_pages({host, entry.size}, entry.copy.value());
     } else {
       swap_bytes(host.value(), entry.copy.value(), entry.size);
     }
-  }
+  });
 }
 
 }  // namespace mapsan

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "observe/rebuilt/device_memory.h"
+#include "plugins/kernel_code.h"
 #include "shadow/address.h"
 
 namespace mapsan {
@@ -23,10 +24,10 @@ class Exchanges {
   [[nodiscard]] bool contains(HostAddress address) const;
   // The host address of what a kernel is to find at `address`, or null if that is in no copy.
   [[nodiscard]] HostAddress place_of(DeviceAddress address) const;
-  [[nodiscard]] bool empty() const { return by_host_.empty(); }
+  [[nodiscard]] bool has_any_of(UsedVariables variables) const;
 
   // Once before a kernel, and once after it. `memory` is null unless the program is rebuilt.
-  void exchange(rebuilt::DeviceMemory* memory);
+  void exchange(UsedVariables variables, rebuilt::DeviceMemory* memory);
 
  private:
   struct Entry {
@@ -34,6 +35,9 @@ class Exchanges {
     DeviceAddress copy;
     bool is_whole;
   };
+
+  template <typename Visit>
+  void for_each_of(UsedVariables variables, const Visit& visit) const;
 
   absl::btree_map<HostAddress, Entry> by_host_;
   absl::btree_map<DeviceAddress, HostRange> by_copy_;
