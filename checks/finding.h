@@ -104,7 +104,7 @@ struct Unchecked {
   std::string what;
   std::string why;
   std::uint64_t count = 1;
-  // Set if a part of the run itself was missed. Budgets and the limits of a device leave it unset.
+  // Set if a part of the run itself was missed. Caps and the limits of a device leave it unset.
   bool fails_strict = false;
   // Set if a rebuilt program has met a cap, so that not all of its accesses were checked.
   bool is_at_cap = false;

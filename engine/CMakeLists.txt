@@ -8,9 +8,13 @@ mapsan_folder(USES plugins reporters SOURCES
   drivers.cpp
   engine.cpp
   exact/accesses.cpp
+  exact/comparing.cpp
   exact/constructs.cpp
+  exact/gpus.cpp
+  exact/guards.cpp
   exact/pools.cpp
   exact/storage.cpp
+  exact/watches.cpp
   lifetimes.cpp
   markers.cpp
   not_awaited.cpp
@@ -23,7 +27,4 @@ mapsan_folder(USES plugins reporters SOURCES
   stale_host.cpp
   tallies.cpp
   tasks.cpp
-  trapping.cpp
-  watches.cpp
-  windows.cpp
-  word_record.cpp)
+  windows.cpp)

@@ -6,24 +6,13 @@
 
 #include "checks/finding.h"
 #include "checks/map/waits.h"
-#include "observe/device_traps.h"
+#include "observe/pages/closed_pages.h"
+#include "observe/rebuilt/device_memory.h"
 #include "shadow/copy_ledger.h"
 #include "shadow/driver_event.h"
 #include "shadow/plan.h"
 
 namespace mapsan {
-
-// What one construct has asked of the traps.
-struct TrapRequests {
-  std::vector<DeviceTraps::Request> new_blocks;
-  std::vector<Armed> blocks;
-  // For each of `blocks`: its mapping's first byte.
-  std::vector<HostAddress> armed_as;
-  // The first bytes of the mappings that the kernel has not read, and whether it has overwritten each.
-  std::vector<std::pair<HostAddress, bool>> unread;
-  // The model's count when the kernel started.
-  std::uint64_t kernel_events = 0;
-};
 
 // Some storage as a construct has found it.
 struct BytesBefore {
@@ -51,17 +40,13 @@ struct ConstructRun {
   bool on_device = false;
   // Whether its kernel is code that runs in this process.
   bool runs_here = true;
-  // Whether the contents of its mappings are compared.
-  bool within_budget = false;
-  // On the virtual device: no host thread can run beside its kernel.
-  bool runs_alone = false;
+  // Whether fingerprints follow its mappings, and whether they can be taken around this construct.
+  bool is_fingerprinted = false;
+  bool can_compare = false;
   // Other threads may be running the program's code.
   bool has_company = false;
-  // For the exact check: whether its code is rebuilt, whether its data is searched for host pointers, whether
-  // large arrays too are compared for the stores of libraries, and whether its kernel's accesses go into `uses`.
+  // For the exact check: whether its code is rebuilt, and whether its kernel's accesses go into `uses`.
   bool is_rebuilt = false;
-  bool looks_for_pointers = false;
-  bool compares_all = false;
   bool notes_uses = false;
   std::vector<std::shared_ptr<const KernelUses>> uses;
   // Mappings with this serial number or a higher one were not there when it began.
@@ -76,7 +61,11 @@ struct ConstructRun {
   std::vector<DriverEvent> driver_events;
   // What was found of a GPU kernel before it ran, in case it dies.
   std::vector<Finding> suspicions;
-  TrapRequests traps;
+  std::vector<rebuilt::DeviceMemory::Request> new_blocks;
+  // The declare-target variables that its kernel may use, if that is known.
+  std::optional<std::span<const HostRange>> variables;
+  // On a GPU: the host's storage that the driver copies.
+  std::vector<pages::Held> held;
   // 0 if no other construct could race with it.
   OperationId operation = 0;
   std::vector<Race> races;
@@ -84,6 +73,8 @@ struct ConstructRun {
   std::vector<std::pair<Account, std::size_t>> copies;
   std::chrono::steady_clock::time_point copies_began;
   std::vector<Fetched> fetched;
+  // Likewise: the mappings of which the kernel's first read is awaited.
+  std::vector<const Mapping*> awaiting_read;
   std::vector<BytesBefore> bytes_before;
   Plan plan;
 };

@@ -106,7 +106,7 @@ void begin_without_device(EngineState& state, const Construct& construct) {
 }
 
 void leave_kernel(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
-  const bool compares = dispatch.state.contents.are_compared();
+  const bool compares = run.is_fingerprinted && dispatch.state.contents.are_compared();
   run.kernel_ended = true;
   if (compares) contents::kernel_ends(dispatch, run);
   if (is_exact(dispatch, run)) dispatch.state.exact.kernel_ends(dispatch, run);
@@ -154,14 +154,10 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
     meet_device(state, construct.device);
     ask_about_zero_copy(state, construct.device);
   }
-  if (HostTraps* traps = state.trapping.host()) traps->pause();
-  bool past_budget = false;
   Dispatch::run(state, [&](Dispatch& dispatch) {
     races::take_turn(dispatch, run);
     audit::before_construct(dispatch, plan);
     state.audit.change_begins();
-    // While the mappings that they concern are still there.
-    state.trapping.report_accesses(dispatch);
     state.lifetimes.notice_returned_locals(construct.site);
     run.first_new_mapping = state.model.shadow.next_serial();
     run.is_rebuilt = state.exact.is_rebuilt(*construct.site);
@@ -181,8 +177,11 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
                     !run.storage_released && faults.out_of_bounds.empty() &&
                         (run.runs_here || !construct.is_nowait));
     }
-    if (state.contents.are_compared())
-      past_budget = !contents::construct_begins(dispatch, run, faults);
+    for (const Step& step : plan.steps) {
+      if (step.copy == Copy::to_device) step.mapping->lacks_host_pointers = false;
+    }
+    run.is_fingerprinted = state.contents.are_compared() && !is_exact(dispatch, run);
+    if (run.is_fingerprinted) contents::construct_begins(dispatch, run, faults);
     if (is_exact(dispatch, run)) {
       locate_fetched_variables(dispatch, plan);
       state.exact.construct_begins(dispatch, run, faults);
@@ -201,14 +200,13 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
   });
   if (state.options.level == Level::access && (!run.is_rebuilt || !run.runs_here))
     state.tallies.count_not_exact(run.is_rebuilt ? nullptr : construct.site);
-  if (past_budget) state.tallies.count(Tally::Of::past_budget);
   if (!run.copies.empty()) run.copies_began = std::chrono::steady_clock::now();
 }
 
 void handle(EngineState& state, const event::KernelStarts& event) {
   ConstructRun& run = event.run;
   copies::end(state, run);
-  const bool reads_copies = run.within_budget || state.options.transfers || state.exact.is_on();
+  const bool reads_copies = run.can_compare || state.options.transfers || state.exact.is_on();
   if (!run.arguments_unchecked && !reads_copies) return;
   Dispatch::run(state, [&](Dispatch& dispatch) {
     Shadow& shadow = state.model.shadow;
@@ -221,9 +219,12 @@ void handle(EngineState& state, const event::KernelStarts& event) {
       shadow.locate(run.plan, probes);
     }
     dispatch.facts.kernel = event.code;
+    run.variables = event.variables;
     check_arguments(dispatch, run);
-    if (state.contents.are_compared()) contents::kernel_starts(dispatch, run, event.code);
+    if (run.is_fingerprinted && state.contents.are_compared())
+      contents::kernel_starts(dispatch, run);
     if (is_exact(dispatch, run)) state.exact.kernel_starts(dispatch, run, probes);
+    if (state.options.transfers) copies::kernel_starts(dispatch, run);
     if (!run.runs_here)
       std::ranges::copy(dispatch.results.findings, std::back_inserter(run.suspicions));
   });
@@ -247,13 +248,15 @@ void handle(EngineState& state, const event::ConstructEnds& event) {
     Probes probes = state.model.shadow.probes(plan);
     ask_runtime(dispatch, plan.construct.device, probes);
     check_outcome(dispatch, event, probes);
-    if (state.contents.are_compared()) contents::construct_ends(dispatch, run);
+    if (run.is_fingerprinted && state.contents.are_compared())
+      contents::construct_ends(dispatch, run);
     if (is_exact(dispatch, run)) state.exact.construct_ends(dispatch, run);
     if (!run.fetched.empty()) copies::construct_ends(dispatch, run);
     races::construct_ends(dispatch, run);
     state.model.retire_copies(plan);
     state.model.shadow.settle(plan, probes);
     state.audit.change_ends();
+    run.held.clear();
   });
   state.tallies.count_stale_arrays();
 }

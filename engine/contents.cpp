@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "checks/data/checks.h"
-#include "engine/copies.h"
 #include "engine/dispatch.h"
 #include "engine/faulty.h"
 #include "engine/markers.h"
@@ -18,23 +17,19 @@ namespace {
 void fetch_for_steps(Dispatch& dispatch, const Plan& plan, bool carried_out) {
   for (const Step& step : plan.latest()) {
     if (carried_out && step.mapping && step.mapping->removed) continue;
-    const bool skips_copy_to =
-        step.phase == Phase::enter && step.copy != Copy::not_asked && !step.item->implicit;
-    if (step.mapping && (step.action == Action::create || step.action == Action::remove ||
-                         step.copies() || skips_copy_to)) {
-      dispatch.bytes.want(*step.mapping,
-                          dispatch.state.trapping.is_on() ? step.mapping->storage() : step.range);
+    if (!step.mapping) continue;
+    if (step.action == Action::create || step.action == Action::remove || step.copies()) {
+      dispatch.bytes.want(*step.mapping, step.range);
+    } else if (step.copy == Copy::skipped_already_present && !step.item->implicit &&
+               !dispatch.state.devices.is_in_process(plan.construct.device)) {
+      for (const HostRange part : dispatch.contents().changed_on_host(plan, step))
+        dispatch.bytes.want(*step.mapping, part);
     }
   }
   dispatch.fetch();
 }
 
 void say_what_was_not_read(Dispatch& dispatch) {
-  if (std::exchange(dispatch.both_sides.sampled, false)) {
-    dispatch.results.unchecked.push_back(
-        {"the contents of large mappings on a GPU, but for evenly spaced samples",
-         "reading them would take longer than the kernels; --exhaustive reads all"});
-  }
   if (std::exchange(dispatch.both_sides.failed, false)) {
     dispatch.results.unchecked.push_back(
         {"the contents of some mappings", "their memory could not be read"});
@@ -43,24 +38,23 @@ void say_what_was_not_read(Dispatch& dispatch) {
 
 void before_copies(Dispatch& dispatch, ConstructRun& run) {
   const Plan& plan = run.plan;
-  if (run.within_budget) fetch_for_steps(dispatch, plan, false);
-  for (const Step* step : dispatch.contents().before_copies(plan, run.within_budget))
+  if (run.can_compare) fetch_for_steps(dispatch, plan, false);
+  for (const Step* step : dispatch.contents().before_copies(plan, run.can_compare))
     check_copy(dispatch.context, plan, *step, dispatch.results);
   ContentsTracker::forget_skips(plan);
   for (const Step& step : plan.latest()) {
     if (step.mapping && (step.copy != Copy::not_asked || step.action == Action::remove))
       stale_host::before_step(dispatch, run, step);
   }
-  dispatch.state.trapping.before_copies(dispatch, run);
   say_what_was_not_read(dispatch);
 }
 
 void after_copies(Dispatch& dispatch, ConstructRun& run) {
-  if (run.within_budget) {
+  if (run.can_compare) {
     if (dispatch.state.options.level == Level::access) plant_markers(dispatch, run.plan);
     fetch_for_steps(dispatch, run.plan, true);
   }
-  dispatch.contents().after_copies(run.plan, run.within_budget);
+  dispatch.contents().after_copies(run.plan, run.can_compare);
 }
 
 // Notes which constructs can have changed the device copies that stay. What a library writes through
@@ -78,7 +72,8 @@ void note_users(Dispatch& dispatch, const ConstructRun& run) {
     }
     if (!lends) continue;
     ++dispatch.model.kernel_events;
-    if (run.within_budget && mapping->device) dispatch.model.lent_copies.push_back(mapping->device);
+    if (pages::are_in_use() && run.can_compare && mapping->device)
+      dispatch.model.lent_copies.push_back(mapping->device);
   }
 }
 
@@ -91,47 +86,57 @@ void take_back_copies(Dispatch& dispatch, const ConstructRun& run) {
                  ? const_cast<Mapping*>(mapping)
                  : nullptr;
     };
-    if (!dispatch.state.trapping.is_on() || !find()) continue;
+    if (!find()) continue;
     dispatch.bytes.want(*find(), find()->storage());
     dispatch.fetch();
-    Mapping* mapping = find();
-    if (!mapping || !dispatch.contents().follow(*mapping, run.plan.shares(*mapping))) continue;
-    dispatch.contents().compare(*mapping, mapping->storage());
-    stale_host::mark(dispatch, *mapping);
+    if (Mapping* mapping = find()) stale_host::guard_changes(dispatch, run.plan, *mapping, nullptr);
   }
+}
+
+// On a GPU, only a comparison after each kernel shows what the host must not read.
+void guard_changes_of_kernel(Dispatch& dispatch, const Plan& plan) {
+  const auto reachable = [&] {
+    std::vector<Mapping*> mappings = dispatch.model.reachable_by(plan, {});
+    std::erase_if(mappings, [&](const Mapping* each) {
+      return !each->contents || !dispatch.stays_mapped(plan, *each);
+    });
+    return mappings;
+  };
+  for (const Mapping* mapping : reachable()) dispatch.bytes.want(*mapping, mapping->storage());
+  dispatch.fetch();
+  for (Mapping* mapping : reachable())
+    stale_host::guard_changes(dispatch, plan, *mapping, plan.construct.site);
 }
 
 }  // namespace
 
-bool construct_begins(Dispatch& dispatch, ConstructRun& run, const PlanFaults& faults) {
-  EngineState& state = dispatch.state;
+void construct_begins(Dispatch& dispatch, ConstructRun& run, const PlanFaults& faults) {
   const Plan& plan = run.plan;
   const bool faulty = doubt_faulty_mappings(dispatch, run, faults);
   // On a GPU, a nowait construct's copies may be under way when its call returns.
   const bool in_flight = plan.construct.is_nowait && !run.runs_here;
-  const bool admitted =
-      !in_flight && (state.options.exhaustive ||
-                     state.contents.budget_admits(plan.construct.site, plan.mapped_bytes()) ||
-                     copies::needs_traps(dispatch, plan));
-  run.within_budget = admitted && !faulty;
+  run.can_compare = !in_flight && !faulty;
+  if (in_flight) {
+    dispatch.results.unchecked.push_back({"the contents of mappings at nowait constructs on a GPU",
+                                          "their copies and kernels may still be under way"});
+  }
   if (plan.construct.kind == ConstructKind::exit_data) take_back_copies(dispatch, run);
-  if (plan.construct.kind == ConstructKind::kernel) stale_host::before_kernel(dispatch);
   before_copies(dispatch, run);
-  return admitted;
 }
 
-void kernel_starts(Dispatch& dispatch, ConstructRun& run, const void* code) {
-  Trapping& trapping = dispatch.state.trapping;
+void kernel_starts(Dispatch& dispatch, ConstructRun& run) {
   run.kernel_started = true;
   after_copies(dispatch, run);
-  if (run.within_budget) {
-    for (const Mapping* mapping : run.plan.mappings())
-      dispatch.bytes.want(*mapping, {mapping->storage().begin, caps::kBytesSearchedForPointers});
+  if (run.can_compare) {
+    for (const Mapping* mapping : run.plan.mappings()) {
+      if (!mapping->lacks_host_pointers)
+        dispatch.bytes.want(
+            *mapping, {mapping->storage().begin, caps::kBytesSearchedForPointers + sizeof(void*)});
+    }
     dispatch.fetch();
-    std::vector<SuspectPointer> suspects = dispatch.check([&] {
-      return check_host_pointers(dispatch.context, run.plan, trapping.is_on(), dispatch.results);
-    });
-    trapping.kernel_starts(dispatch, run, code, std::move(suspects));
+    const HostPointers found = dispatch.check(
+        [&] { return check_host_pointers(dispatch.context, run.plan, false, dispatch.results); });
+    for (Mapping* mapping : found.without_any) mapping->lacks_host_pointers = true;
     say_what_was_not_read(dispatch);
   }
   ++dispatch.model.kernel_events;
@@ -142,9 +147,9 @@ void kernel_ends(Dispatch& dispatch, ConstructRun& run) {
   // The start may have had nothing to do under the lock, or no plugin may have seen it.
   if (!run.kernel_started) dispatch.contents().after_copies(plan, false);
   ++dispatch.model.kernel_events;
-  check_canaries(dispatch, plan, run.within_budget);
-  dispatch.state.trapping.kernel_ends(dispatch, run);
-  if (!run.within_budget) return;
+  check_canaries(dispatch, plan, run.can_compare);
+  if (!run.can_compare) return;
+  if (pages::are_in_use()) guard_changes_of_kernel(dispatch, plan);
   for (const Step& step : plan.steps) {
     const Contents* contents = step.mapping ? step.mapping->contents.get() : nullptr;
     if (contents && contents->skipped_to)
@@ -157,7 +162,7 @@ void kernel_ends(Dispatch& dispatch, ConstructRun& run) {
 
 void kernel_left(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
   if (!before_copies) {
-    run.within_budget = false;
+    run.can_compare = false;
     dispatch.results.unchecked.push_back(
         {"levels data and access for what a kernel maps itself, and accesses by kernels",
          "mapsan cannot see this runtime start a kernel"});
@@ -169,23 +174,15 @@ void construct_ends(Dispatch& dispatch, ConstructRun& run) {
   after_copies(dispatch, run);
   check_copied_poison(dispatch, run.plan);
   note_users(dispatch, run);
-  if (run.within_budget && dispatch.state.trapping.is_on()) {
-    for (const Step& step : run.plan.latest()) {
-      if (step.copy == Copy::to_host) stale_host::after_copy_back(dispatch, run.plan, step);
-    }
-  }
   stale_host::keep_dropped_contents(dispatch, run.plan);
-  dispatch.state.trapping.place_watches(dispatch.model);
-  dispatch.state.trapping.construct_ends();
   say_what_was_not_read(dispatch);
 }
 
 void program_writes(Dispatch& dispatch, HostRange written) {
-  dispatch.state.trapping.report_accesses(dispatch);
   if (written.wraps()) return;
   dispatch.contents().forget(written);
   stale_host::forget(dispatch, written);
-  dispatch.state.trapping.place_watches(dispatch.model);
+  if (pages::are_in_use()) dispatch.state.exact.forget_stale_on_gpu(written);
 }
 
 void program_writes(Dispatch& dispatch, DeviceRange written) {
@@ -194,7 +191,6 @@ void program_writes(Dispatch& dispatch, DeviceRange written) {
 }
 
 void runtime_stopping(Dispatch& dispatch) {
-  dispatch.state.trapping.report_accesses_and_limits(dispatch, nullptr);
   for (const int device : dispatch.model.shadow.devices()) {
     for (const Mapping* mapping : dispatch.model.shadow.table(device).all()) {
       if (mapping->contents && mapping->contents->skipped_from && mapping->users == 0)

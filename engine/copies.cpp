@@ -9,7 +9,6 @@
 #include "checks/advice/needless.h"
 #include "checks/elements.h"
 #include "engine/dispatch.h"
-#include "engine/stale_host.h"
 #include "shadow/caps.h"
 
 namespace mapsan::copies {
@@ -18,15 +17,15 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Bytes = std::span<const std::byte>;
 
-// Reads either side of a mapping piece by piece. The runtime is about to use the same bytes, so where no
-// trap is in the way they are read in place.
+// Reads either side of a mapping piece by piece. The runtime is about to use the same bytes, so unless pages
+// may be closed they are read in place.
 class Pieces {
  public:
   Pieces(Dispatch& dispatch, const Mapping& mapping, HostRange range)
       : dispatch_(dispatch),
         mapping_(mapping),
         range_(range.intersection(mapping.storage())),
-        in_place_(!dispatch.state.trapping.is_on()) {}
+        in_place_(!pages::are_in_use()) {}
 
   // Returns false if some piece could not be read. The side that is not wanted is empty.
   template <typename Visit>
@@ -34,10 +33,10 @@ class Pieces {
     const bool is_here = dispatch_.state.devices.is_in_process(mapping_.device_number);
     if (wants_device && !mapping_.device) return false;
     if (wants_device && !is_here) {
-      dispatch_.bytes.want(mapping_, range_, true);
+      dispatch_.bytes.want(mapping_, range_);
       dispatch_.fetch();
     }
-    for (const HostRange whole : Comparer::samples(mapping_, range_, SIZE_MAX)) {
+    for (const HostRange whole : Comparer::pieces(mapping_, range_)) {
       const HostRange piece = whole.intersection(range_);
       Bytes host = wants_host
                        ? Bytes(static_cast<const std::byte*>(piece.begin.pointer()), piece.size)
@@ -125,7 +124,7 @@ class Judge {
     const std::size_t spare = differing.empty() ? size : bytes_to_spare(size, differing);
     if (spare == 0) return brings_news(step, account, is_repeated);
     // This copy is needless only as long as an earlier one has brought the host its values.
-    stale_host::note_read(dispatch_, step.range);
+    stop_awaiting_read(dispatch_, step.range, true);
     if (differing.empty()) return charges.push_back({account, Figure::already_there, size});
     dispatch_.state.sink.charge({account, Figure::mostly_there, spare}, [&] {
       return describe_sections(dispatch_.facts, Mapped(mapping), differing);
@@ -142,7 +141,7 @@ class Judge {
     const bool is_repeated = ledger_.note_contents(mapping.device_number, *hash);
     if (!is_whole || hash != ledger_.left_on_device(mapping))
       return brings_news(step, account, is_repeated);
-    stale_host::note_read(dispatch_, step.range);
+    stop_awaiting_read(dispatch_, step.range, true);
     charges.push_back({account, Figure::unmapped_too_early, mapping.storage().size});
   }
 
@@ -166,7 +165,7 @@ class Judge {
       return run_.fetched.push_back({account, Mapped(mapping), range});
     // Any kernel may use a declare-target variable.
     if (mapping.origin == Origin::clause) ledger_.note_sent(account, mapping, range, charges);
-    stale_host::note_read(dispatch_, range);
+    stop_awaiting_read(dispatch_, range, true);
   }
 
   Dispatch& dispatch_;
@@ -184,18 +183,16 @@ bool holds_plain_data(const Plan& plan, const Mapping& mapping) {
 // The program did not write them, and cannot leave them out.
 bool is_compilers_own(const Step& step) { return step.on_pointer || step.item->descriptor; }
 
-bool has_changed_every_element(Dispatch& dispatch, const Mapping& mapping) {
-  const std::size_t known = element_size(dispatch.facts, Mapped(mapping));
-  const std::size_t element = known == sizeof(double) ? known : sizeof(float);
+AnyRange device_copy_of(const Mapping& mapping) {
+  const HostRange storage = mapping.storage();
+  return {AnyAddress(mapping.on_device(storage.begin).value()), storage.size};
+}
+
+bool is_all_stored_to(const Words& words, AnyRange copy) {
   bool all = true;
-  return Pieces(dispatch, mapping, mapping.storage())
-             .each(true, true,
-                   [&](HostRange piece, Bytes host, Bytes device) {
-                     for (std::size_t offset = 0; all && offset + element <= piece.size;
-                          offset += element)
-                       all = std::memcmp(&host[offset], &device[offset], element) != 0;
-                   }) &&
-         all;
+  words.states.for_each_run(
+      copy, [&](AnyRange /*run*/, WordState state) { all &= state.value() == Value::current; });
+  return all;
 }
 
 void tell(Dispatch& dispatch, const Charges& charges) {
@@ -224,7 +221,7 @@ void begin(Dispatch& dispatch, ConstructRun& run, bool can_compare) {
     if (!step.copies() || step.on_pointer) continue;
     if (is_compilers_own(step)) {
       ledger.note_hash(mapping, {});
-      stale_host::note_read(dispatch, step.range);
+      stop_awaiting_read(dispatch, step.range, true);
       continue;
     }
     const Account account =
@@ -235,7 +232,7 @@ void begin(Dispatch& dispatch, ConstructRun& run, bool can_compare) {
     if (step.copy == Copy::to_host) ledger.note_fetched(mapping);
     if (!can_compare || !holds_plain_data(plan, mapping)) {
       ledger.note_hash(mapping, {});
-      stale_host::note_read(dispatch, step.range);
+      stop_awaiting_read(dispatch, step.range, true);
     } else if (plan.steps_on(&mapping).front().action == Action::create &&
                step.phase == Phase::enter) {
       judge.fill(step, account);
@@ -263,6 +260,17 @@ void end(EngineState& state, ConstructRun& run) {
   }
 }
 
+void kernel_starts(Dispatch& dispatch, ConstructRun& run) {
+  if (!pages::are_in_use() || !run.runs_here) return;
+  for (const Mapping* mapping : run.plan.mappings()) {
+    if (!mapping->device || !dispatch.model.ledger.awaits_read(*mapping) ||
+        run.plan.shares(*mapping) || !pages::are_guarded(device_copy_of(*mapping)))
+      continue;
+    pages::await_read(device_copy_of(*mapping));
+    run.awaiting_read.push_back(mapping);
+  }
+}
+
 void kernel_ends(Dispatch& dispatch, const ConstructRun& run) {
   using enum CopyLedger::Reads;
   CopyLedger& ledger = dispatch.model.ledger;
@@ -271,12 +279,10 @@ void kernel_ends(Dispatch& dispatch, const ConstructRun& run) {
     ledger.note_all_used();
   Charges charges;
   for (const Mapping* mapping : run.plan.mappings()) {
-    const auto unread = std::ranges::find(run.traps.unread, mapping->host.begin,
-                                          &std::pair<HostAddress, bool>::first);
-    const bool is_unread = unread != run.traps.unread.end();
-    // The traps see only the first accesses to each page of a large array.
+    const bool is_unread = std::ranges::count(run.awaiting_read, mapping) > 0 &&
+                           pages::end_awaiting_read(device_copy_of(*mapping));
     const bool is_overwritten =
-        is_unread && (unread->second || has_changed_every_element(dispatch, *mapping));
+        is_unread && is_all_stored_to(*dispatch.model.words, device_copy_of(*mapping));
     ledger.note_kernel(*mapping,
                        is_overwritten ? none_before_overwriting
                        : is_unread    ? none
@@ -287,17 +293,25 @@ void kernel_ends(Dispatch& dispatch, const ConstructRun& run) {
 }
 
 void construct_ends(Dispatch& dispatch, const ConstructRun& run) {
-  if (!dispatch.state.trapping.is_on() || run.plan.construct.is_nowait) return;
-  for (const Fetched& each : run.fetched)
-    stale_host::mark_unread(dispatch, each.mapped, each.range, each.account);
+  if (!pages::are_in_use() || run.plan.construct.is_nowait) return;
+  for (const Fetched& each : run.fetched) {
+    stop_awaiting_read(dispatch, each.range, false);
+    pages::allow(any_side(each.range));
+    if (!pages::are_guarded(any_side(each.range))) continue;
+    pages::await_read(any_side(each.range));
+    dispatch.state.copies.unread.insert_or_assign(each.range.begin, each);
+  }
 }
 
-bool needs_traps(const Dispatch& dispatch, const Plan& plan) {
-  return dispatch.state.options.transfers && dispatch.state.trapping.is_on() &&
-         std::ranges::any_of(plan.steps, [&](const Step& step) {
-           return step.copies() || (plan.construct.kind == ConstructKind::kernel && step.mapping &&
-                                    dispatch.model.ledger.awaits_read(*step.mapping));
-         });
+void stop_awaiting_read(Dispatch& dispatch, HostRange range, bool is_used) {
+  std::map<HostAddress, Fetched>& unread = dispatch.state.copies.unread;
+  auto next = unread.upper_bound(range.begin);
+  if (next != unread.begin() && std::prev(next)->second.range.overlaps(range)) --next;
+  for (; next != unread.end() && next->first < range.end(); next = unread.erase(next)) {
+    const Fetched& copy = next->second;
+    if (pages::end_awaiting_read(any_side(copy.range)) && !is_used && range.contains(copy.range))
+      dispatch.state.sink.charge({copy.account, Figure::never_read, copy.range.size}, {});
+  }
 }
 
 void routine_ends(EngineState& state, const ApiCall& call, std::chrono::nanoseconds taken) {
@@ -317,7 +331,7 @@ void program_ends(Dispatch& dispatch) {
   Charges charges;
   dispatch.model.ledger.close(charges);
   tell(dispatch, charges);
-  stale_host::close_unread(dispatch);
+  stop_awaiting_read(dispatch, {HostAddress(), PTRDIFF_MAX}, false);
 }
 
 }  // namespace mapsan::copies

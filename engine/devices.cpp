@@ -14,11 +14,6 @@ Plugin* Devices::driver_of(int device) const {
   return found == driven_.end() ? nullptr : found->second.plugin;
 }
 
-Plugin* Devices::plugin_of(int device) const {
-  Plugin* driver = driver_of(device);
-  return driver ? driver : cpu_;
-}
-
 bool Devices::sees_drivers() const {
   return (cpu_ || has_drivers()) && std::ranges::all_of(drivers_, &Plugin::sees_driver);
 }

@@ -19,8 +19,6 @@ class Devices {
   void use_cpu(Plugin& plugin) { cpu_ = &plugin; }
   void use_driver(int device, Plugin& plugin, int ordinal);
 
-  // Null if there is none.
-  [[nodiscard]] Plugin* plugin_of(int device) const;
   [[nodiscard]] Plugin* driver_of(int device) const;
   [[nodiscard]] Plugin* cpu() const { return cpu_; }
   [[nodiscard]] bool has_drivers() const { return !drivers_.empty(); }

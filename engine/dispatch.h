@@ -26,8 +26,9 @@ class Dispatch {
       const std::scoped_lock held(lock_named(LockName::model));
       state.process.stacks.add_own();
       state.model.host_device = state.tallies.host_device();
-      if (state.exact.has_queued_accesses()) state.exact.take_queued(dispatch);
+      if (state.exact.observer()) state.exact.catch_up(dispatch);
       work(dispatch);
+      if (pages::are_in_use()) state.exact.guard_words(dispatch);
       if (!dispatch.results.findings.empty())
         name_returned_locals(dispatch.context, state.lifetimes.returned_locals(), dispatch.results);
     }
@@ -74,7 +75,7 @@ class Dispatch {
     return is_only_thread() || mapping.origin == Origin::global || !plan.steps_on(&mapping).empty();
   }
 
-  ContentsTracker contents() { return {model, both_sides, state.options.level == Level::access}; }
+  ContentsTracker contents() { return {model, both_sides}; }
 
   EngineState& state;
   Model& model;

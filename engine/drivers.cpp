@@ -1,4 +1,4 @@
-// The devices: their plugins, and what their drivers and traps have seen.
+// The devices: their plugins, and what their drivers have seen.
 #include "engine/drivers.h"
 
 #include <algorithm>
@@ -18,16 +18,12 @@ void leave_unchecked(EngineState& state, const char* what, const char* why) {
 // `add` puts the plugin among the devices, once it is ready.
 template <typename Add>
 void start_plugin(EngineState& state, Plugin& plugin, const Add& add) {
-  const PluginLoader::Started traps = state.plugins.start(plugin);
-  if (state.options.level == Level::access && !traps.host && !traps.rebuilt)
-    leave_unchecked(state, "the rules of level access that watch single reads and writes",
-                    "they need x86-64");
+  rebuilt::Observer* observer = state.plugins.start(plugin);
   Dispatch::run(state, [&](Dispatch& /*dispatch*/) {
     add();
-    state.trapping.use(traps);
-    if (!traps.rebuilt) return state.contents.start_comparing(state.options.level);
-    state.contents.stop_comparing();
-    if (!state.exact.observer()) state.exact.start(*traps.rebuilt, state.model);
+    if (observer && !state.exact.observer()) state.exact.start(*observer, state.model);
+    if (!observer || &plugin != state.devices.cpu())
+      state.contents.start_comparing(state.options.level);
   });
 }
 
@@ -92,7 +88,7 @@ void meet_device(EngineState& state, int device) {
         state,
         "wrong-accessibility, use-after-free, and device memory that OpenMP did not allocate",
         kWhy);
-    if (at_access) leave_unchecked(state, "the rules of level access", kWhy);
+    if (at_access) leave_unchecked(state, "the accesses of kernels", kWhy);
   }
   state.drivers.note_met(device);
 }
@@ -100,7 +96,10 @@ void meet_device(EngineState& state, int device) {
 void handle(EngineState& state, const event::DevicesAvailable& event) {
   if (!event.has_cpu_device) {
     return Dispatch::run(state, [&](Dispatch& /*dispatch*/) {
-      if (!state.exact.observer()) state.contents.start_comparing(state.options.level);
+      if (rebuilt::Observer* observer = rebuilt::Observer::running();
+          observer && !state.exact.observer())
+        state.exact.start(*observer, state.model);
+      state.contents.start_comparing(state.options.level);
     });
   }
   Plugin& cpu = *state.plugins.cpu_plugin();
@@ -125,7 +124,7 @@ void handle(EngineState& state, const event::DriverCalled& event) {
 }
 
 void handle(EngineState& state, const event::AccessesTrapped& /*event*/) {
-  Dispatch::run(state, [&](Dispatch& dispatch) { state.trapping.report_accesses(dispatch); });
+  Dispatch::run(state, [](Dispatch& /*takes_them_along*/) {});
 }
 
 void handle(EngineState& state, const event::AccessSeen& event) {

@@ -18,20 +18,12 @@ void Engine::dispatch(const Event& event) {
   std::visit([&](const auto& each) { handle(*state_, each); }, event);
 }
 
-void Engine::resume_traps(bool program_is_plain) {
-  if (HostTraps* traps = state_->trapping.host()) traps->resume(program_is_plain);
-}
-
-void Engine::open_for_system(DeviceRange range) const { state_->trapping.open_for_system(range); }
-
 bool Engine::may_concern(HostRange range, bool is_only_read) const {
   const ExactCheck& exact = state_->exact;
-  return exact.is_on() ? exact.observer()->may_matter(any_side(range), is_only_read)
-                       : state_->mapped_pages.may_overlap(range);
+  return (exact.is_on() && exact.observer()->may_matter(any_side(range), is_only_read)) ||
+         state_->mapped_pages.may_overlap(range);
 }
 
-bool Engine::has_trapped_accesses() const {
-  return state_->trapping.has_accesses() || state_->exact.has_queued_accesses();
-}
+bool Engine::has_trapped_accesses() const { return state_->exact.has_queued_accesses(); }
 
 }  // namespace mapsan

@@ -32,10 +32,7 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
 
   void dispatch(const Event& event);
-  // The calling thread returns to the program. See HostTraps::resume.
-  void resume_traps(bool program_is_plain);
-  // The next three are safe in a signal handler. See DeviceTraps for the first.
-  void open_for_system(DeviceRange range) const;
+  // These two are safe in a signal handler.
   // False only of storage whose use cannot matter.
   [[nodiscard]] bool may_concern(HostRange range, bool is_only_read = false) const;
   [[nodiscard]] bool has_trapped_accesses() const;

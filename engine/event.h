@@ -132,17 +132,11 @@ struct ThreadExits {};
 
 // Buffers of MPI, and of input and output.
 
-// Before the call is forwarded. The buffer is free of traps until the loan has ended.
-struct BufferLent {
+// Before a call that sends it or writes it to a file, or after one that has received it.
+struct BufferPassed {
   const Buffer& buffer;
-  // Stays 0 if there is nothing to end.
-  std::uint64_t& loan;
   // Of the task that makes the call.
   SharedPast past;
-};
-// The call has returned, or its request is complete.
-struct LoanEnds {
-  std::uint64_t loan;
 };
 // Other processes may have stored anywhere in this memory, and the call at `pc` has synchronised with them.
 struct OthersMayHaveStored {
@@ -165,7 +159,7 @@ struct DriverCalled {
 };
 // Signal handlers have queued accesses. Most other events take those along too.
 struct AccessesTrapped {};
-// Rebuilt code is about to make it.
+// The program is about to make it, or a watchpoint has just seen it.
 struct AccessSeen {
   const Access& access;
   rebuilt::Answer& answer;
@@ -206,7 +200,7 @@ using Event = std::variant<
     event::RoutineBegins, event::RoutineEnds, event::RoutineAnswersForHost, event::StorageReleased,
     event::NowaitAnnounced, event::NowaitCreated, event::NowaitSubmitted, event::TaskWaited,
     event::WaitPointsReached, event::TaskEnds, event::OrderUnseen, event::ThreadHabitsKnown,
-    event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::BufferLent, event::LoanEnds,
+    event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::BufferPassed,
     event::OthersMayHaveStored, event::DevicesAvailable, event::DriverCalled,
     event::AccessesTrapped, event::AccessSeen, event::KernelsRunUnseen, event::GlobalRegistered,
     event::LibraryUnloaded, event::UnifiedMemoryRequired, event::MappingsUnseen,

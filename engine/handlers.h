@@ -34,8 +34,7 @@ void handle(EngineState& state, const event::ExitBegins& event);
 void handle(EngineState& state, const event::WaitsAreOver& event);
 
 // buffers.cpp
-void handle(EngineState& state, const event::BufferLent& event);
-void handle(EngineState& state, const event::LoanEnds& event);
+void handle(EngineState& state, const event::BufferPassed& event);
 
 // windows.cpp
 void handle(EngineState& state, const event::OthersMayHaveStored& event);

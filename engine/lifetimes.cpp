@@ -1,5 +1,6 @@
 #include "engine/lifetimes.h"
 
+#include "engine/copies.h"
 #include "engine/handlers.h"
 #include "engine/not_awaited.h"
 #include "engine/stale_host.h"
@@ -119,12 +120,10 @@ void handle(EngineState& state, const event::StorageReleased& event) {
     if (on_device || soon_after_task || !model.mappings_of(release.range).empty() ||
         not_awaited::concerns(model, release.range))
       release.calls = state.process.calls(kCalls);
-    state.trapping.report_accesses_and_limits(dispatch, nullptr);
-    // The values live on in the new block.
-    if (release.how == "realloc" || release.how == "mremap")
-      stale_host::note_read(dispatch, release.range);
+    // The values of a block that moves live on in the new one.
+    copies::stop_awaiting_read(dispatch, release.range,
+                               release.how == "realloc" || release.how == "mremap");
     stale_host::forget(dispatch, release.range);
-    state.trapping.place_watches(model);
     check_host_free(dispatch.context, release, dispatch.results);
     if (on_device) model.allocations.forget(block->range.begin);
     state.lifetimes.release_storage(dispatch, release, event.stays_in_place);

@@ -5,8 +5,7 @@
 
 #include <algorithm>
 
-#include "engine/stale_host.h"
-#include "shadow/caps.h"
+#include "engine/dispatch.h"
 
 namespace mapsan::not_awaited {
 namespace {
@@ -35,13 +34,7 @@ bool copies_from(const Operation& operation, HostRange storage) {
 }
 
 std::optional<std::uint64_t> hash_of(Dispatch& dispatch, HostRange range) {
-  const std::size_t most = dispatch.state.exact.is_on() ? range.size : caps::kBytesComparedAtWait;
-  if (range.size > most) {
-    dispatch.results.unchecked.push_back(
-        {"the host's writes to parts of large arrays before a wait",
-         "mapsan compares the first " + caps::bytes(caps::kBytesComparedAtWait) + " of each"});
-  }
-  std::vector<std::byte> bytes(std::min(range.size, most));
+  std::vector<std::byte> bytes(range.size);
   if (!dispatch.bytes.read_host(range.begin, bytes)) return {};
   return XXH3_64bits(bytes.data(), bytes.size());
 }
@@ -101,22 +94,14 @@ void guard(Dispatch& dispatch, Operation& operation) {
   for (StorageUse& use : operation.uses) {
     if (!use.copies() || use.changes_are_mixed) continue;
     use.host_hash = hash_of(dispatch, use.range);
-    if (!use.copies_to_host() || !use.changed) continue;
-    if (dispatch.state.exact.is_on()) {
-      dispatch.state.exact.mark_not_awaited(*use.changed);
-    } else {
-      stale_host::mark_not_awaited(dispatch, Mapped(use.item, operation.site, operation.device),
-                                   *use.changed, operation.id);
-    }
+    if (use.copies_to_host() && use.changed) dispatch.state.exact.mark_not_awaited(*use.changed);
   }
-  dispatch.state.trapping.place_watches(dispatch.model);
 }
 
 void unguard(Dispatch& dispatch, Operation& operation, bool at_wait) {
   constexpr std::size_t kCalls = 24;
   if (!operation.ran_at_once) return;
   for (StorageUse& use : operation.uses) {
-    stale_host::forget_not_awaited(dispatch, use.range, operation.id);
     if (dispatch.state.exact.is_on() && use.copies_to_host())
       dispatch.state.exact.forget_not_awaited(use.range);
     const std::optional<std::uint64_t> before = std::exchange(use.host_hash, {});
@@ -128,7 +113,6 @@ void unguard(Dispatch& dispatch, Operation& operation, bool at_wait) {
                      at_wait ? dispatch.state.process.calls(kCalls) : std::vector<std::uintptr_t>(),
                      dispatch.results);
   }
-  dispatch.state.trapping.place_watches(dispatch.model);
 }
 
 }  // namespace mapsan::not_awaited

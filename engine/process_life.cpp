@@ -3,21 +3,17 @@
 #include "engine/copies.h"
 #include "engine/handlers.h"
 #include "engine/lifetimes.h"
-#include "shadow/caps.h"
 
 namespace mapsan {
 
 void handle(EngineState& state, const event::GlobalRegistered& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     dispatch.model.shadow.add_global(event.global);
-    if (state.exact.is_on()) return state.exact.variable_registered(event.global.range);
+    if (state.exact.is_on()) state.exact.variable_registered(event.global.range);
+    // Level access on the CPU device has no use for fingerprints.
     if (state.options.level != Level::map &&
-        !dispatch.contents().note_initial(event.global.range, dispatch.bytes)) {
-      dispatch.results.unchecked.push_back(
-          {"large declare target variables before their first transfer",
-           "mapsan keeps the initial values of those of up to " +
-               caps::bytes(caps::kLargestInitialValue)});
-    }
+        (!state.exact.is_on() || state.contents.are_compared()))
+      dispatch.contents().note_initial(event.global.range, dispatch.bytes);
   });
 }
 
@@ -71,7 +67,7 @@ void handle(EngineState& state, const event::Forked& /*event*/) {
   state.tallies.after_fork_in_child();
   state.plugins.after_fork_in_child();
   if (state.model.words) state.model.words->after_fork_in_child();
-  state.trapping.after_fork_in_child(state.model);
+  WrittenPages::after_fork_in_child();
   if (state.exact.observer()) state.exact.after_fork_in_child();
   // The child has one thread, so this needs no lock.
   state.model.operations.clear();
@@ -83,7 +79,6 @@ void handle(EngineState& state, const event::Forked& /*event*/) {
 
 void handle(EngineState& state, const event::ProgramEnds& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    state.trapping.report_accesses(dispatch);
     if (state.exact.is_on()) state.exact.report_unused_copies(dispatch);
     state.lifetimes.report_deferred(dispatch);
     copies::program_ends(dispatch);

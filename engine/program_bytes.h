@@ -21,10 +21,8 @@ class ProgramBytes final : public MemoryReader {
 
   bool read_host(HostAddress address, std::span<std::byte> into) override;
   bool read_device(const Mapping& mapping, HostAddress address, std::span<std::byte> into) override;
-  std::size_t most_read(int device) override;
 
-  // With `whole`, also where a GPU's mapping would otherwise be sampled.
-  void want(const Mapping& mapping, HostRange range, bool whole = false);
+  void want(const Mapping& mapping, HostRange range);
   [[nodiscard]] bool has_wishes() const { return !wishes_.empty(); }
   // With no lock held.
   void fetch();
@@ -45,11 +43,9 @@ class ProgramBytes final : public MemoryReader {
   };
 
   bool is_untouched(HostRange range);
-  bool read_closed(HostAddress address, std::span<std::byte> into);
 
   EngineState& state_;
   PageMap page_map_;
-  ProcessFile memory_{"/proc/self/mem"};
   std::map<std::pair<int, DeviceAddress>, Piece> pieces_;
   std::vector<Wish> wishes_;
 };

@@ -145,11 +145,12 @@ void keep_bytes(Dispatch& dispatch, ConstructRun& run, const Operation& operatio
                        mapping->certain() && mapping->storage().contains(use.range) &&
                        dispatch.stays_mapped(plan, *mapping);
     if (!in_place && !stays && (on_host || !use.copies_to_host())) continue;
-    if (use.range.size > caps::kLargestExaminedSection && !dispatch.state.exact.is_on()) {
+    if (use.range.size > caps::kLargestExaminedSection &&
+        dispatch.state.options.level == Level::map) {
       dispatch.results.unchecked.push_back(
           {"races between kernels on sections of more than " +
                caps::bytes(caps::kLargestExaminedSection),
-           "mapsan finds out what a kernel has changed only in smaller ones"});
+           "at level map, mapsan finds out what a kernel has changed only in smaller ones"});
       continue;
     }
     if (stays) dispatch.bytes.want(*mapping, use.range);
@@ -291,7 +292,7 @@ void take_turn(Dispatch& dispatch, ConstructRun& run) {
   if (!construct.is_nowait) {
     if (operations.empty() && !run.has_company && construct.task->is_alone()) return;
     const bool is_examined = state.options.exhaustive ||
-                             (state.exact.is_on() && state.tasks.has_nowait()) ||
+                             (state.options.level != Level::map && state.tasks.has_nowait()) ||
                              state.races.examines_run_of(construct.site);
     if (!is_examined && !state.tasks.has_nowait()) return;
     own = &operations.create(*construct.task);

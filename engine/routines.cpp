@@ -4,7 +4,6 @@
 #include "engine/copies.h"
 #include "engine/handlers.h"
 #include "engine/lifetimes.h"
-#include "engine/stale_host.h"
 #include "process/heap.h"
 #include "shadow/caps.h"
 
@@ -38,7 +37,7 @@ void handle(EngineState& state, const event::RoutineBegins& event) {
   state.tallies.count(Tally::Of::api_calls);
   meet_device(state, call.target.device);
   if (call.routine == Routine::copy) meet_device(state, call.source.device);
-  if (state.options.level == Level::access && !state.exact.observer())
+  if (state.options.level == Level::access && (!state.exact.observer() || pages::are_in_use()))
     state.tallies.count_not_exact(call.site);
   Dispatch::run(state, [&](Dispatch& dispatch) {
     audit::before_routine(dispatch, call);
@@ -50,12 +49,6 @@ void handle(EngineState& state, const event::RoutineBegins& event) {
     if (state.contents.are_compared() &&
         (call.routine == Routine::copy || call.routine == Routine::set))
       note_written(dispatch, call.target);
-    if (HostTraps* traps = call.routine == Routine::copy ? state.trapping.host() : nullptr) {
-      const HostRange source{HostAddress(call.source.address) + call.source.offset,
-                             call.source.size};
-      stale_host::note_read(dispatch, source);
-      traps->suspend(source);
-    }
     if (state.exact.is_on()) state.exact.routine_begins(dispatch, call);
     const bool had_forgotten = state.model.allocations.has_forgotten();
     state.model.apply_call(call);

@@ -3,7 +3,6 @@
 #include <span>
 #include <string>
 
-#include "observe/traps.h"
 #include "shadow/address.h"
 #include "shadow/counting.h"
 
@@ -28,8 +27,6 @@ class Runtime {
   virtual DeviceAddress device_address(int device, HostAddress host) = 0;
   // Whether the runtime makes no device copies, but lets kernels use the host's storage.
   virtual bool maps_in_place(int /*device*/) { return false; }
-  // For a device whose kernels are the host's own code.
-  [[nodiscard]] virtual InKernel kernel_test() const { return nullptr; }
   // For devices that have no plugin.
   virtual bool read(int device, DeviceAddress address, std::span<std::byte> into) = 0;
   // A block on the device shows which driver it belongs to. Null if there is none to be had.

@@ -2,7 +2,6 @@
 
 #include "checks/map/checks.h"
 #include "engine/audit.h"
-#include "engine/buffers.h"
 #include "engine/contents.h"
 #include "engine/copies.h"
 #include "engine/devices.h"
@@ -15,7 +14,6 @@
 #include "engine/sources.h"
 #include "engine/tallies.h"
 #include "engine/tasks.h"
-#include "engine/trapping.h"
 #include "process/facts.h"
 
 namespace mapsan {
@@ -39,7 +37,6 @@ struct EngineState : EngineParts {
 
   // Each family of handlers has one of these, and other families use only its named operations.
   AuditState audit;
-  BufferState buffers;
   ContentsState contents;
   CopiesState copies;
   DriverState drivers;
@@ -51,7 +48,6 @@ struct EngineState : EngineParts {
   KernelSources sources;
   Tallies tallies;
   TaskState tasks;
-  Trapping trapping;
 };
 
 }  // namespace mapsan

@@ -109,14 +109,14 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
     operation.releases_before = state.model.releases.count();
     operation.order_is_known = event.unknown_order.empty();
     operation.runs_by_itself = event.runs_by_itself && !event.task.is_held_by_host();
-    operation.is_examined =
-        state.options.exhaustive || state.exact.is_on() || state.races.examines_run_of(event.site);
+    operation.is_examined = state.options.level != Level::map || state.options.exhaustive ||
+                            state.races.examines_run_of(event.site);
     if (!operation.order_is_known) say_order_is_unseen(dispatch, event.unknown_order);
     if (!operation.is_examined) {
       dispatch.results.unchecked.push_back(
           {"what the later runs of some nowait kernels change, and so some of their races",
-           "mapsan looks at the first " + caps::number(caps::kExaminedRuns) +
-               " runs of each directive; --exhaustive lifts that limit"});
+           "at level map, mapsan looks at the first " + caps::number(caps::kExaminedRuns) +
+               " runs of each directive; the other levels look at all"});
     }
     if (event.construct) {
       operation.device = event.construct->device;
@@ -131,8 +131,7 @@ void handle(EngineState& state, const event::NowaitCreated& event) {
 }
 
 void handle(EngineState& state, const event::NowaitSubmitted& event) {
-  if (!state.trapping.is_on() && !state.exact.is_on()) return;
-  if (state.trapping.is_on()) state.trapping.host()->pause();
+  if (!state.exact.is_on()) return;
   Dispatch::run(state, [&](Dispatch& dispatch) {
     Operation* operation = nullptr;
     const bool has_run = races::wait_until(dispatch, caps::kWaitForNowaitConstruct, [&] {
@@ -149,9 +148,7 @@ void handle(EngineState& state, const event::NowaitSubmitted& event) {
 
 void handle(EngineState& state, const event::TaskWaited& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    if (state.exact.is_on()) state.exact.observer()->reporter.start_afresh();
-    // These came before the wait.
-    state.trapping.report_accesses(dispatch);
+    if (state.exact.is_on()) state.exact.observer()->start_afresh();
     Operations& operations = state.model.operations;
     for (Operation* learnt : operations.wait(event.task, event.point))
       learn_of_end(dispatch, *learnt, event);
@@ -195,7 +192,6 @@ void handle(EngineState& state, const event::ExitBegins& /*event*/) {
 
 void handle(EngineState& state, const event::WaitsAreOver& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    state.trapping.report_accesses(dispatch);
     std::set<const Site*> reported;
     const Operations& operations = state.model.operations;
     operations.for_each([&](Operation& each) {

@@ -6,21 +6,6 @@
 namespace mapsan {
 namespace {
 
-// Host bytes that were stale, and still have their values, may have been given the same values again.
-void make_unsure(Words& words, WordAccesses& accesses, AnyRange run) {
-  for (AnyRange rest = run; !rest.empty();) {
-    const CopyPairs::Found found = accesses.pair_at(rest.begin, false);
-    const AnyRange part = rest.intersection(found.range);
-    rest = after(part, rest);
-    accesses.for_each_pair(found, false, [&](const CopyPair& pair) {
-      words.states.for_each_run(pair.other_side(part, false), [&](AnyRange copy, WordState state) {
-        if (state.value() == Value::current) words.states.set(copy, state.with(Value::unsure));
-      });
-    });
-    words.states.set(part, on_host(found.pair ? Value::unsure : Value::current));
-  }
-}
-
 // Returns whether any bytes have become unsure.
 bool take_in_stores(Words& words, AnyRange memory, const Store& store) {
   const rebuilt::Busy busy;
@@ -36,8 +21,11 @@ bool take_in_stores(Words& words, AnyRange memory, const Store& store) {
         piece = first_piece(rest, sizeof(double));
         is_unchanged = accesses.is_unchanged(piece, state);
       }
-      is_unchanged ? make_unsure(words, accesses, piece)
-                   : accesses.store(piece, state, words.number_of(store));
+      if (is_unchanged) {
+        accesses.doubt(piece);
+      } else {
+        accesses.store(piece, state, words.number_of(store));
+      }
       any_unsure |= is_unchanged;
       rest = after(piece, rest);
     }
@@ -63,9 +51,7 @@ bool take_as_received(EngineState& state, const event::OthersMayHaveStored& even
     if (!state.mapped_pages.may_overlap(range)) continue;
     is_mapped = true;
     const Buffer buffer{Buffer::Use::received, event.routine, {&range, 1}, event.pc};
-    std::uint64_t loan = 0;
-    handle(state, event::BufferLent{buffer, loan, nullptr});
-    if (loan != 0) handle(state, event::LoanEnds{loan});
+    handle(state, event::BufferPassed{buffer, nullptr});
   }
   return is_mapped;
 }

@@ -31,10 +31,12 @@ add_library(mapsan_preload SHARED
   libc/io_hooks.cpp
   libc/last_allocator.cpp
   libc/malloc_hooks.cpp
+  libc/memory_hooks.cpp
   libc/new_hooks.cpp
   libc/own_pages.cpp
-  libc/path_hooks.cpp
+  libc/signal_room_hooks.cpp
   libc/signals.cpp
+  libc/system_call_hooks.cpp
   libc/thread_hooks.cpp
   libc/tracking.cpp
   llvm/construct_hooks.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "interpose/hook.h"
+#include "interpose/redirects.h"
 #include "interpose/session.h"
 
 namespace mapsan {
@@ -17,10 +18,12 @@ class DeviceHooks final : public DriverObserver {
     const auto passed =
         std::ranges::count_if(construct.items, [](const Item& item) { return item.parameter; });
     return Launch{construct.leading_parameters + static_cast<std::size_t>(passed), construct.device,
-                  run->within_budget || Session::running()->options.transfers};
+                  run->can_compare || Session::running()->options.transfers};
   }
 
   void kernel_starts(const void* code) override {
+    // The runtime may just have loaded the kernel's image.
+    if (pages::are_in_use()) follow_transfers();
     emit(event::KernelStarts{*current_run, code});
     // The kernel is the program's code, and may run the program's tasks while it waits for its own.
     inside_hook = !current_run->runs_here;

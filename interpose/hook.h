@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <utility>
 
+#include "observe/pages/page_table.h"
 #include "observe/rebuilt/thread.h"
+#include "process/inside_hook.h"
 #include "process/locks.h"
 
 // exports.map lets these through, and nothing else.
@@ -13,13 +15,6 @@
 #define MAPSAN_CALLER reinterpret_cast<std::uintptr_t>(__builtin_return_address(0))
 
 namespace mapsan {
-
-// Set while this thread is inside mapsan or a forwarded call. Runtimes call their own entry points,
-// and those calls are not the program's.
-[[gnu::tls_model("initial-exec")]] inline thread_local bool inside_hook = false;
-
-// How many of the program's parallel regions are around this thread.
-[[gnu::tls_model("initial-exec")]] inline thread_local int parallel_regions = 0;
 
 struct ConstructRun;
 // The construct that this thread is carrying out, if any.
@@ -36,26 +31,16 @@ inline void set_kernel_device(int device) {
 
 // Whether the program has neither threads of its own, nor handlers for signals that may come at any time.
 inline constinit std::atomic<bool> program_is_plain = true;
-inline constinit std::atomic<bool> program_has_threads = false;
-// Set at level access, to close the pages that were opened for mapsan and the runtime.
-inline constinit std::atomic<void (*)()> on_return_to_program = nullptr;
-
-// The handler or the new thread must not meet a closed page of the stack, so those are opened at once.
-inline void program_stops_being_plain() {
-  const int saved = errno;
-  const auto resume = on_return_to_program.load();
-  if (program_is_plain.exchange(false) && resume && !inside_hook && !current_run) resume();
-  errno = saved;
-}
 
 // Marks the thread as inside a hook, and keeps mapsan's own work from changing errno.
 class HookScope {
  public:
-  HookScope() : outer_(std::exchange(inside_hook, true)), errno_(errno) {}
+  HookScope() : outer_(std::exchange(inside_hook, true)), errno_(errno) {
+    // Only the program's own code is worth running from a copy.
+    pages::tracing.fuel = 0;
+  }
   ~HookScope() {
     inside_hook = outer_;
-    const auto resume = on_return_to_program.load(std::memory_order_relaxed);
-    if (resume && !outer_ && !current_run) resume();
     errno = errno_;
   }
   HookScope(const HookScope&) = delete;

@@ -53,10 +53,8 @@ bool is_in_signal_handler() {
 
 void tell(Session& session, const PostponedBuffer& postponed) {
   const Buffer buffer{postponed.use, postponed.routine, {&postponed.range, 1}, postponed.pc};
-  std::uint64_t loan = 0;
   session.engine.dispatch(
-      event::BufferLent{buffer, loan, tasks::running ? tasks::running->past : nullptr});
-  if (loan != 0) session.engine.dispatch(event::LoanEnds{loan});
+      event::BufferPassed{buffer, tasks::running ? tasks::running->past : nullptr});
 }
 
 }  // namespace

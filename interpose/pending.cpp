@@ -8,7 +8,7 @@
 namespace mapsan::pending {
 namespace {
 
-// An entry is never destroyed under the lock, since that ends its loans.
+// An entry is never destroyed under the lock, since that may close pages.
 struct Tables {
   std::multimap<Key, Entry> active;
   std::map<std::uintptr_t, Persistent> persistent;
@@ -70,7 +70,7 @@ std::vector<Entry> take_all(Key::Kind kind, std::uintptr_t handle,
 
 void abandon(Entry entry) {
   with_tables([&](Tables& tables) {
-    // A loop that sends one buffer and frees each request needs only one loan.
+    // A loop that sends one buffer and frees each request needs only one entry.
     const auto same = [&](const Entry& each) {
       return each.transfer->buffers == entry.transfer->buffers;
     };

@@ -30,7 +30,6 @@ std::optional<rebuilt::Answer> take_access(const Access& access) {
 Options options_of_process() {
   Options options;
   if (const char* text = std::getenv(kOptionsVariable)) parse_options(options, text);
-  if (!options.level_is_given && rebuilt::program_is_rebuilt()) options.level = Level::access;
   return options;
 }
 
@@ -38,7 +37,7 @@ rebuilt::Listener access_listener() { return {take_access, report_before_dying};
 
 // Each rebuilt module calls this before its own constructors.
 MAPSAN_HOOK void mapsan_module_loaded() try {
-  if (!inside_hook && find_library(Library::gcc_openmp)) gomp::GompRuntime::if_virtual();
+  if (!inside_hook && find_library(Library::gcc_openmp)) gomp::GompRuntime::start_if_virtual();
   const HookScope scope;
   if (rebuilt::Observer* observer = rebuilt::Observer::running()) observer->attach_modules();
 } catch (const rebuilt::CannotCheck& error) {

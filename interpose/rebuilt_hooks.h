@@ -5,11 +5,10 @@
 
 namespace mapsan {
 
-// From the environment. A rebuilt program is checked at level access, unless they ask for another.
-// Throws UsageError and rebuilt::CannotCheck.
+// From the environment. Throws UsageError.
 Options options_of_process();
 
-// Takes the accesses of rebuilt code to the session.
+// Takes the accesses that the observer reports to the session.
 rebuilt::Listener access_listener();
 
 }  // namespace mapsan

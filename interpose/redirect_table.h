@@ -8,7 +8,7 @@
 #include "interpose/redirects.h"
 #include "interpose/tasks.h"
 
-// For the hooks on an OpenMP runtime's tasks.
+// For the hooks that each stand for one routine.
 namespace mapsan {
 
 template <SymbolName kName>

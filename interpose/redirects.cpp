@@ -18,8 +18,21 @@ bool calls_for_program(const LoadedModule& module) {
   return module.library() == Library::program || module.file_name().starts_with("libmpi");
 }
 
+// Whether it may use the program's arrays or a device's memory. The C library does not call itself through imports.
+bool may_meet_closed_pages(const LoadedModule& module) {
+  const Library library = module.library();
+  return pages::are_in_use() &&
+         (is_programs_code(library) || is_cpu_device_runtime(library) ||
+          library == Library::cxx_gnu || library == Library::system) &&
+         !module.file_name().starts_with("libc.so") && !module.file_name().starts_with("ld-") &&
+         module.file_name().find("san.so") == std::string_view::npos;
+}
+
 Redirect transfer_redirect(const LoadedModule& module, std::string_view name) {
-  Redirect redirect = path_redirect(name);
+  Redirect redirect;
+  if (may_meet_closed_pages(module)) redirect = memory_redirect(name);
+  if (!redirect.hook && may_meet_closed_pages(module)) redirect = system_call_redirect(name);
+  if (!redirect.hook && may_meet_closed_pages(module)) redirect = signal_room_redirect(name);
   if (!redirect.hook && calls_for_program(module)) redirect = mpi_redirect(name);
   if (!redirect.hook && calls_for_program(module)) redirect = stream_redirect(name);
   return redirect;
@@ -58,7 +71,9 @@ bool synchronises(std::string_view name) {
 void* hook_for(const LoadedModule& module, const char* name, void* bound,
                const Redirect& redirect) {
   if (!redirect.hook || bound == redirect.hook) return nullptr;
-  void* function = definition_for(module, name);
+  // A routine may have two hooks, of which one then calls the other.
+  const bool has_hook = library_holding(HostAddress(bound).value()) == Library::mapsan;
+  void* function = has_hook ? bound : definition_for(module, name);
   // The program or another tool may have stored a function of its own there.
   if (!function || (bound && bound != function) || !redirect.understands(module, function))
     return nullptr;
@@ -72,10 +87,7 @@ void* hook_for(const LoadedModule& module, const char* name, void* bound,
 bool redirect_modules() {
   bool complete = true;
   for (const LoadedModule& module : loaded_modules()) {
-    // A C++ stream passes on the name of its file without copying it.
-    const bool passes_paths =
-        module.file_name().starts_with("libstdc++") || module.file_name().starts_with("libc++.so");
-    if (!(calls_for_program(module) || passes_paths) || !module.dynamic) continue;
+    if (!(calls_for_program(module) || may_meet_closed_pages(module)) || !module.dynamic) continue;
     if (!module_holding(module.dynamic)) {
       complete = false;
       continue;

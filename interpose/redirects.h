@@ -8,6 +8,9 @@
 // The hooks on libraries that a program may lack: MPI, the streams of Fortran and C++, and OpenMP's tasks. An exported hook would look like the library itself, so the calls of each module are redirected instead.
 namespace mapsan {
 
+// The stack that a thread gets at least while pages are closed. A finding is worded on it too.
+constexpr std::size_t kRoomForHandler = std::size_t{512} << 10;
+
 struct Redirect {
   // Null if the name has no hook.
   void* hook = nullptr;
@@ -19,8 +22,10 @@ struct Redirect {
 
 Redirect mpi_redirect(std::string_view name);
 Redirect stream_redirect(std::string_view name);
-// These hooks are on the C library, but are needed only at level access.
-Redirect path_redirect(std::string_view name);
+// These hooks are on the C library, but are needed only where pages are closed.
+Redirect memory_redirect(std::string_view name);
+Redirect signal_room_redirect(std::string_view name);
+Redirect system_call_redirect(std::string_view name);
 
 // These are on the OpenMP runtimes, of which a process may have several copies.
 Redirect libomp_redirect(std::string_view name);

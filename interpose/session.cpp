@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <mutex>
 
 #include "interpose/device_hooks.h"
@@ -35,6 +36,14 @@ pthread_key_t thread_exit_key;
 // A signal handler that has interrupted the allocator or mapsan is forking.
 [[gnu::tls_model("initial-exec")]] thread_local bool fork_interrupts = false;
 
+bool is_traced() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (word == "TracerPid:") return status >> word && word != "0";
+  }
+  return false;
+}
+
 void at_thread_exit(void* /*unused*/) {
   const HookScope scope;
   // A thread that is cancelled in a kernel has left its construct behind.
@@ -58,14 +67,18 @@ void at_exit(int status, void* /*unused*/) {
 
 void before_fork() {
   fork_interrupts = interruptions::must_postpone();
+  if (!fork_interrupts) {
+    ForkDelay::before_fork();
+    locks.lock();
+  }
+  pages::Exclusive::begin();
   if (fork_interrupts) return;
-  ForkDelay::before_fork();
-  locks.lock();
   // Other fork handlers may free memory while the locks are held.
   forked_inside_hook = std::exchange(inside_hook, true);
 }
 
 void after_fork(bool in_child) {
+  pages::Exclusive::end();
   if (in_child) host_threads::after_fork_in_child();
   if (fork_interrupts) {
     if (in_child && Session::running()) interruptions::postpone_fork();
@@ -94,21 +107,39 @@ void give_up(const std::exception& error) {
   _exit(kUsageExitCode);
 }
 
-Session::Session(HookedRuntime& runtime, Options chosen, bool is_rebuilt, Symbols& of_process)
+Session::Session(HookedRuntime& runtime, Options chosen, Symbols& of_process)
     : options(std::move(chosen)),
       symbols(of_process),
       naming(symbols),
       publisher(options, symbols),
-      plugins(make_plugin_loader(options, device_hooks(), claim_signal, access_listener())),
-      engine({options, runtime, symbols, *plugins, publisher}) {
-  if (options.level != Level::access) return;
-  runtime.switch_off_pool();
-  if (is_rebuilt) return;
-  heap::gives_own_pages =
-      heap::tracks_malloc && heap::hooks_come_first && !runtime.environment().simulated;
-  on_return_to_program = [] {
-    if (Session* running = the_session) running->engine.resume_traps(program_is_plain);
-  };
+      plugins(make_plugin_loader(device_hooks(), claim_signal, access_listener())),
+      engine({options, runtime, symbols, *plugins, publisher}) {}
+
+void Session::settle_level(HookedRuntime& runtime, bool kernels_run_here) try {
+  std::call_once(level_is_settled_, [&] {
+    if (!options.level_is_given && !kernels_run_here) options.level = Level::data;
+    if (options.level != Level::access) return;
+    const std::string kLost = "the rules of level access, and so most reads of stale or unset data";
+    // It would stop at each signal, and show zeros in closed pages.
+    if (is_traced() && !(kernels_run_here && rebuilt::program_is_rebuilt())) {
+      options.level = Level::data;
+      return leave_unchecked(
+          {kLost, "under a debugger they need a program rebuilt with mapsan flags"});
+    }
+    if (const char* why_not = plugins->start_observer(kernels_run_here)) {
+      options.level = Level::data;
+      return leave_unchecked(missed_part_of_run(kLost, why_not));
+    }
+    runtime.switch_off_pool();
+    if (!pages::are_in_use()) return;
+    heap::gives_own_pages = heap::tracks_malloc && heap::hooks_come_first;
+    // A stream may be given its buffer long before the first construct.
+    follow_transfers();
+  });
+} catch (const ModuleError& error) {
+  give_up(error);
+} catch (const rebuilt::CannotCheck& error) {
+  give_up(error);
 }
 
 Session* Session::start(HookedRuntime& runtime) try {
@@ -116,7 +147,6 @@ Session* Session::start(HookedRuntime& runtime) try {
       reinterpret_cast<decltype(&mapsan_create_symbols)>(load_own_module("symbols", "symbols"));
   heap::start_tracking();
   Options options = options_of_process();
-  const bool is_rebuilt = options.level == Level::access && rebuilt::program_is_rebuilt();
   const std::scoped_lock held(lock_named(LockName::startup));
   if (Session* first = the_session) {
     first->leave_unchecked(
@@ -125,7 +155,7 @@ Session* Session::start(HookedRuntime& runtime) try {
     return nullptr;
   }
   pthread_key_create(&thread_exit_key, at_thread_exit);
-  return the_session = new Session(runtime, std::move(options), is_rebuilt,
+  return the_session = new Session(runtime, std::move(options),
                                    *create_symbols(lock_named(LockName::symbols)));
 } catch (const std::exception& error) {
   give_up(error);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 
 #include "engine/engine.h"
@@ -22,6 +23,10 @@ class Session {
   // Null while the process has not offloaded.
   static Session* running();
 
+  // Called before the first device is announced, and before the runtime has set it up. `kernels_run_here` is false
+  // for a GPU. Only the first call counts.
+  void settle_level(HookedRuntime& runtime, bool kernels_run_here);
+
   void emit(const Event& event);
   // After a fork.
   void start_as_child();
@@ -32,7 +37,8 @@ class Session {
     publisher.publish({.unchecked = {std::move(unchecked)}});
   }
 
-  const Options options;
+  // Only `settle_level` changes them.
+  Options options;
   Symbols& symbols;
   Naming naming;
   Publisher publisher;
@@ -41,7 +47,9 @@ class Session {
   std::atomic<std::uint64_t> finished_constructs = 0;
 
  private:
-  Session(HookedRuntime& runtime, Options chosen, bool is_rebuilt, Symbols& of_process);
+  Session(HookedRuntime& runtime, Options chosen, Symbols& of_process);
+
+  std::once_flag level_is_settled_;
 };
 
 // Says why the process cannot be checked, and ends it, so that a gate cannot pass unchecked.

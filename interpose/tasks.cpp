@@ -173,7 +173,6 @@ ParallelRegion::~ParallelRegion() {
 }
 
 ParallelRegion::Member::~Member() {
-  --parallel_regions;
   if (!task_.past) return;
   if (task_.has_children()) emit(event::TaskEnds{task_});
   if (task_.past.get() != task_.next_barrier()->latest) reach(task_, *task_.next_barrier());

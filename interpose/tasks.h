@@ -76,9 +76,7 @@ class ParallelRegion {
   // One thread's part of it.
   class Member {
    public:
-    explicit Member(const ParallelRegion& region) : task_(region.encountering_, *region.team_) {
-      ++parallel_regions;
-    }
+    explicit Member(const ParallelRegion& region) : task_(region.encountering_, *region.team_) {}
     ~Member();
     Member(const Member&) = delete;
     Member& operator=(const Member&) = delete;

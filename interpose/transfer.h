@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -8,9 +7,10 @@
 #include <vector>
 
 #include "interpose/hook.h"
+#include "observe/pages/closed_pages.h"
 #include "shadow/buffer.h"
 
-// What the hooks on MPI and on input and output share: they lend buffers, and end the loans.
+// What the hooks on MPI and on input and output share: they tell the engine of buffers, and hold their pages open.
 namespace mapsan {
 
 // Set while a call is forwarded whose buffers have been announced. The library passes them on to
@@ -18,16 +18,12 @@ namespace mapsan {
 [[gnu::tls_model("initial-exec")]] inline thread_local bool inside_transfer = false;
 
 // Whether the process offloads at a level that follows data, and the caller is not mapsan itself.
-// These five are safe in a signal handler.
+// These three are safe in a signal handler.
 bool buffers_matter();
 // The same, and the engine can be told at once: see interruptions.h.
 bool follows_buffers();
 // Only if `buffers_matter`.
 bool may_concern(HostRange range, bool is_only_read = false);
-// Likewise. The range may be device memory that a kernel on the CPU device hands to the system.
-void open_device_pages(HostRange range);
-// Likewise, for a buffer of which the engine cannot be told. Its pages stay open until the HookScope ends.
-void open_host_pages(HostRange range, bool is_only_read);
 
 // The memory of one call.
 struct CallBuffers {
@@ -44,13 +40,12 @@ struct CallBuffers {
   bool operator==(const CallBuffers&) const = default;
 };
 
-// The buffers are lent for as long as this exists. No lock may be held around any of its functions.
+// The buffers' pages are open for as long as this exists. No lock may be held around any of its functions.
 class Transfer {
  public:
   static constexpr std::size_t kAllBytes = SIZE_MAX;
 
   Transfer(CallBuffers of_call, std::uintptr_t pc);
-  ~Transfer();
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
@@ -62,8 +57,10 @@ class Transfer {
   const CallBuffers buffers;
 
  private:
+  void hold_pages();
+
   std::uintptr_t pc_;
-  std::array<std::uint64_t, 3> loans_{};
+  std::vector<pages::Held> held_;
   bool began_unseen_;
 };
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "shadow/caps.h"
-#include "shadow/trapped_access.h"
 
 namespace mapsan {
 

@@ -3,55 +3,28 @@
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
-#include <vector>
 
-#include "checks/finding.h"
-#include "shadow/host_marks.h"
-#include "shadow/host_storage.h"
-#include "shadow/trapped_access.h"
+#include "observe/instructions/trapped.h"
+#include "shadow/access.h"
 
-// How level access catches the very instruction that touches memory.
+// The parts of level access that need x86-64. They are in libmapsan-traps.so.
 namespace mapsan {
 
-// Where a signal has interrupted its thread.
-struct Interrupted {
-  // Or inside a call that mapsan has forwarded to the runtime.
-  bool in_mapsan;
-  // Even if the region's team has only one thread.
-  bool in_parallel_region;
-};
-
 // Returns whether the signal was mapsan's.
-using SignalFilter = bool (*)(const siginfo_t& info, ucontext_t& context, Interrupted thread);
+using SignalFilter = bool (*)(const siginfo_t& info, ucontext_t& context);
 // Puts a filter in front of whatever handler the program has or installs later.
 using ClaimSignal = void (*)(int signal, SignalFilter filter);
 
-// Whether the calling thread is running a kernel. Safe in a signal handler.
-using InKernel = bool (*)();
+// The code of a watchpoint's SIGTRAP, which the C library does not declare yet.
+constexpr int kTrapPerf = 6;
 
-// Signal handlers queue what they catch, and the engine takes it from here. Unless they say
-// otherwise, the calls of this class and of those derived from it are made one at a time.
-class Traps {
- public:
-  virtual ~Traps() = default;
-
-  // Needs no lock.
-  virtual bool has_accesses() = 0;
-  // What was caught since the last call. A `watched` access that only writes has ended its watch.
-  virtual std::vector<TrappedAccess> take_accesses() = 0;
-  // What could not be caught, each told once.
-  virtual std::vector<Unchecked> take_unchecked() = 0;
-  virtual void after_fork_in_child() = 0;
-};
-
+// One byte, in storage whose pages cannot be closed.
 struct Watch {
   std::uintptr_t address = 0;
   // Whether it is kernels' accesses that count, or the host's.
   bool by_kernel = false;
-  bool reads_only = true;
   // Library routines read a little around what they are given, so near an edge they do not count.
   bool in_libraries = false;
 
@@ -59,52 +32,63 @@ struct Watch {
   std::uintptr_t return_slot = 0;
   std::uintptr_t return_address = 0;
 
-  // The word that holds the byte.
-  HostRange word;
-  // On the virtual device: where the byte is until the kernel starts, and is reported to be.
-  std::uintptr_t device_address = 0;
-  // What the record says of a byte that the host must not read.
+  // As in Access. If loads of the byte do not matter, it is the host's and no kernel may touch it.
+  AnyRange bytes;
   WordState state;
+  Cause cause = 0;
 
   bool operator==(const Watch&) const = default;
 };
 
-// Host storage whose marked bytes must not be read. Unset ones may be copied, but not computed with.
-struct Guard {
-  std::shared_ptr<HostMarks> marks;
-  // The pages that hold nothing else, and whether the other pages may be closed too.
-  HostRange own_pages;
-  bool may_close_shared_pages = false;
-  // For a local variable.
-  std::optional<Frame> frame;
+// The access that has ended a watch.
+struct WatchHit {
+  Watch watch;
+  // Nothing if it is not worth a finding.
+  std::optional<Access::Operation> operation;
+  bool may_have_stored = false;
+  // Just after the instruction.
+  std::uintptr_t pc = 0;
+  // For a copy, after which the watch goes on: the instruction that has loaded the byte, and all that it has loaded.
+  std::uintptr_t load = 0;
+  AnyRange loaded;
+
+  // A store to several watched bytes raises only one signal.
+  [[nodiscard]] bool may_have_reached(const Watch& other) const {
+    return may_have_stored && other.by_kernel == watch.by_kernel &&
+           other.address + GateFrame::kWidest - watch.address < 2 * GateFrame::kWidest;
+  }
 };
 
-// The traps on the host's own memory, which work beside any device.
-class HostTraps : public Traps {
+// Hardware watchpoints on all threads, present and future. Unlike closed pages, they cannot make a system
+// call fail.
+class Watchpoints {
  public:
-  // A kernel is starting in this process. The accesses from its image are not the host's or, if it has
-  // no image, those of the threads for which `in_kernel` holds.
-  virtual void note_kernel(const void* code, InKernel in_kernel) = 0;
-  // Replaces the set of watched bytes. A watch ends with the first access that counts, or any write.
-  virtual void watch(std::span<const Watch> watches) = 0;
+  virtual ~Watchpoints() = default;
 
-  // Closes the pages that have marks, from the next `resume` on. Stores clear the marks, and so does the
-  // first read, which is queued. A guard replaces any other at the same address.
-  virtual void guard(Guard guard) = 0;
-  virtual void unguard(HostAddress begin) = 0;
-  // Opens the guards on this range until the next `resume`, for mapsan or the runtime to use it.
-  virtual void suspend(HostRange range) = 0;
-  // Keeps the range open until the loan has ended.
-  virtual void lend(std::uint64_t loan, std::span<const HostRange> ranges) = 0;
-  virtual void end_loan(std::uint64_t loan) = 0;
+  // Replaces the set of watched bytes. Returns 0, or the error for which the system has refused one.
+  virtual int set(std::span<const Watch> watches) = 0;
+  // A watch rests when the other side uses its byte, until this is called for its own side.
+  virtual void wake(bool of_kernels) = 0;
 
-  // These two need no lock. They are called when a thread begins a construct, and when it returns to
-  // the program. `is_plain` if the program has neither threads nor signal handlers of its own.
-  virtual void pause() = 0;
-  virtual void resume(bool is_plain) = 0;
+  // The first byte in the range whose loads are watched. It needs no lock.
+  [[nodiscard]] virtual AnyRange first_watched_in(AnyRange range) const = 0;
+
+  // Who has made an access, as far as the thread shows that.
+  enum class Thread : std::uint8_t { mapsan, kernel, other };
+  // In the handler of SIGTRAP. Returns whether the signal was a watchpoint's.
+  virtual bool handle(const siginfo_t& info, const ucontext_t& context, Thread thread,
+                      std::optional<WatchHit>& hit) = 0;
+  // In a forked child, whose descriptors are of the parent's watchpoints.
+  virtual void abandon() = 0;
+};
+
+struct Traps {
+  // Null if the system refuses executable memory.
+  Translator* translator;
+  Watchpoints* watchpoints;
 };
 
 }  // namespace mapsan
 
-// The entry point of libmapsan-traps.so, which is built for x86-64 only. Called once.
-extern "C" mapsan::HostTraps* mapsan_create_traps(mapsan::ClaimSignal claim, bool exhaustive);
+// Called once.
+extern "C" void mapsan_create_traps(void (*gate)(), mapsan::Traps& made);

@@ -45,6 +45,14 @@ void set_exitcode(Options& options, std::string_view value) {
   options.error_exitcode = code;
 }
 
+void set_level(Options& options, std::string_view value) {
+  constexpr std::array<std::string_view, 4> kNames = {"auto", kLevelNames[0], kLevelNames[1],
+                                                      kLevelNames[2]};
+  const std::size_t chosen = choose(value, kNames);
+  options.level_is_given = chosen > 0;
+  options.level = chosen > 0 ? static_cast<Level>(chosen - 1) : Level::access;
+}
+
 void set_device(Options& options, std::string_view value) {
   constexpr std::array<std::string_view, 3> kNames = {"auto", "virtual", "none"};
   options.device = static_cast<DeviceChoice>(choose(value, kNames));
@@ -114,7 +122,7 @@ void set_strict(Options& options, std::string_view value) {
   if (!strict && !options.strict) return;
   const Options usual;
   options.strict = options.require_offload = strict;
-  options.level = strict ? Level::access : usual.level;
+  options.level = Level::access;
   options.level_is_given = strict;
   options.fail_on = strict ? Severity::warning : usual.fail_on;
 }
@@ -124,13 +132,10 @@ constexpr std::array kOptions = {
                "For finding bugs and for CI: check as deeply as the device allows, and fail on "
                "warnings and on a run that could not be checked; later options override its parts",
                set_strict, "1"},
-    OptionSpec{"level", "map|data|access",
-               "How deep to check; each level includes the one before (default: data, or access "
-               "for a rebuilt program)",
-               [](Options& options, std::string_view value) {
-                 options.level = static_cast<Level>(choose(value, kLevelNames));
-                 options.level_is_given = true;
-               }},
+    OptionSpec{"level", "auto|map|data|access",
+               "How deep to check; each level includes the one before. auto, the default, is "
+               "access on the CPU device and the virtual device, and data on a GPU",
+               set_level},
     OptionSpec{"device", "auto|virtual|none",
                "Where GCC's runtime has no device, virtual supplies one with memory of its own; "
                "auto, the default, does so at level access",
@@ -138,8 +143,8 @@ constexpr std::array kOptions = {
     OptionSpec{"virtual-devices", "N", "How many virtual devices there are (default: 1)",
                set_virtual_devices},
     OptionSpec{"exhaustive", "",
-               "Lift the budgets of levels data and access: check every run of a directive and "
-               "every access",
+               "At level map, look for races at every run of a directive, as the other levels do; "
+               "with --trace, print repeats too",
                set_flag<&Options::exhaustive>, "1"},
     OptionSpec{
         "transfers", "",

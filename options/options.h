@@ -28,8 +28,8 @@ enum class DeviceChoice : std::uint8_t { at_level_access, always, never };
 enum class Notes : std::uint8_t { brief, full, none };
 
 struct Options {
-  Level level = Level::data;
-  // Otherwise a rebuilt program is checked at level access.
+  Level level = Level::access;
+  // Otherwise it becomes level data where access is not safe.
   bool level_is_given = false;
   DeviceChoice device = DeviceChoice::at_level_access;
   int virtual_devices = 1;

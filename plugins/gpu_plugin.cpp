@@ -8,11 +8,6 @@
 
 namespace mapsan {
 
-DeviceTraps* GpuPlugin::start_traps(ClaimSignal /*claim*/, bool /*exhaustive*/) {
-  pads_blocks_ = true;
-  return nullptr;
-}
-
 void GpuPlugin::note_padded(std::uintptr_t block, std::size_t size) {
   const std::scoped_lock held(*plugin_lock);
   padded_.erase(padded_.lower_bound(block), padded_.lower_bound(block + size + caps::kCanaryBytes));

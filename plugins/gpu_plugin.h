@@ -14,8 +14,9 @@ namespace mapsan {
 class GpuPlugin : public Plugin {
  public:
   void after_fork_in_child() override { forked_ = true; }
-  DeviceTraps* start_traps(ClaimSignal claim, bool exhaustive) override;
   DeviceRange margin_of(DeviceAddress address) override;
+
+  void start_padding() override { pads_blocks_ = true; }
 
   // On any thread: the runtime asked for `size` bytes, and has been given room for a canary too.
   void note_padded(std::uintptr_t block, std::size_t size);

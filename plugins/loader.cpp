@@ -3,6 +3,8 @@
 #include <map>
 #include <mutex>
 
+#include "observe/pages/gate.h"
+#include "observe/pages/page_table.h"
 #include "process/heap.h"
 #include "process/modules.h"
 #include "process/own_modules.h"
@@ -21,9 +23,8 @@ void ignore_heap_of_drivers() {
 
 class ModuleLoader final : public PluginLoader {
  public:
-  ModuleLoader(const Options& options, DriverObserver& observer, ClaimSignal claim,
-               rebuilt::Listener listener)
-      : options_(options), observer_(observer), claim_(claim), listener_(listener) {}
+  ModuleLoader(DriverObserver& observer, ClaimSignal claim, rebuilt::Listener listener)
+      : observer_(observer), claim_(claim), listener_(listener) {}
 
   Plugin* cpu_plugin() override { return cpu_ = load("cpu"); }
 
@@ -34,12 +35,32 @@ class ModuleLoader final : public PluginLoader {
     return has_own_module(name) ? load(name) : nullptr;
   }
 
-  Started start(Plugin& plugin) override {
-    const Started started = options_.level == Level::access ? start_observers(plugin) : Started();
+  const char* start_observer(bool kernels_run_here) override {
+    if (kernels_run_here && rebuilt::program_is_rebuilt())
+      return rebuilt::Observer::start(listener_), nullptr;
+    if (!has_own_module("traps")) return "it needs x86-64, or a program rebuilt with mapsan flags";
+    Traps traps{};
+#ifdef __x86_64__
+    reinterpret_cast<decltype(&mapsan_create_traps)>(load_own_module("traps", "traps"))(mapsan_gate,
+                                                                                        traps);
+#endif
+    const char* why_not = rebuilt::Observer::start_with_pages(listener_, traps, claim_);
+    // A wrong result often ends in a failed assertion, before which a queued read must be reported.
+    if (!why_not) claim_(SIGABRT, [](const siginfo_t&, ucontext_t&) { return false; });
+    return why_not;
+  }
+
+  rebuilt::Observer* start(Plugin& plugin) override {
+    rebuilt::Observer* observer = rebuilt::Observer::running();
+    if (observer && &plugin == cpu_) {
+      observer->attach_modules();
+      observer->device_memory.serve_cpu_device();
+    }
+    if (observer) plugin.start_padding();
     plugin.attach(observer_);
     // The plugin may have loaded CUPTI.
     ignore_heap_of_drivers();
-    return started;
+    return observer;
   }
 
   void after_fork_in_child() override {
@@ -60,48 +81,18 @@ class ModuleLoader final : public PluginLoader {
     return known->second;
   }
 
-  // The first device decides how accesses are seen.
-  Started start_observers(Plugin& plugin) {
-    const bool is_in_process = &plugin == cpu_;
-    const bool is_rebuilt = is_in_process && rebuilt::program_is_rebuilt();
-    {
-      const std::scoped_lock held(lock_named(LockName::startup));
-      if (is_rebuilt && !host_traps_ && !rebuilt::Observer::running())
-        rebuilt::Observer::start(listener_);
-    }
-    rebuilt::Observer* exact = rebuilt::Observer::running();
-    if (!exact) return start_traps(plugin);
-    exact->attach_modules();
-    if (is_in_process) exact->device_memory.serve_cpu_device();
-    return {.rebuilt = exact};
-  }
-
-  Started start_traps(Plugin& plugin) {
-    const auto create = reinterpret_cast<decltype(&mapsan_create_traps)>(
-        has_own_module("traps") ? load_own_module("traps", "traps") : nullptr);
-    const std::scoped_lock held(lock_named(LockName::startup));
-    if (create && !host_traps_) {
-      host_traps_ = create(claim_, options_.exhaustive);
-      // A wrong result often ends in a failed assertion, before which the read must be reported.
-      claim_(SIGABRT, [](const siginfo_t&, ucontext_t&, Interrupted) { return false; });
-    }
-    return {host_traps_, plugin.start_traps(claim_, options_.exhaustive)};
-  }
-
-  const Options& options_;
   DriverObserver& observer_;
   ClaimSignal claim_;
   rebuilt::Listener listener_;
   std::atomic<Plugin*> cpu_ = nullptr;
   std::map<std::string_view, Plugin*> loaded_;
-  HostTraps* host_traps_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<PluginLoader> make_plugin_loader(const Options& options, DriverObserver& observer,
-                                                 ClaimSignal claim, rebuilt::Listener listener) {
-  return std::make_unique<ModuleLoader>(options, observer, claim, listener);
+std::unique_ptr<PluginLoader> make_plugin_loader(DriverObserver& observer, ClaimSignal claim,
+                                                 rebuilt::Listener listener) {
+  return std::make_unique<ModuleLoader>(observer, claim, listener);
 }
 
 }  // namespace mapsan

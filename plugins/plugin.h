@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 
-#include "observe/device_traps.h"
 #include "plugins/kernel_code.h"
 #include "process/locks.h"
 #include "shadow/driver_event.h"
@@ -49,9 +48,8 @@ class Plugin {
 
   // Called whenever the runtime may have loaded more of itself.
   virtual void attach(DriverObserver& observer) = 0;
-
-  // For level access, before `attach`. Null unless the plugin can trap its kernels' accesses.
-  virtual DeviceTraps* start_traps(ClaimSignal claim, bool exhaustive) = 0;
+  // For level access: from now on the runtime's blocks get room for a canary, if the device needs one.
+  virtual void start_padding() {}
 
   virtual void after_fork_in_child() {}
 

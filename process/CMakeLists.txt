@@ -8,6 +8,7 @@ mapsan_folder(USES checks SOURCES
   libraries.cpp
   locate.cpp
   modules.cpp
+  remap.cpp
   naming.cpp
   own_modules.cpp
   stacks.cpp

@@ -18,15 +18,17 @@ namespace mapsan {
 constexpr std::size_t kPageSize = 4096;
 
 // The pages that have any of the range in them, and those that lie in it.
-constexpr HostRange pages_around(HostRange range) {
-  return HostRange::between(
-      HostAddress(range.begin.value() / kPageSize * kPageSize),
-      HostAddress((range.end().value() + kPageSize - 1) / kPageSize * kPageSize));
+template <typename Side>
+constexpr Range<Side> pages_around(Range<Side> range) {
+  return Range<Side>::between(
+      Address<Side>(range.begin.value() / kPageSize * kPageSize),
+      Address<Side>((range.end().value() + kPageSize - 1) / kPageSize * kPageSize));
 }
-constexpr HostRange pages_inside(HostRange range) {
-  return HostRange::between(
-      HostAddress((range.begin.value() + kPageSize - 1) / kPageSize * kPageSize),
-      HostAddress(range.end().value() / kPageSize * kPageSize));
+template <typename Side>
+constexpr Range<Side> pages_inside(Range<Side> range) {
+  return Range<Side>::between(
+      Address<Side>((range.begin.value() + kPageSize - 1) / kPageSize * kPageSize),
+      Address<Side>(range.end().value() / kPageSize * kPageSize));
 }
 
 // Null if the system refuses them. Only pages that are written take memory.
@@ -50,14 +52,6 @@ inline bool read_own_memory(std::uintptr_t address, std::span<std::byte> into) {
   const iovec remote{reinterpret_cast<void*>(address), into.size()};
   return std::cmp_equal(syscall(SYS_process_vm_readv, getpid(), &local, 1L, &remote, 1L, 0L),
                         into.size());
-}
-
-// Of up to four bytes; 0 if they cannot be read.
-inline std::uint32_t read_own_word(HostRange word) {
-  std::uint32_t value = 0;
-  read_own_memory(word.begin.value(),
-                  std::as_writable_bytes(std::span(&value, 1)).first(word.size));
-  return value;
 }
 
 }  // namespace mapsan

@@ -64,8 +64,7 @@ Report::Added Report::keep(const Tally& tally) {
   if (!tally.device.empty()) devices.insert(tally.device);
   if (!tally.not_rebuilt.empty()) not_rebuilt.insert(tally.not_rebuilt);
   note_level(tally.level);
-  const std::array totals{&constructs, &api_calls,    &past_budget,
-                          &on_host,    &stale_arrays, &not_exact};
+  const std::array totals{&constructs, &api_calls, &on_host, &stale_arrays, &not_exact};
   static_assert(totals.size() == Tally::kKinds);
   return {*totals.at(static_cast<std::size_t>(tally.of) % totals.size())};
 }

@@ -17,15 +17,8 @@ namespace mapsan {
 
 // How much was checked, and on what.
 struct Tally {
-  enum class Of : std::uint8_t {
-    constructs,
-    api_calls,
-    past_budget,
-    on_host,
-    stale_arrays,
-    not_exact
-  };
-  static constexpr std::size_t kKinds = 6;
+  enum class Of : std::uint8_t { constructs, api_calls, on_host, stale_arrays, not_exact };
+  static constexpr std::size_t kKinds = 5;
 
   Of of = Of::constructs;
   std::string runtime;
@@ -96,7 +89,7 @@ class Report {
 
   std::uint64_t constructs = 0;
   std::uint64_t api_calls = 0;
-  // Constructs whose contents the budget left unchecked.
+  // Only in saved reports of releases that compared contents at some of the constructs.
   std::uint64_t past_budget = 0;
   // Constructs that concerned no device.
   std::uint64_t on_host = 0;

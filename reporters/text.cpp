@@ -148,7 +148,7 @@ std::string format_doubt(const Report& report) {
   if (report.stale_arrays == 0) return "";
   return fmt::format(
       "mapsan: the host's copy of {} may have been out of date; to see whether the host reads {}, "
-      "run with --strict\n",
+      "run with --level=access\n",
       counted(report.stale_arrays, "array"), report.stale_arrays == 1 ? "it" : "them");
 }
 
@@ -313,9 +313,9 @@ std::string format_totals(const Report& report, const Options& options) {
                     gap.count > 1 ? fmt::format(" ({} times)", gap.count) : "", printable(gap.why));
   }
   if (report.past_budget > 0) {
-    text += fmt::format(
-        "mapsan: contents were checked at {} of {}; --exhaustive lifts the budget\n",
-        report.constructs - report.past_budget, counted(report.constructs, "construct"));
+    text += fmt::format("mapsan: contents were checked at {} of {}\n",
+                        report.constructs - report.past_budget,
+                        counted(report.constructs, "construct"));
   }
   std::string setting = fmt::format("level {}", name_of(report.level()));
   for (const auto* names : {&report.runtimes, &report.devices}) {

@@ -7,7 +7,6 @@ mapsan_folder(SOURCES
   current_side.cpp
   enter.cpp
   exit.cpp
-  host_marks.cpp
   invariants.cpp
   layout.cpp
   libgomp.cpp
@@ -18,12 +17,10 @@ mapsan_folder(SOURCES
   plan.cpp
   shadow.cpp
   source.cpp
-  stale_device_words.cpp
   stale_host_data.cpp
   storage_use.cpp
   tasks.cpp
   traits.cpp
-  trapped_outcome.cpp
   unset_data.cpp
   update.cpp
   word_accesses.cpp

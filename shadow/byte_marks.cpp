@@ -57,18 +57,16 @@ bool ByteMarks::clear(HostRange range) {
   return any;
 }
 
-std::uint32_t ByteMarks::bits_from(HostAddress first) const {
-  constexpr std::size_t kCount = 32;
-  if (!storage_.overlaps({first, kCount})) return 0;
-  const auto word = [&](std::size_t index) {
-    return index < words_.size() ? words_[index].load(std::memory_order_relaxed) : 0;
-  };
-  if (first < storage_.begin)
-    return static_cast<std::uint32_t>(word(0) << (storage_.begin - first));
-  const std::size_t index = (first - storage_.begin) / kBits;
-  const std::size_t shift = (first - storage_.begin) % kBits;
-  const std::uint64_t rest = shift > kCount ? word(index + 1) << (kBits - shift) : 0;
-  return static_cast<std::uint32_t>((word(index) >> shift) | rest);
+std::optional<HostAddress> ByteMarks::last_in(HostRange range) const {
+  range = range.intersection(storage_);
+  if (range.empty()) return {};
+  const std::size_t first = (range.begin - storage_.begin) / kBits;
+  for (std::size_t index = ((range.end() - 1 - storage_.begin) / kBits) + 1; index-- > first;) {
+    if (const std::uint64_t bits =
+            words_[index].load(std::memory_order_relaxed) & mask(index, range))
+      return storage_.begin + ((index * kBits) + std::bit_width(bits) - 1);
+  }
+  return {};
 }
 
 std::optional<HostAddress> ByteMarks::first_in(HostRange range) const {
@@ -93,12 +91,15 @@ std::optional<HostAddress> ByteMarks::first_shared_with(const ByteMarks& other) 
   return {};
 }
 
-std::size_t ByteMarks::unmarked_bytes(HostRange range) const {
+std::size_t ByteMarks::unmarked_bytes(HostRange range, std::size_t enough) const {
   constexpr std::size_t kPiece = 8;
   std::size_t count = 0;
-  for (HostAddress at = range.begin; at < range.end(); at = at + kPiece) {
-    const HostRange piece = range.intersection({at, kPiece});
-    if (!any_in(piece)) count += piece.size;
+  for (HostAddress at = range.begin; at < range.end() && count < enough; at = at + kPiece) {
+    const std::optional<HostAddress> next = first_in(HostRange::between(at, range.end()));
+    if (!next) return count + (range.end() - at);
+    const std::size_t skipped = (*next - at) / kPiece * kPiece;
+    count += skipped;
+    at = at + skipped;
   }
   return count;
 }

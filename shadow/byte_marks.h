@@ -25,10 +25,6 @@ class ByteMarks {
     word.store(word.load(std::memory_order_relaxed) | (bits << (offset % kBits)),
                std::memory_order_relaxed);
   }
-  void set_all() {
-    for (std::size_t index = 0; index < words_.size(); ++index)
-      words_[index] = mask(index, storage_);
-  }
   // Likewise, the bytes in which two copies of the storage differ.
   void mark_differences(std::span<const std::byte> one, std::span<const std::byte> other);
   // Any number of threads may call this at once.
@@ -38,14 +34,14 @@ class ByteMarks {
   // Returns whether any were set.
   bool clear(HostRange range);
 
-  // The marks of the 32 bytes from `first` on, which may reach past either end of the storage.
-  [[nodiscard]] std::uint32_t bits_from(HostAddress first) const;
   [[nodiscard]] std::optional<HostAddress> first_in(HostRange range) const;
+  [[nodiscard]] std::optional<HostAddress> last_in(HostRange range) const;
   [[nodiscard]] bool any_in(HostRange range) const { return first_in(range).has_value(); }
   // The first byte that has a mark in both.
   [[nodiscard]] std::optional<HostAddress> first_shared_with(const ByteMarks& other) const;
-  // Counted in pieces of 8 bytes, since a new number may share bytes with the old one.
-  [[nodiscard]] std::size_t unmarked_bytes(HostRange range) const;
+  // Counted in pieces of 8 bytes, since a new number may share bytes with the old one. It may stop
+  // counting at `enough`.
+  [[nodiscard]] std::size_t unmarked_bytes(HostRange range, std::size_t enough = SIZE_MAX) const;
   [[nodiscard]] bool any() const { return any_in(storage_); }
   // The word that holds the byte, counted from the start of the storage as on the device.
   [[nodiscard]] HostRange word_of(HostAddress byte) const {

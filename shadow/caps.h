@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -8,9 +7,6 @@
 
 // The constants of the table in caps.inc, and the ways to write them in a message.
 namespace mapsan::caps {
-
-// A number for each reason to close a page of a device copy.
-using ForEachReason = std::array<std::uint32_t, 6>;
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define MAPSAN_CAP_GROUP(title)
@@ -40,12 +36,6 @@ inline std::string bytes(std::uint64_t value) {
 inline std::string duration(std::chrono::seconds value) { return number(value.count()) + " s"; }
 inline std::string duration(std::chrono::milliseconds value) {
   return number(value.count()) + " ms";
-}
-
-inline std::string numbers(const ForEachReason& values) {
-  std::string text;
-  for (const std::uint32_t value : values) text += (text.empty() ? "" : "; ") + number(value);
-  return text;
 }
 
 }  // namespace mapsan::caps

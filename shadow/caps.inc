@@ -161,13 +161,13 @@ MAPSAN_CAP(kDeepestStatement, int, 256, number,
 MAPSAN_CAP_GROUP("Missing waits")
 
 MAPSAN_CAP(kExaminedRuns, int, 8, number,
-           "The runs of each directive at which mapsan finds out what a kernel changes",
+           "The runs of each directive at which level `map` finds out what a kernel changes",
            "These runs are copied and compared, and cannot overlap with others.",
            "Later runs are taken to change the same bytes, which gives warnings only. "
-           "`--exhaustive` lifts this cap.")
+           "The other levels have no such cap, and `--exhaustive` lifts it.")
 
 MAPSAN_CAP(kLargestExaminedSection, std::size_t, std::size_t{16} << 20, bytes,
-           "The size of a section in which it finds that out",
+           "The size of a section in which level `map` finds that out",
            "The section is copied before the kernel.",
            "Races between kernels on that section are missed.")
 
@@ -180,11 +180,6 @@ MAPSAN_CAP(kComparedItems, std::size_t, 128, number,
            "The items of each construct that are compared",
            "A mapper or a strided section can make millions of items.",
            "Races on further items are missed.")
-
-MAPSAN_CAP(kBytesComparedAtWait, std::size_t, std::size_t{16} << 20, bytes,
-           "The part of each array in which the host's writes before a wait are found",
-           "The bytes are read at the construct and again at the wait.",
-           "Writes to the rest of the array are missed.")
 
 MAPSAN_CAP(kFreedHostBlocks, int, 4096, number,
            "The host blocks that are remembered as freed after a `nowait` construct",
@@ -264,98 +259,19 @@ MAPSAN_CAP(kRebuiltFunctions, std::size_t, std::size_t{1} << 16, number,
            "Signal handlers add to their table, so it has a fixed size.",
            "A construct in a further function counts as not rebuilt.")
 
-MAPSAN_CAP(kComparingPercent, int, 33, number,
-           "The percentage of a rebuilt program's time that goes into comparing the two sides at kernels",
-           "Only that shows the stores of a library that is not rebuilt, and a short kernel may use a large array.",
-           "Large arrays are compared at a later kernel, and the summary says so. `--exhaustive` lifts it.")
-
-MAPSAN_CAP(kAlwaysComparedBytes, std::size_t, std::size_t{16} << 10, bytes,
-           "The size of an array that is compared at each kernel nevertheless",
-           "That costs no more than the launch.",
-           "The cap above applies.")
-
 MAPSAN_CAP_GROUP("Comparing contents")
-
-MAPSAN_CAP(kRunsAlwaysCompared, std::uint64_t, 2, number,
-           "The runs of each directive at which contents are always compared",
-           "Comparing contents is slow.",
-           "Only some later runs are compared, by the caps below, and a mistake at another run "
-           "is missed. `--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kFirstAllowance, std::uint64_t, std::uint64_t{12} << 20, bytes,
-           "The allowance that the later runs of all directives share",
-           "Comparing contents is slow.",
-           "A run that touches more bytes than are left is not compared.")
-
-MAPSAN_CAP(kBytesPerAllowedByte, std::uint64_t, 128, number,
-           "The bytes that constructs must touch for that allowance to grow by one byte",
-           "Comparing then takes a fixed share of the run.",
-           "A run that touches more bytes than are left is not compared.")
-
-MAPSAN_CAP(kConsecutiveRuns, std::uint64_t, 64, number,
-           "The first runs of a directive, all of which may use the allowance",
-           "Comparing contents is slow.",
-           "Only evenly spaced runs may use it.")
-
-MAPSAN_CAP(kRunsBetweenPowers, std::uint64_t, 8, number,
-           "The evenly spaced runs from one power of two to the next",
-           "Comparing contents is slow.",
-           "The runs in between are not compared.")
-
-MAPSAN_CAP(kLastEarlyRun, std::uint64_t, 256, number,
-           "The last of those evenly spaced runs",
-           "Comparing contents is slow.",
-           "Only runs whose number is a power of two are compared.")
-
-MAPSAN_CAP(kBytesOfEarlyRuns, std::uint64_t, std::uint64_t{64} << 20, bytes,
-           "The bytes of such a run, multiplied by the number of the run",
-           "One large directive must not use up the allowance.",
-           "Only runs whose number is a power of two are compared.")
-
-MAPSAN_CAP(kBytesWithoutAllowance, std::uint64_t, std::uint64_t{16} << 10, bytes,
-           "The bytes of a run that needs no allowance if its number is a power of two",
-           "So few bytes cost next to nothing.",
-           "The run needs the allowance.")
-
-MAPSAN_CAP(kLargestFollowedByWord, std::size_t, std::size_t{16} << 20, bytes,
-           "The size of a mapping that level `access` follows word by word",
-           "That takes 2.5 times the size of the mapping.",
-           "A read is stale only if one side alone has changed the 512 bytes around it.")
-
-MAPSAN_CAP(kLargestInitialValue, std::size_t, std::size_t{4} << 20, bytes,
-           "The size of a declare-target variable whose initial value is kept",
-           "The variable is read when the program starts.",
-           "The variable is followed from its first transfer on.")
 
 MAPSAN_CAP(kBytesSearchedForPointers, std::size_t, 1024, bytes,
            "The start of a mapping that is searched for host pointers",
            "Each word is looked up before the kernel.",
            "Host pointers in the rest are missed.")
 
-MAPSAN_CAP(kMappingsSearchedForPointers, std::size_t, 64, number,
-           "The mappings of a kernel that are searched for host pointers",
-           "Each word is looked up before the kernel.",
-           "Host pointers in the rest are missed.")
-
 MAPSAN_CAP(kMostStaleArrays, std::size_t, 8192, number,
-           "The arrays with stale host data that are followed at a time. Copies whose reads "
-           "`--transfers` awaits may fill half of the table",
-           "Each has marks, and may have closed pages.",
-           "The host's reads of further arrays are missed.")
-
-MAPSAN_CAP(kPercentOfAddressLimit, std::size_t, 25, number,
-           "The percentage of `ulimit -v` that is used to note stale and unset words of a program "
-           "that is not rebuilt",
-           "The program must keep enough addresses for itself.",
-           "Reads of further stale or unset arrays are missed.")
+           "The arrays that were unmapped with changes, and that level `data` follows at a time",
+           "Each has a mark for every byte.",
+           "It is missed if a further array goes to MPI or to a file.")
 
 MAPSAN_CAP_GROUP("MPI and files")
-
-MAPSAN_CAP(kCheckedBufferCalls, std::uint64_t, 256, number,
-           "The calls from one place whose buffers are all checked",
-           "Comparing contents is slow.",
-           "Only calls whose number is a power of two are checked. `--exhaustive` lifts this "
-           "cap.")
 
 MAPSAN_CAP(kMostDatatypePieces, std::size_t, 1 << 20, number,
            "The pieces of a buffer with a derived MPI type",
@@ -367,82 +283,51 @@ MAPSAN_CAP(kPostponedBuffers, std::size_t, 64, number,
            "They are checked afterwards, and a signal handler cannot allocate memory.",
            "The others are not checked, and the summary says so.")
 
-MAPSAN_CAP(kRememberedReceives, std::size_t, 26, number,
-           "The receives into one mapping that are remembered",
-           "That is one for each neighbour of a block in three dimensions.",
-           "A stale read on the device does not name an older receive.")
+MAPSAN_CAP_GROUP("Level access for a program that is not rebuilt")
 
-MAPSAN_CAP_GROUP("Level access: the host's reads")
+MAPSAN_CAP(kEdgesOfClosedPages, int, 12'000, number,
+           "The places at which a closed page lies next to an open one",
+           "Each takes up to two memory mappings, of which a process has only so many.",
+           "Further pages of the host stay open, and the summary says so.")
+
+MAPSAN_CAP(kClosedHostAddresses, std::size_t, std::size_t{1} << 40, bytes,
+           "The host's addresses, in whole gigabytes, in which pages are closed",
+           "The bytes of those pages are moved to addresses that are reserved beforehand.",
+           "Further pages of the host stay open, and the summary says so.")
+
+MAPSAN_CAP(kLongestHeldBuffer, std::size_t, std::size_t{64} << 30, bytes,
+           "The part of a buffer for MPI or for the operating system whose pages are opened",
+           "A call may be given a wild length, and each page is counted.",
+           "The call fails if it goes on into a closed page.")
+
+MAPSAN_CAP(kTrappedInstructions, std::size_t, 100'000, number,
+           "The distinct instructions that have met a closed page",
+           "A signal handler describes them, and cannot allocate memory.",
+           "A further instruction has its page opened, and the summary says so.")
+
+MAPSAN_CAP(kCopiedCodeBytes, std::size_t, std::size_t{256} << 20, bytes,
+           "The copies of the code around those instructions",
+           "A signal handler makes them, in executable memory that is reserved beforehand.",
+           "A further instruction has its page opened, and the summary says so.")
+
+MAPSAN_CAP(kArraysWithNotedWrites, std::size_t, 4096, number,
+           "The arrays of which the operating system notes the written pages",
+           "Each takes up to two memory mappings, of which a process has only so many.",
+           "Further arrays are compared whole, which is slower. Nothing is missed.")
 
 MAPSAN_CAP(kQueuedAccesses, std::size_t, 256, number,
            "The faulty accesses that are kept from one construct to the next",
            "A signal handler cannot allocate memory.",
            "Further accesses are not reported.")
 
-MAPSAN_CAP(kHostStepsForPage, std::uint16_t, 4096, number,
-           "The host's accesses that are caught in one page",
-           "Each trapped access takes many microseconds.",
-           "The page is left alone. `--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kHostStepsForArray, int, 8192, number,
-           "The host's accesses that are caught in one array",
-           "Each trapped access takes many microseconds.",
-           "The array is left alone. `--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kHostStepsForOpenedPage, int, 16, number,
-           "The accesses that an array is charged for each page that is left open",
-           "An open page among closed pages takes two of the process's memory mappings.",
-           "The array is left alone sooner.")
-
-MAPSAN_CAP(kHostStepsForProcess, int, 40'000, number,
-           "The host's accesses that are caught in one process",
-           "Each trapped access takes many microseconds.",
-           "Only the first access to each page is judged. `--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kStoresInARow, std::size_t, 64, number,
-           "The stores in a row that are caught one by one",
-           "A loop that fills an array would be trapped at each element.",
-           "The rest of the page counts as being filled too. `--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kLongestSteppedString, std::size_t, 1024, bytes,
-           "The length of a string instruction that is stepped through. Libraries clear records "
-           "on the stack with these",
-           "Such an instruction takes a step for each word.",
-           "The page is left open.")
-
-MAPSAN_CAP(kHostStepsInSharedPages, int, 4000, number,
-           "The accesses that are caught after each construct in pages of the stack, and at the "
-           "ends of global arrays",
-           "These pages also hold variables that are used all the time.",
-           "Those pages are left open, and only watchpoints see reads in them.")
-
-MAPSAN_CAP(kArraysInSharedPages, std::size_t, 32, number,
-           "The arrays for which such pages are closed at a time",
-           "The pages are opened and closed around each system call.",
-           "The oldest array's pages are left open.")
-
-MAPSAN_CAP(kClosedRunsOnHost, std::size_t, 4096, number,
-           "The separate runs of closed pages in all arrays of the host",
-           "Each run of closed pages takes a memory mapping, of which a process has only so "
-           "many.",
-           "The pages between stale bytes are closed too, so harmless accesses use up the caps "
-           "above.")
-
-MAPSAN_CAP(kClosedRunsInHostArray, std::size_t, 64, number,
-           "Those runs in one array",
-           "Each run of closed pages takes a memory mapping, of which a process has only so "
-           "many.",
-           "The pages between stale bytes are closed too, so harmless accesses use up the caps "
-           "above.")
-
-MAPSAN_CAP(kSmallBlocksWithOwnPage, int, 8192, number,
-           "The heap blocks under 4 KiB that get a page of their own",
+MAPSAN_CAP(kSmallBlocksWithOwnPage, int, 65'536, number,
+           "The heap blocks under 4 KiB that have a page of their own at a time",
            "A program may have millions of small blocks.",
            "A small block shares its page, and only watchpoints see reads of it.")
 
-MAPSAN_CAP(kSmallBlocksOfOneCaller, int, 1024, number,
-           "Those blocks from one place in the program",
-           "No one place should take all the pages.",
+MAPSAN_CAP(kSmallBlocksOfOneCaller, int, 16'384, number,
+           "Those blocks in a row from one place in the program, if none of them is mapped",
+           "A place whose blocks are never mapped should not be slowed down.",
            "A small block shares its page, and only watchpoints see reads of it.")
 
 MAPSAN_CAP(kWatchpoints, std::size_t, 4, number,
@@ -450,8 +335,8 @@ MAPSAN_CAP(kWatchpoints, std::size_t, 4, number,
            "The processor has no more.",
            "Reads of other bytes are missed where pages cannot be closed.")
 
-MAPSAN_CAP(kWatchedBytesOfArray, std::size_t, 3, number,
-           "The watched bytes of one array: its first, its last and a middle byte",
+MAPSAN_CAP(kWatchedBytesOfArray, std::size_t, 4, number,
+           "The watched bytes of one array: the first and the last stale byte, and two between them",
            "The few watchpoints are shared among the arrays.",
            "Reads of other bytes are missed where pages cannot be closed.")
 
@@ -460,76 +345,10 @@ MAPSAN_CAP(kIgnoredWatchpointHits, int, 64, number,
            "Each trapped access takes many microseconds.",
            "The byte is no longer watched.")
 
-MAPSAN_CAP(kInstructionsAfterRead, int, 12, number,
+MAPSAN_CAP(kInstructionsAfterRead, int, 48, number,
            "The instructions that are read to see what becomes of a stale value",
            "They are decoded in a signal handler.",
            "The value counts as copied.")
-
-MAPSAN_CAP_GROUP("Level access: kernels")
-
-MAPSAN_CAP(kGuardedBlocks, std::size_t, 4096, number,
-           "The device copies that have guards at a time. An eighth of `vm.max_map_count` "
-           "applies if that is less",
-           "Each takes gigabytes of addresses, and several memory mappings.",
-           "Accesses to further device copies are not trapped.")
-
-MAPSAN_CAP(kLargestGuardedBlock, std::size_t, std::size_t{2} << 30, bytes,
-           "The size of a device copy that gets guards",
-           "All guarded blocks get equal parts of the address space.",
-           "Accesses to that device copy are not trapped.")
-
-MAPSAN_CAP(kOpenedGuardPages, int, 16384, number,
-           "The pages outside a device copy that a kernel may touch",
-           "A loop that has run away must not go on for gigabytes.",
-           "The kernel crashes, as it would without mapsan.")
-
-MAPSAN_CAP(kClosedRunsInBlock, int, 256, number,
-           "The separate runs of closed pages in one device copy",
-           "Each run of closed pages takes a memory mapping, of which a process has only so "
-           "many.",
-           "Further pages are left open.")
-
-MAPSAN_CAP(kCopiedInstructions, std::size_t, 8192, number,
-           "The distinct instructions that can go on after a trap with their page closed",
-           "Each needs a copy in executable memory that is reserved beforehand.",
-           "The page is opened for the rest of the kernel.")
-
-MAPSAN_CAP(kKernelStepsForPage, std::uint32_t, 2048, number,
-           "The accesses of a kernel that are caught in one page",
-           "Each trapped access takes many microseconds.",
-           "The page is opened for the rest of the kernel. `--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kKernelStepsForProcess, ForEachReason, (ForEachReason{1500, 4000, 1500, 4000, 50'000, 50'000}), numbers,
-           "The accesses of all kernels that are caught in pages with a front margin, a back "
-           "margin, only unset words, some unset words, stale words, and unread words",
-           "Each trapped access takes many microseconds.",
-           "Only the first few accesses to each page are caught. `--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kBytesPerKernelStep, std::size_t, std::size_t{64} << 10, bytes,
-           "The bytes that kernels must map for each of those six numbers to grow by one",
-           "Trapping then takes a fixed share of the run.",
-           "Only the first few accesses to each page are caught.")
-
-MAPSAN_CAP(kFirstKernelStepsForPage, ForEachReason, (ForEachReason{3, 16, 2, 1, 8, 8}), numbers,
-           "Those first few accesses to each page, for the same six kinds of page",
-           "Most mistakes show at the first accesses to a page.",
-           "The page is opened for the rest of the kernel.")
-
-MAPSAN_CAP(kUnnamedMappingsWatched, std::size_t, 64, number,
-           "The mappings that are watched although the kernel does not name them",
-           "Each is compared before and after the kernel.",
-           "The kernel's accesses to further mappings are not checked.")
-
-MAPSAN_CAP(kUnnamedMappingsSearched, std::size_t, 256, number,
-           "The mappings among which those are chosen",
-           "The table is searched before each kernel.",
-           "The kernel's accesses to further mappings are not checked.")
-
-MAPSAN_CAP(kLargestUnnamedMapping, std::size_t, 1024, bytes,
-           "The size of such a mapping, if it is no declare-target variable and the kernel has "
-           "no pointer to reach it by",
-           "Each is compared before and after the kernel.",
-           "The kernel's accesses to that mapping are not checked.")
 
 MAPSAN_CAP(kWatchedHostPointers, std::size_t, 4, number,
            "The host pointers that are watched to prove that a kernel follows them",
@@ -540,24 +359,6 @@ MAPSAN_CAP(kUnmappedCopies, std::size_t, 4096, number,
            "The unmapped device copies that are remembered",
            "Memory must not grow with the length of the run.",
            "A use of an older copy cannot be traced to its mapping.")
-
-MAPSAN_CAP(kClosedVariablePages, std::size_t, 64, number,
-           "The pages of stale declare-target variables that are closed for a kernel of the "
-           "virtual device",
-           "The contents of each page are kept during the kernel.",
-           "Further stale reads of declare-target variables are missed.")
-
-MAPSAN_CAP(kVariableStepsForKernel, int, 2048, number,
-           "One kernel's accesses that are caught in those pages",
-           "Each trapped access takes many microseconds.",
-           "Further stale reads of declare-target variables are missed. `--exhaustive` lifts "
-           "this cap.")
-
-MAPSAN_CAP(kVariableStepsForProcess, int, 20'000, number,
-           "All kernels' accesses that are caught in those pages",
-           "Each trapped access takes many microseconds.",
-           "Further stale reads of declare-target variables are missed. `--exhaustive` lifts "
-           "this cap.")
 
 MAPSAN_CAP(kInstructionsAfterUnsetLoad, int, 400, number,
            "The instructions through which a loaded unset value is followed",
@@ -570,18 +371,6 @@ MAPSAN_CAP(kBranchesAfterUnsetLoad, std::size_t, 16, number,
            "Further branches are not followed.")
 
 MAPSAN_CAP_GROUP("GPUs")
-
-MAPSAN_CAP(kGpuBytesReadAtLevelData, std::size_t, std::size_t{1} << 20, bytes,
-           "The size of a device copy that level `data` reads whole",
-           "Reading more would take longer than the kernels.",
-           "Only evenly spaced pieces are read, of one to two times this size in all. "
-           "`--exhaustive` lifts this cap.")
-
-MAPSAN_CAP(kGpuBytesReadAtLevelAccess, std::size_t, std::size_t{16} << 20, bytes,
-           "The size of a device copy that level `access` reads whole",
-           "Reading more would take longer than the kernels.",
-           "Only evenly spaced pieces are read, of one to two times this size in all. "
-           "`--exhaustive` lifts this cap.")
 
 MAPSAN_CAP(kCanaryBytes, std::size_t, 256, bytes,
            "The length of the canary after a section",

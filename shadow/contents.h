@@ -58,22 +58,20 @@ struct Comparison {
 // What is known of a mapping whose two sides are compared. The evidence belongs to observe/contents/.
 class Contents {
  public:
-  // The sizes of the pieces that are compared as a whole. Their evidence takes 1.95% of the first.
-  static constexpr std::size_t kCoarse = 512;
-  static constexpr std::size_t kFine = 4;
+  // The size of the pieces that are compared as a whole. Their evidence takes 1.95% of that.
+  static constexpr std::size_t kGranule = 512;
 
   virtual ~Contents() = default;
   Contents& operator=(const Contents&) = delete;
   [[nodiscard]] virtual std::unique_ptr<Contents> clone() const = 0;
 
   [[nodiscard]] HostRange storage() const { return storage_; }
-  [[nodiscard]] std::size_t granule() const { return granule_; }
   // The granules that hold `range`, as far as they are in the storage.
   [[nodiscard]] HostRange widen(HostRange range) const {
     range = range.intersection(storage_);
     if (range.empty()) return {storage_.begin, 0};
-    const std::size_t first = (range.begin - storage_.begin) / granule_ * granule_;
-    const std::size_t last = (range.end() - storage_.begin + granule_ - 1) / granule_ * granule_;
+    const std::size_t first = (range.begin - storage_.begin) / kGranule * kGranule;
+    const std::size_t last = (range.end() - storage_.begin + kGranule - 1) / kGranule * kGranule;
     return HostRange{storage_.begin + first, last - first}.intersection(storage_);
   }
 
@@ -82,8 +80,6 @@ class Contents {
   [[nodiscard]] virtual bool host_had(HostAddress begin,
                                       std::span<const std::byte> bytes) const = 0;
 
-  // The device may have written there without changing anything.
-  virtual void note_possible_write(HostRange range) = 0;
   // The host has written there, perhaps the values that it already had.
   virtual void note_host_write(HostRange range) = 0;
   // A copy back has changed a part of this granule, and the mapping is gone.
@@ -93,15 +89,12 @@ class Contents {
   std::optional<Skip> skipped_from;
   // The kernel that last changed the device copy, if it was seen to do so.
   const Site* writer = nullptr;
-  // The latest few that no copy has taken to the device, oldest first.
-  std::vector<Receipt> received;
 
  protected:
-  Contents(HostRange storage, std::size_t granule) : storage_(storage), granule_(granule) {}
+  explicit Contents(HostRange storage) : storage_(storage) {}
   Contents(const Contents&) = default;
 
   HostRange storage_;
-  std::size_t granule_;
 };
 
 }  // namespace mapsan

@@ -55,6 +55,8 @@ CopyPair& CopyPairs::add(AnyRange host, AnyAddress copy, int device, std::uintpt
   pair.item = item;
   pair.is_exchanged = pair.is_copied_back = pair.sees_host_stores = false;
   pair.has_stored[0] = pair.has_stored[1] = pair.may_be_wiped = false;
+  pair.has_changed = pair.is_scalar = pair.got_bad_values = pair.has_unguarded_copy =
+      pair.missed_comparison = false;
   pair.uses = nullptr;
   const auto node = [&] { return Index{{AnyAddress(), &pair}}.extract(AnyAddress()); };
   put_in(pair, {node(), node()});

@@ -26,10 +26,20 @@ struct CopyPair {
   bool is_copied_back = false;
   // It was mapped without a copy, and the host's words are `current` only where the host has stored since.
   bool sees_host_stores = false;
+  // In a program that is not rebuilt: pages of its device copy cannot be closed, and the device's side was not
+  // compared after some kernel.
+  bool has_unguarded_copy = false;
+  // Likewise: it is one number, and no section.
+  bool is_scalar = false;
+  // The running kernel has copied stale or unset values into an unguarded copy.
+  std::atomic<bool> got_bad_values = false;
+  bool missed_comparison = false;
   // The same for all mappings that one item of one directive makes.
   std::uintptr_t item = 0;
   // Whether each side has made a word of the other stale since a copy was last skipped.
   std::array<std::atomic<bool>, 2> has_stored{};
+  // Whether that has happened since its watched bytes were chosen.
+  std::atomic<bool> has_changed = false;
   // The host has stored over a newer value of the device's, and since then no kernel has had the pair and the
   // host has sent none of its changes.
   std::atomic<bool> may_be_wiped = false;

@@ -14,11 +14,8 @@ enum class Difference : std::uint8_t {
   device_changed,
   only_host_changed,
   only_device_changed,
-  // One side must not read them, since the other side has changed them later.
-  stale_on_device,
+  // The host must not read them, since the device has changed them later.
   stale_on_host,
-  // Only the host has changed them, and a copy back would undo that.
-  undone_by_copy_back,
 };
 
 // A copy that was skipped, with its mapping, whose contents have just been compared.
@@ -35,8 +32,8 @@ class HostAndDeviceBytes {
   // From the first such byte outside the holes to the last. The mapping must have contents.
   virtual HostRange differing(const Mapping& mapping, HostRange range, Difference kind,
                               const std::vector<HostRange>& holes) = 0;
-  // The first words that the device has of the mapping, with their host addresses, but not the
-  // attached ones.
+  // Of the first words that the device has of the mapping, those that could be the host's pointers and are not
+  // attached, with their places on the host.
   virtual std::vector<std::pair<HostAddress, std::uintptr_t>> leading_words(
       const Mapping& mapping) = 0;
 };

@@ -56,7 +56,7 @@ struct Mapping {
   // The pointers that OpenACC has attached, and not yet detached.
   std::unique_ptr<absl::btree_set<HostAddress>> still_attached;
   std::unique_ptr<Lifetime> lifetime;
-  // From level data on, where the budget allows.
+  // From level data on.
   std::unique_ptr<Contents> contents;
   std::unique_ptr<CopyHistory> history;
   // Rises with each mapping created.
@@ -91,8 +91,10 @@ struct Mapping {
   bool removed : 1 = false;
   // It holds nothing but the compiler's descriptors.
   bool descriptor : 1 = false;
-  // Level access has filled its device copy with poison.
-  bool poisoned : 1 = false;
+  // It was made without a copy.
+  bool began_unset : 1 = false;
+  // Its device copy has been searched for host pointers in vain, and nothing has been copied to it since.
+  bool lacks_host_pointers : 1 = false;
   // See Item::counted_attach.
   bool counts_attachments : 1 = false;
   // A member that OpenACC has mapped shares a device block with its siblings, but not a count.

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shadow/trapped_access.h"
+#include "shadow/words.h"
 
 namespace mapsan {
 

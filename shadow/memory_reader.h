@@ -16,8 +16,6 @@ class MemoryReader {
   virtual bool read_host(HostAddress address, std::span<std::byte> into) = 0;
   virtual bool read_device(const Mapping& mapping, HostAddress address,
                            std::span<std::byte> into) = 0;
-  // How many bytes of one mapping on this device may be read. A longer mapping is only sampled.
-  virtual std::size_t most_read(int device) = 0;
 };
 
 }  // namespace mapsan

@@ -108,6 +108,32 @@ bool Model::may_reach_unnamed_mappings(const Plan& kernel) const {
          });
 }
 
+std::vector<Mapping*> Model::reachable_by(
+    const Plan& kernel, std::optional<std::span<const HostRange>> variables) const {
+  std::vector<Mapping*> mappings = kernel.mappings();
+  const MappingTable& table = shadow.table(kernel.construct.device);
+  const auto add = [&](Mapping* each) {
+    if (each && each->users == 0) mappings.push_back(each);
+  };
+  bool by_pointer = may_reach_unnamed_mappings(kernel);
+  const auto add_variable = [&](HostRange range) {
+    Mapping* variable = table.starting_at(range.begin);
+    add(variable);
+    by_pointer |= variable && variable->attachments;
+  };
+  const std::size_t named = mappings.size();
+  if (variables) {
+    std::ranges::for_each(*variables, add_variable);
+  } else {
+    std::ranges::for_each(shadow.globals(), add_variable, &Global::range);
+  }
+  if (by_pointer) {
+    mappings.resize(named);
+    std::ranges::for_each(table.all(), add);
+  }
+  return mappings;
+}
+
 const Mapping* Model::copy_holding(DeviceAddress address) const {
   for (const int device : shadow.devices()) {
     if (const Mapping* mapping = shadow.table(device).copy_holding(address)) return mapping;

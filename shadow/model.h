@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "shadow/access.h"
 #include "shadow/allocations.h"
 #include "shadow/copy_ledger.h"
 #include "shadow/driver_event.h"
@@ -17,10 +18,9 @@
 namespace mapsan {
 
 struct UnsetLoad {
-  TrappedAccess access;
+  Access access;
   Mapped mapped;
   HostAddress address;
-  const Site* kernel;
   // The serial number that the next mapping would have had.
   std::uint64_t next_serial;
 };
@@ -46,6 +46,10 @@ struct Model {
 
   // A kernel also gets at globals, and at whatever pointers on the device lead to.
   [[nodiscard]] bool may_reach_unnamed_mappings(const Plan& kernel) const;
+  // The mappings that it names, and those that it may reach and no other construct is using. `variables` are the
+  // declare-target variables that it may use, if that is known.
+  [[nodiscard]] std::vector<Mapping*> reachable_by(
+      const Plan& kernel, std::optional<std::span<const HostRange>> variables) const;
 
   // The mapping, on any device, whose device copy has the address in it.
   [[nodiscard]] const Mapping* copy_holding(DeviceAddress address) const;
@@ -71,10 +75,8 @@ struct Model {
   std::uint64_t kernel_events = 0;
   // Of the declare-target variables, as they were registered.
   absl::btree_map<HostAddress, std::unique_ptr<Contents>> initial_contents;
-  // The exact check sets it when it starts. Otherwise it is null until the first word gets a state.
+  // Null below level access.
   Words* words = nullptr;
-  // Holds it, unless the exact check does.
-  std::unique_ptr<Words> own_words;
   DroppedArrays dropped;
   StaleHostData stale_host;
   UnmappedCopies unmapped;
@@ -82,7 +84,7 @@ struct Model {
   std::optional<UnsetLoad> unset_load;
   // Unset data in mappings with a lower serial number may follow from an error that has been reported.
   std::uint64_t unset_reported_below = 0;
-  // The mappings whose device address a use_device_ptr or use_device_addr region has now.
+  // On a GPU: the mappings whose device address a use_device_ptr or use_device_addr region has now.
   std::vector<DeviceAddress> lent_copies;
   // By the serial number of their mapping.
   absl::btree_map<std::uint64_t, Markers> markers;

@@ -86,12 +86,6 @@ struct Plan {
 
   // The rest is valid until the plan is settled.
 
-  // The sizes of its steps' mappings, together.
-  [[nodiscard]] std::uint64_t mapped_bytes() const {
-    std::uint64_t bytes = 0;
-    for (const Step& step : steps) bytes += step.mapping ? step.mapping->host.size : 0;
-    return bytes;
-  }
   // The steps that refer to one mapping, in order. A mapper can make millions of steps, so these are
   // looked up in an index.
   [[nodiscard]] auto steps_on(const Mapping* mapping) const {

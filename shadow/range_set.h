@@ -13,6 +13,7 @@ class RangeSet {
  public:
   void add(Range<Side> range) { set_.add(interval(range)); }
   void remove(Range<Side> range) { set_.subtract(interval(range)); }
+  [[nodiscard]] bool empty() const { return set_.empty(); }
   [[nodiscard]] bool covers(Range<Side> range) const {
     return boost::icl::contains(set_, interval(range));
   }

@@ -37,10 +37,10 @@ std::vector<StaleHostData::Array*> StaleHostData::overlapping(HostRange range) {
 
 std::optional<HostAddress> first_still_stale(const StaleHostData::Array& array, HostRange range,
                                              MemoryReader& reader) {
-  const std::optional<HostAddress> byte = array.marks->first_in(range);
+  const std::optional<HostAddress> byte = array.marks.first_in(range);
   if (!byte || !array.contents || (array.frame && has_returned(*array.frame, reader))) return {};
   const HostRange granule = array.contents->widen({*byte, 1});
-  std::array<std::byte, Contents::kCoarse> buffer;
+  std::array<std::byte, Contents::kGranule> buffer;
   const std::span bytes = std::span(buffer).first(granule.size);
   const bool untouched =
       reader.read_host(granule.begin, bytes) && array.contents->host_had(granule.begin, bytes);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "shadow/trapped_access.h"
+#include "shadow/words.h"
 
 namespace mapsan {
 namespace {

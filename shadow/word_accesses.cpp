@@ -7,16 +7,23 @@
 #include "shadow/words.h"
 
 namespace mapsan {
-namespace {
 
-bool has_poison(AnyRange range) {
-  for (std::size_t index = 0; index < range.size; ++index) {
-    if (values_at(range.begin)[index] != poison_at(range.begin.value() + index)) return false;
-  }
-  return true;
+const std::byte* poison_from(AnyAddress first) {
+  static constexpr auto kPage = [] {
+    std::array<std::byte, 4096> bytes{};
+    for (std::size_t at = 0; at < bytes.size(); ++at) bytes[at] = poison_at(at);
+    return bytes;
+  }();
+  return &kPage[first.value() % kPage.size()];
 }
 
-}  // namespace
+void Words::keep_values(AnyAddress home, AnyRange source) {
+  for (AnyRange rest = source; !rest.empty();) {
+    const AnyRange part = first_in_pages(rest, rest.begin);
+    states.keep_values({home + (part.begin - source.begin), part.size}, values_at(part));
+    rest = after(part, rest);
+  }
+}
 
 AnyRange WordAccesses::home_of(AnyRange part, bool on_device) {
   const CopyPair* pair = pair_at(part.begin, on_device).pair;
@@ -58,7 +65,7 @@ void WordAccesses::make_stale(AnyRange run, AnyAddress home, Cause cause) {
     const bool was_newer = state == on_device(Value::current);
     CopyPair* pair = was_newer ? pair_at(part.begin, true).pair : nullptr;
     if (pair && !pair->may_be_wiped.load(std::memory_order_relaxed)) pair->may_be_wiped = true;
-    states_.keep_values(notes, values_at(part.begin));
+    words_.keep_values(notes.begin, part);
     set_with_cause(part, notes.begin, state.with(was_newer ? Value::superseded : Value::stale),
                    cause);
   });
@@ -75,6 +82,7 @@ void WordAccesses::store(AnyRange run, WordState state, Cause cause) {
       const AnyRange other = pair.other_side(part, side);
       make_stale(other, pair.is_exchanged ? part.begin : other.begin, cause);
       if (!pair.has_stored[side].load(std::memory_order_relaxed)) pair.has_stored[side] = true;
+      if (!pair.has_changed.load(std::memory_order_relaxed)) pair.has_changed = true;
     });
     // A declare-target variable's device copy is found only at the first construct.
     if (!found.pair && state == on_host(Value::equal))
@@ -85,8 +93,38 @@ void WordAccesses::store(AnyRange run, WordState state, Cause cause) {
 }
 
 bool WordAccesses::is_unchanged(AnyRange run, WordState state) {
-  if (state.value() == Value::unset) return has_poison(run);
-  return states_.has_kept_values(home_of(run, state.on_device()), values_at(run.begin));
+  for (AnyRange rest = run; !rest.empty();) {
+    const AnyRange part = first_in_pages(rest, rest.begin);
+    const std::byte* values = words_.values_at(part);
+    if (state.value() == Value::unset
+            ? std::memcmp(values, poison_from(part.begin), part.size) != 0
+            : !states_.has_kept_values(home_of(part, state.on_device()), values))
+      return false;
+    rest = after(part, rest);
+  }
+  return true;
+}
+
+bool WordAccesses::doubt(AnyRange range) {
+  bool any = false;
+  states_.for_each_run(range, [&](AnyRange run, WordState state) {
+    // No store gives unset bytes their value by chance.
+    if (!state.load_matters() || state.is_unset() || state.value() == Value::not_awaited) return;
+    any = true;
+    const bool side = state.on_device();
+    for (AnyRange rest = run; !rest.empty();) {
+      const CopyPairs::Found found = pair_at(rest.begin, side);
+      const AnyRange part = rest.intersection(found.range);
+      rest = after(part, rest);
+      for_each_pair(found, side, [&](const CopyPair& pair) {
+        states_.for_each_run(pair.other_side(part, side), [&](AnyRange other, WordState newer) {
+          if (newer.value() == Value::current) states_.set(other, newer.with(Value::unsure));
+        });
+      });
+      states_.set(part, state.with(found.pair ? Value::unsure : Value::current));
+    }
+  });
+  return any;
 }
 
 std::optional<unsigned> WordAccesses::harmless_bytes(AnyRange piece, WordState state) {
@@ -101,7 +139,7 @@ std::optional<unsigned> WordAccesses::harmless_bytes(AnyRange piece, WordState s
         newer = &pair;
     });
     const AnyRange other = newer ? newer->other_side(piece, side) : piece;
-    harmless = same_bytes(piece, other.begin);
+    harmless = words_.same_bytes(piece, other.begin);
     bool is_current = true;
     states_.for_each_run(other, [&](AnyRange run, WordState of_run) {
       is_current &= of_run.value() == Value::current;
@@ -114,6 +152,8 @@ std::optional<unsigned> WordAccesses::harmless_bytes(AnyRange piece, WordState s
     });
     // From now on loads are quick again.
     if (harmless == all && is_current) {
+      if (words_.keeps_equal_values)
+        words_.keep_values(home_of(side ? other : piece, false).begin, piece);
       states_.set(other, WordState(Value::equal, !side));
       states_.set(piece, state.with(Value::equal));
     }
@@ -178,24 +218,35 @@ AnyRange WordAccesses::with_one_reason(AnyRange range) {
 }
 
 void WordAccesses::keep_hosts_pointers(AnyRange range) {
-  const auto pointer_in = [](AnyRange place) {
+  const auto pointer_in = [](const std::byte* bytes) {
     AnyAddress value;
-    std::memcpy(static_cast<void*>(&value), place.begin.pointer(), sizeof value);
+    std::memcpy(static_cast<void*>(&value), bytes, sizeof value);
     return value;
+  };
+  const auto keep_in = [&](AnyRange part, AnyRange copy) {
+    const std::byte* hosts = words_.values_at(part);
+    const std::byte* devices = words_.values_at(copy);
+    for (std::size_t at = -part.begin.value() % sizeof(void*); at + sizeof(void*) <= part.size;
+         at += sizeof(void*)) {
+      const AnyAddress attached = pointer_in(devices + at);
+      if (!looks_like_address(HostAddress(attached.value()))) continue;
+      const AnyAddress own = pointer_in(hosts + at);
+      if ((own && !looks_like_address(HostAddress(own.value()))) ||
+          !words_.is_device_address(attached) || words_.is_device_address(own))
+        continue;
+      states_.set({part.begin + at, sizeof(void*)}, WordState());
+      states_.set({copy.begin + at, sizeof(void*)}, on_device(Value::current));
+    }
   };
   states_.for_each_run(range, [&](AnyRange run, WordState state) {
     for (AnyRange rest = state == on_host(Value::stale) ? run : AnyRange(); !rest.empty();) {
-      const AnyRange place = first_piece(rest, sizeof(void*));
-      rest = after(place, rest);
-      const CopyPairs::Found found = pair_at(place.begin, false);
-      if (place.size < sizeof(void*) || !found.pair || !found.range.contains(place)) continue;
-      const AnyRange copy = found.pair->other_side(place, false);
-      const AnyAddress own = pointer_in(place);
-      if ((own && !looks_like_address(HostAddress(own.value()))) ||
-          !words_.is_device_address(pointer_in(copy)) || words_.is_device_address(own))
-        continue;
-      states_.set(place, WordState());
-      states_.set(copy, on_device(Value::current));
+      const CopyPairs::Found found = pair_at(rest.begin, false);
+      AnyRange part = rest.intersection(found.range);
+      if (found.pair) {
+        part = first_in_pages(part, found.pair->other_side(part, false).begin);
+        keep_in(part, found.pair->other_side(part, false));
+      }
+      rest = after(part, rest);
     }
   });
 }
@@ -214,8 +265,8 @@ bool WordAccesses::excuse(const BadBytes& bad) {
   constexpr std::size_t kAround = 4096;
   const WordState state = bad.state;
   const bool side = state.on_device();
-  // No library writes the poison by chance.
-  if (state.is_unset()) return false;
+  // No library writes the poison by chance, and all stores to a closed page are seen.
+  if (state.is_unset() || words_.values_at(bad.range) != bad.range.begin.pointer()) return false;
   const CopyPairs::Found found = pair_at(bad.range.begin, side);
   // Freed blocks and the frames of functions that have returned keep their states, and are written unseen.
   const AnyRange array = found.pair ? found.range : words_.block_holding(bad.range.begin);

@@ -17,10 +17,14 @@ AnyAddress round_up(AnyAddress address, std::size_t unit) {
 }
 
 std::size_t leading_equal_states(const WordState* states, std::size_t count) {
-  constexpr std::size_t kStep = 256;
   std::size_t equal = 1;
-  while (equal + kStep <= count && std::memcmp(states + equal - 1, states + equal, kStep) == 0)
-    equal += kStep;
+  const auto skip = [&](std::size_t step) __attribute__((always_inline)) {
+    while (equal + step <= count && std::memcmp(states + equal - 1, states + equal, step) == 0)
+      equal += step;
+  };
+  // Most runs are either short or long.
+  if (count > 8 && std::memcmp(states, states + 1, 8) == 0) skip(256);
+  skip(8);
   while (equal < count && states[equal] == states[0]) ++equal;
   return equal;
 }
@@ -37,8 +41,7 @@ WordStates::WordStates(Reserve reserve, WordState* in_one_array)
 
 // If two threads add the same chunk, one of them wastes addresses but no memory.
 WordStates::Chunk& WordStates::add_chunk(AnyAddress address) {
-  auto* made =
-      static_cast<Chunk*>(reserve_(in_one_array_ ? sizeof(Chunk) : offsetof(Chunk, causes)));
+  auto* made = static_cast<Chunk*>(reserve_(sizeof(Chunk)));
   Chunk* known = nullptr;
   return chunks_[address.value() / kChunk].compare_exchange_strong(known, made) ? *made : *known;
 }
@@ -92,6 +95,8 @@ void WordStates::set(AnyRange range, WordState state) {
   for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
     for (std::size_t page = offset / kPage; page * kPage < offset + part.size; ++page) {
       if (!chunk.is_used[page]) chunk.is_used[page] = true;
+      if (state.store_matters() && !chunk.is_worth_comparing[page])
+        chunk.is_worth_comparing[page] = true;
     }
     const AnyAddress first = std::min(round_up(part.begin, kWord), part.end());
     const AnyAddress last = std::max(round_down(part.end(), kWord), first);
@@ -105,6 +110,35 @@ void WordStates::set(AnyRange range, WordState state) {
       states[0] = states[count - 1] = state;
     }
   });
+  if (listener_) listener_(range, state.load_matters());
+}
+
+AnyRange WordStates::first_worth_comparing(AnyRange range) const {
+  while (!range.empty()) {
+    const std::size_t offset = range.begin.value() % kChunk;
+    const AnyRange part{range.begin, std::min(range.size, kChunk - offset)};
+    range = {part.end(), range.size - part.size};
+    const Chunk* chunk = find(part.begin);
+    if (!chunk) continue;
+    const bool* all = chunk->is_worth_comparing.data();
+    const std::size_t end = (offset + part.size + kPage - 1) / kPage;
+    const auto find_page = [&](bool wanted, std::size_t from) {
+      const void* found = std::memchr(all + from, wanted ? 1 : 0, end - from);
+      return found ? static_cast<const bool*>(found) - all : end;
+    };
+    const std::size_t first = find_page(true, offset / kPage);
+    if (first == end) continue;
+    return part.intersection(
+        {part.begin - offset + (first * kPage), (find_page(false, first) - first) * kPage});
+  }
+  return {};
+}
+
+void WordStates::expect_unseen_stores(AnyRange range, bool are_expected) {
+  for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
+    for (std::size_t page = offset / kPage; page * kPage < offset + part.size; ++page)
+      chunk.is_worth_comparing[page] = are_expected;
+  });
 }
 
 void WordStates::forget(AnyRange range) {
@@ -116,6 +150,7 @@ void WordStates::forget(AnyRange range) {
     if (is_used && *is_used) {
       std::memset(static_cast<void*>(state_in(*chunk, at)), 0, (next - at) / kWord);
       if (next - at == kPage) *is_used = false;
+      if (listener_) listener_(AnyRange::between(at, next), false);
     }
     at = next;
   }
@@ -161,6 +196,11 @@ void WordStates::set_cause(AnyRange range, WordState state, Cause cause) {
   for_each_chunk(range, [&](Chunk& chunk, AnyRange part, std::size_t offset) {
     const std::size_t kind = kind_of_cause(state);
     for (const std::size_t end = offset + part.size; offset < end;) {
+      if (const std::size_t words = offset % kWord == 0 ? (end - offset) / kWord : 0; words > 2) {
+        std::fill_n(&chunk.causes[kind][offset / kWord], words, cause);
+        offset += words * kWord;
+        continue;
+      }
       const std::size_t count = std::min(end - offset, kWord - (offset % kWord));
       Cause& of_word = chunk.causes[kind][offset / kWord];
       if (count < kWord && of_word == kSplitCause) {

@@ -29,7 +29,6 @@ class WordStates {
   using Reserve = void* (*)(std::size_t size);
 
   // `in_one_array` has kAllStates of such zeros, for rebuilt code to read. It may be null.
-  // If it is, no values and no causes can be kept, and no addresses are reserved for them.
   WordStates(Reserve reserve, WordState* in_one_array);
 
   struct Run {
@@ -57,6 +56,21 @@ class WordStates {
   }
   [[nodiscard]] WordState at(AnyAddress byte) const { return first_run({byte, 1}).state; }
 
+  // These two are for a record in one array, and call nothing.
+  [[nodiscard]] const WordState* in_one_array() const { return in_one_array_; }
+  [[nodiscard]] WordState of_byte(std::uintptr_t address) const {
+    const WordState word = in_one_array_[address / kWord];
+    return word == kMixed ? find(AnyAddress(address))->of_bytes[address % kChunk] : word;
+  }
+
+  // From now on `listener` hears of each change. It is told whether loads of the bytes may matter now.
+  void tell_of_changes(void (*listener)(AnyRange range, bool may_be_bad)) { listener_ = listener; }
+
+  // A page is worth comparing if it may have a word whose stores matter, and a store there may have gone
+  // unseen. A change of state makes it so. The first gives the first such pages in the range, cut to the range.
+  [[nodiscard]] AnyRange first_worth_comparing(AnyRange range) const;
+  void expect_unseen_stores(AnyRange range, bool are_expected = true);
+
   void set(AnyRange range, WordState state);
   // Makes all words that the range touches the host's and current. It is quick where they are so already.
   void forget(AnyRange range);
@@ -75,6 +89,10 @@ class WordStates {
 
   // Notes the values that the bytes have now, or are about to get.
   void keep_values(AnyRange range, const std::byte* values);
+  // They go on to the end of the page.
+  [[nodiscard]] const std::byte* kept_values(AnyAddress first) {
+    return &chunk_of(first).values[first.value() % kChunk];
+  }
   [[nodiscard]] bool has_kept_values(AnyRange range, const std::byte* values) const;
   // A word has one cause for its copied bytes, and one for the others.
   void set_cause(AnyRange range, WordState state, Cause cause);
@@ -96,8 +114,6 @@ class WordStates {
   void after_fork_in_child() { parts_lock_.unlock(); }
 
  private:
-  friend class HostMarks;
-
   static constexpr std::size_t kChunk = std::size_t{1} << 24;
   static constexpr std::size_t kPage = 4096;
   static constexpr WordState kMixed = on_host(Value::mixed);
@@ -111,6 +127,7 @@ class WordStates {
     std::array<WordState, kChunk / kWord> own_states;
     // Whether a page of the process may have any state but the first.
     std::array<bool, kChunk / kPage> is_used;
+    std::array<bool, kChunk / kPage> is_worth_comparing;
     std::array<std::array<Cause, kChunk / kWord>, 2> causes;
     std::array<std::array<Cause, kChunk>, 2> causes_of_bytes;
     std::array<std::byte, kChunk> values;
@@ -139,6 +156,7 @@ class WordStates {
   Reserve reserve_;
   WordState* in_one_array_;
   std::atomic<Chunk*>* chunks_;
+  void (*listener_)(AnyRange range, bool may_be_bad) = nullptr;
   SpinLock parts_lock_;
 };
 

@@ -11,25 +11,22 @@ void widen(AnyRange& span, AnyRange more) {
 
 bool is_newer(WordState state) { return state.value() == Value::current || state.is_copy(); }
 
-// Calls `visit` for each stretch of `unit`s in which the two differ.
+// Calls `visit` for each stretch of `unit`s of the range in which the two differ. A unit has at most 8 bytes.
 template <typename Visit>
-void for_each_difference(AnyRange one, AnyAddress other, std::size_t unit, const Visit& visit) {
-  constexpr std::size_t kStep = 1024;
-  const auto differs = [&](AnyRange part) {
-    return std::memcmp(part.begin.pointer(), (other + (part.begin - one.begin)).pointer(),
-                       part.size) != 0;
-  };
-  for (AnyRange rest = one; !rest.empty();) {
-    const AnyRange step = first_piece(rest, kStep);
-    rest = after(step, rest);
-    AnyRange stretch;
-    for (AnyRange left = differs(step) ? step : AnyRange(); !left.empty();) {
-      const AnyRange piece = first_piece(left, unit);
-      left = after(piece, left);
-      const bool is_different = differs(piece);
-      if (is_different) widen(stretch, piece);
-      if (!stretch.empty() && (!is_different || left.empty())) visit(std::exchange(stretch, {}));
-    }
+void for_each_differing(AnyRange range, const std::byte* one, const std::byte* other,
+                        std::size_t unit, const Visit& visit) {
+  if (std::memcmp(one, other, range.size) == 0) return;
+  AnyRange stretch;
+  for (std::size_t at = 0; at < range.size;) {
+    const std::size_t size = first_piece({range.begin + at, range.size - at}, unit).size;
+    // With a size that is known here, it needs no call.
+    const bool differs = size == 8   ? std::memcmp(one + at, other + at, 8) != 0
+                         : size == 4 ? std::memcmp(one + at, other + at, 4) != 0
+                                     : std::memcmp(one + at, other + at, size) != 0;
+    if (differs)
+      stretch = {stretch.empty() ? range.begin + at : stretch.begin, stretch.size + size};
+    at += size;
+    if (!stretch.empty() && (!differs || at == range.size)) visit(std::exchange(stretch, {}));
   }
 }
 
@@ -44,7 +41,19 @@ void WordTransfers::for_each_run(AnyRange range, const Visit& visit) {
   });
 }
 
-void WordTransfers::make_equal(AnyRange host) {
+template <typename Visit>
+void WordTransfers::for_each_difference(AnyRange host, std::size_t unit, const Visit& visit) {
+  while (!host.empty()) {
+    const AnyRange part = first_in_pages(host, device_side(host).begin);
+    host = after(part, host);
+    for_each_differing(part, words_.values_at(part), words_.values_at(device_side(part)), unit,
+                       visit);
+  }
+}
+
+void WordTransfers::make_equal(AnyRange host, bool is_device_source) {
+  if (words_.keeps_equal_values && !pair_.is_copied_back)
+    words_.keep_values(host.begin, is_device_source ? device_side(host) : host);
   states_.set(host, on_host(Value::equal));
   states_.set(device_side(host), on_device(Value::equal));
 }
@@ -54,6 +63,8 @@ AnyRange WordTransfers::pass_on(AnyRange run, WordState state, Copied how) {
   const WordState copy(state.is_unset() ? Value::copy_of_unset : Value::copy_of_stale, !side);
   const auto is_fine = [&](AnyRange part) {
     if (part.empty()) return;
+    if (words_.keeps_equal_values)
+      words_.keep_values((side ? pair_.other_side(part, side) : part).begin, part);
     states_.set(pair_.other_side(part, side), copy.with(Value::equal));
     states_.for_each_run(part, [&](AnyRange each, WordState now) {
       if (!now.load_matters()) states_.set(each, now.with(Value::equal));
@@ -71,7 +82,7 @@ AnyRange WordTransfers::pass_on(AnyRange run, WordState state, Copied how) {
       numbered = {bad->cause, state.is_copy() ? bad->cause : number_copy_(how, *bad)};
     const AnyRange target = pair_.other_side(bad->range, side);
     if (copy.is_unset()) {
-      accesses_.carry(target, copy, numbered->second, values_at(bad->range.begin), 0);
+      accesses_.carry(target, copy, numbered->second, words_.values_at(bad->range), 0);
       continue;
     }
     for (AnyRange left = bad->range; !left.empty();) {
@@ -79,12 +90,12 @@ AnyRange WordTransfers::pass_on(AnyRange run, WordState state, Copied how) {
       left = after(piece, left);
       const std::optional<BadBytes> part = accesses_.first_bad(piece, state);
       const unsigned harmless = part ? part->harmless : ~0U;
-      accesses_.carry(pair_.other_side(piece, side), copy, numbered->second, values_at(piece.begin),
-                      harmless);
+      accesses_.carry(pair_.other_side(piece, side), copy, numbered->second,
+                      words_.values_at(piece), harmless);
       // The newer value is about to go, so this side has nothing left to be compared with.
       if (how == Copied::over_host_write || how == Copied::over_device_write) {
         accesses_.carry(piece, state.with(Value::copy_of_stale), numbered->second,
-                        values_at(piece.begin), harmless);
+                        words_.values_at(piece), harmless);
       }
     }
   }
@@ -94,13 +105,13 @@ AnyRange WordTransfers::pass_on(AnyRange run, WordState state, Copied how) {
 AnyRange WordTransfers::drop(AnyRange host) {
   AnyRange span;
   AnyAddress done = host.begin;
-  for_each_difference(host, device_side(host).begin, WordStates::kWord, [&](AnyRange lost) {
+  for_each_difference(host, WordStates::kWord, [&](AnyRange lost) {
     states_.set(AnyRange::between(std::exchange(done, lost.end()), lost.begin),
                 on_host(Value::equal));
     for (AnyRange rest = lost; !rest.empty();) {
       const AnyRange piece = first_piece(rest, kLongestScalar);
       rest = after(piece, rest);
-      states_.set_harmless(piece, same_bytes(piece, device_side(piece).begin));
+      states_.set_harmless(piece, words_.same_bytes(piece, device_side(piece).begin));
     }
     states_.set(lost, on_host(Value::dropped));
     widen(span, lost);
@@ -112,9 +123,12 @@ AnyRange WordTransfers::drop(AnyRange host) {
 bool WordTransfers::host_has_changes(AnyRange range) {
   bool found = false;
   for_each_run(range, [&](AnyRange run, WordState /*host*/, WordState device) {
-    found = found ||
-            (device.is_stale() &&
-             std::memcmp(run.begin.pointer(), device_side(run).begin.pointer(), run.size) != 0);
+    for (AnyRange rest = device.is_stale() ? run : AnyRange(); !found && !rest.empty();) {
+      const AnyRange part = first_in_pages(rest, device_side(rest).begin);
+      rest = after(part, rest);
+      found =
+          std::memcmp(words_.values_at(part), words_.values_at(device_side(part)), part.size) != 0;
+    }
   });
   return found;
 }
@@ -133,7 +147,7 @@ AnyRange WordTransfers::to_device(AnyRange range, bool is_reset) {
     } else if (host.load_matters()) {
       pass_on(run, host, Copied::to_device);
     } else {
-      make_equal(run);
+      make_equal(run, false);
     }
   });
   return lost;
@@ -160,13 +174,13 @@ AnyRange WordTransfers::to_host(AnyRange range, Cause transfer) {
     const bool is_older = device.value() == Value::stale || (device.is_stale() && !was_wiped);
     if (is_older && host.value() == Value::copy_of_stale) {
       // The host's wrong value is replaced by an older one, and the first mistake is the cause of both.
-      states_.keep_values(run, values_at(device_side(run).begin));
+      words_.keep_values(run.begin, device_side(run));
     } else if (is_older) {
       widen(lost, pass_on(device_side(run), device, Copied::over_host_write));
     } else if (device.is_unset() || device.is_copy()) {
       pass_on(device_side(run), device, Copied::to_host);
     } else {
-      make_equal(run);
+      make_equal(run, true);
     }
   });
   return lost.empty() ? lost : pair_.other_side(lost, true);
@@ -177,8 +191,7 @@ AnyRange WordTransfers::newer_on_device(AnyRange range) {
   AnyRange span;
   for_each_run(range, [&](AnyRange run, WordState host, WordState device) {
     if (!host.is_stale() || !is_newer(device)) return;
-    for_each_difference(run, device_side(run).begin, WordStates::kWord,
-                        [&](AnyRange part) { widen(span, part); });
+    for_each_difference(run, WordStates::kWord, [&](AnyRange part) { widen(span, part); });
   });
   return span;
 }
@@ -193,7 +206,7 @@ AnyRange WordTransfers::unmap(bool block_stays) {
     const bool is_known = host.is_stale() || device.is_stale() || device.value() == Value::equal;
     const AnyRange copy = device_side(run);
     if (!block_stays || !is_known) return states_.set(copy, on_device(Value::unsure));
-    states_.keep_values(copy, values_at(copy.begin));
+    words_.keep_values(copy.begin, copy);
     states_.set(copy, kLeftInBlock);
   });
   states_.for_each_run(is_last ? pair_.range(false) : AnyRange(),
@@ -209,12 +222,12 @@ void WordTransfers::start_variable() {
     // A kernel's own constructor has run, or pointers have been relocated for each side.
     const auto may_differ = [&](AnyRange part) {
       std::uintptr_t value = 0;
-      std::memcpy(&value, device_side(part).begin.pointer(), std::min(part.size, sizeof value));
+      std::memcpy(&value, words_.values_at(device_side(part)), std::min(part.size, sizeof value));
       return device.on_device() || (host.store_matters() && looks_like_address(HostAddress(value)));
     };
     if (host.load_matters()) return states_.set(device_side(run), on_device(Value::equal));
-    make_equal(run);
-    for_each_difference(run, device_side(run).begin, sizeof(void*), [&](AnyRange part) {
+    make_equal(run, true);
+    for_each_difference(run, sizeof(void*), [&](AnyRange part) {
       if (!may_differ(part))
         return accesses_.store(part, on_host(Value::equal),
                                host.store_matters() ? 0 : states_.cause(part.begin, host));
@@ -230,9 +243,9 @@ void WordTransfers::resume(AnyRange run, WordState host) {
     return states_.set(device_side(run), on_device(Value::current));
   }
   states_.set(device_side(run), on_device(Value::equal));
-  if (!host.load_matters()) states_.set(run, on_host(Value::equal));
+  if (!host.load_matters()) make_equal(run, true);
   // Only the host can have changed its side in between, maybe to wipe it before it fetches the device's values.
-  for_each_difference(run, device_side(run).begin, WordStates::kWord, [&](AnyRange part) {
+  for_each_difference(run, WordStates::kWord, [&](AnyRange part) {
     states_.set(device_side(part), on_device(Value::current));
     accesses_.make_stale(device_side(part), device_side(part).begin, 0);
     if (!host.load_matters()) states_.set(part, on_host(Value::current));
@@ -248,8 +261,7 @@ void WordTransfers::start_association(const EarlierAssociations& earlier) {
       if (!host.load_matters()) states_.set(part, on_host(Value::unsure));
     };
     // A library that is not rebuilt may have filled the block.
-    if (device != kLeftInBlock || !states_.has_kept_values(copy, values_at(copy.begin)))
-      return is_unsure(run);
+    if (device != kLeftInBlock || !accesses_.is_unchanged(copy, device)) return is_unsure(run);
     const std::vector<AnyRange> own = earlier.same_on_device(copy, run.begin);
     for (const AnyRange part : own) {
       // Programs fill and fetch several blocks through one buffer.
@@ -262,7 +274,7 @@ void WordTransfers::start_association(const EarlierAssociations& earlier) {
     for (const AnyRange part : without(copy, own)) {
       accesses_.carry(part, left,
                       number_copy_(Copied::left_in_pool, {part, left, 0, part.begin, &pair_}),
-                      values_at(part.begin), 0);
+                      words_.values_at(part), 0);
     }
   });
 }
@@ -286,25 +298,47 @@ void WordTransfers::leave_alone(AnyRange range) {
   states_.set(device_side(range), on_device(Value::current));
 }
 
-void WordTransfers::find_unseen_stores(bool on_device, std::optional<Cause> cause) {
-  states_.for_each_run(pair_.range(on_device), [&](AnyRange run, WordState state) {
-    const AnyAddress other = pair_.other_side(run, on_device).begin;
-    if (state.value() == Value::equal) {
-      for_each_difference(run, other, WordStates::kWord, [&](AnyRange part) {
-        const AnyRange twin = pair_.other_side(part, on_device);
-        if (states_.at(twin.begin).value() != Value::equal) return;
-        if (cause) return accesses_.store(part, state, *cause);
-        states_.set(part, state.with(Value::unsure));
-        states_.set(twin, WordState(Value::unsure, !on_device));
-      });
-    } else if (cause && on_device && state.load_matters()) {
-      for (AnyRange rest = run; !rest.empty();) {
-        const AnyRange word = first_piece(rest, WordStates::kWord);
-        rest = after(word, rest);
-        if (!accesses_.is_unchanged(word, state)) accesses_.store(word, state, *cause);
-      }
+bool WordTransfers::find_unseen_stores(AnyRange range, bool on_device, std::optional<Cause> cause) {
+  bool is_worth_it = false;
+  const auto store_to_equal = [&](AnyRange part, WordState state) {
+    const AnyRange twin = pair_.other_side(part, on_device);
+    if (!words_.keeps_equal_values && states_.at(twin.begin).value() != Value::equal) return;
+    if (cause) return accesses_.store(part, state, *cause);
+    states_.set(part, state.with(Value::unsure));
+    states_.set(twin, WordState(Value::unsure, !on_device));
+  };
+  // A byte that has kept its stale value may be an element of its own, or a part of the new number. Neither
+  // side can then be said to be newer in it.
+  const auto store_to_bad = [&](AnyRange words, WordState state, Cause by) {
+    if (state.is_unset() || !words_.keeps_equal_values) return accesses_.store(words, state, by);
+    for_each_differing(words, words_.values_at(words), states_.kept_values(words.begin), 1,
+                       [&](AnyRange bytes) { accesses_.store(bytes, state, by); });
+    accesses_.doubt(words);
+  };
+  states_.for_each_run(range, [&](AnyRange run, WordState state) {
+    const bool is_equal = state.value() == Value::equal;
+    if (!is_equal && !(state.load_matters() && (on_device || words_.keeps_equal_values))) return;
+    is_worth_it = true;
+    while (!run.empty() && (is_equal || cause)) {
+      const AnyRange part = first_in_pages(run, pair_.other_side(run, on_device).begin);
+      const AnyRange twin = pair_.other_side(part, on_device);
+      run = after(part, run);
+      const std::byte* before = state.value() == Value::unset ? poison_from(part.begin)
+                                : !is_equal                   ? states_.kept_values(part.begin)
+                                : words_.keeps_equal_values
+                                    ? states_.kept_values((on_device ? twin : part).begin)
+                                    : words_.values_at(twin);
+      // A new number often has half of its bytes in common with the old one. An equal word that is taken
+      // for stored to does no harm, since a load compares it with the other side.
+      for_each_differing(part, words_.values_at(part), before,
+                         is_equal && words_.keeps_equal_values ? sizeof(double) : WordStates::kWord,
+                         [&](AnyRange stored) {
+                           is_equal ? store_to_equal(stored, state)
+                                    : store_to_bad(stored, state, cause.value_or(0));
+                         });
     }
   });
+  return is_worth_it;
 }
 
 }  // namespace mapsan

@@ -52,15 +52,20 @@ class WordTransfers {
   void let_kernel_store();
   // The two sides differ by design, as those of an attached pointer do, or nothing can come of a difference.
   void leave_alone(AnyRange range);
-  // Finds what code that is not rebuilt has stored on one side. With no `cause`, either side may have.
-  void find_unseen_stores(bool on_device, std::optional<Cause> cause);
+  // Finds what code that is not rebuilt has stored in a range of one side. With no `cause`, either side may
+  // have. Returns whether the range still has words in which a comparison could find a store.
+  bool find_unseen_stores(AnyRange range, bool on_device, std::optional<Cause> cause);
 
  private:
   [[nodiscard]] AnyRange device_side(AnyRange host) const { return pair_.other_side(host, false); }
   // Calls `visit` for each part in which both sides have one state, with the host's range.
   template <typename Visit>
   void for_each_run(AnyRange range, const Visit& visit);
-  void make_equal(AnyRange host);
+  // Calls `visit` for each stretch of `unit`s in which the two sides differ, with the host's range.
+  template <typename Visit>
+  void for_each_difference(AnyRange host, std::size_t unit, const Visit& visit);
+  // `source` is the side whose values both have, or are about to have.
+  void make_equal(AnyRange host, bool is_device_source);
   // Gives the other side the state that a copy of this run needs. Returns the span of the bad bytes.
   AnyRange pass_on(AnyRange run, WordState state, Copied how);
   AnyRange drop(AnyRange host);

@@ -80,6 +80,23 @@ struct Words {
            states.at(address).on_device();
   }
 
+  // The program's bytes, which are not at their own address while their pages are closed. Where only some of
+  // them are elsewhere, it is slow to read them.
+  [[nodiscard]] const std::byte* values_at(AnyRange range) const {
+    return place_of ? place_of(range) : static_cast<const std::byte*>(range.begin.pointer());
+  }
+  // A bit for each byte in which the two agree, for up to 16.
+  [[nodiscard]] unsigned same_bytes(AnyRange one, AnyAddress other) const {
+    const std::byte* first = values_at(one);
+    const std::byte* second = values_at({other, one.size});
+    unsigned same = 0;
+    for (std::size_t index = 0; index < one.size; ++index)
+      same |= unsigned{first[index] == second[index]} << index;
+    return same;
+  }
+  // Notes the values that `source` has now as those of the bytes at `home`.
+  void keep_values(AnyAddress home, AnyRange source);
+
   void after_fork_in_child() {
     neighbours_lock.unlock();
     states.after_fork_in_child();
@@ -100,6 +117,10 @@ struct Words {
   std::atomic<std::size_t> device_addresses_used = 0;
   // The heap block that has an address in it, or an empty range. Safe in a signal handler.
   AnyRange (*block_holding)(AnyAddress address) = [](AnyAddress) { return AnyRange(); };
+  std::byte* (*place_of)(AnyRange range) = nullptr;
+  // Set if stores to equal words go unseen. Their values are then kept, at the host's address, so that a comparison
+  // shows which side has stored.
+  bool keeps_equal_values = false;
 };
 
 // How the loads and stores of one thread change the record. It reads the values where the program has them,
@@ -129,6 +150,10 @@ class WordAccesses {
   // After `store`, for bytes that get `values` from bad ones.
   void carry(AnyRange range, WordState copy, Cause first_copy, const std::byte* values,
              unsigned harmless);
+
+  // Something may have stored the old values again in the stale words of the range, so it is no longer known
+  // which side is newer. Returns whether there were any.
+  bool doubt(AnyRange range);
 
   // Whether bytes whose loads matter still have the values that they had when that began.
   bool is_unchanged(AnyRange run, WordState state);
@@ -165,18 +190,6 @@ class WordAccesses {
   std::uintptr_t hint_;
 };
 
-inline const std::byte* values_at(AnyAddress address) {
-  return static_cast<const std::byte*>(address.pointer());
-}
-
-// A bit for each byte in which the two agree, for up to 16.
-inline unsigned same_bytes(AnyRange one, AnyAddress other) {
-  unsigned same = 0;
-  for (std::size_t index = 0; index < one.size; ++index)
-    same |= unsigned{values_at(one.begin)[index] == values_at(other)[index]} << index;
-  return same;
-}
-
 // The beginning of a range, up to the next multiple of `unit`.
 inline AnyRange first_piece(AnyRange range, std::size_t unit) {
   return {range.begin, std::min(range.size, unit - (range.begin.value() % unit))};
@@ -185,5 +198,14 @@ inline AnyRange first_piece(AnyRange range, std::size_t unit) {
 inline AnyRange after(AnyRange piece, AnyRange range) {
   return AnyRange::between(piece.end(), range.end());
 }
+
+// The beginning of a range, as far as both it and the same bytes from `other` on stay in one page.
+inline AnyRange first_in_pages(AnyRange range, AnyAddress other) {
+  constexpr std::size_t kPage = 4096;
+  return {range.begin, first_piece({other, first_piece(range, kPage).size}, kPage).size};
+}
+
+// What unset bytes hold from this address on, to the end of its page.
+const std::byte* poison_from(AnyAddress first);
 
 }  // namespace mapsan

@@ -58,7 +58,9 @@ if(watchpoints_refused EQUAL 0 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(watchpoints yes)
   add_test(NAME mutation
     COMMAND ${with_llvm} ${newest} python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/mutation/run.py $<TARGET_FILE:mapsan> 40)
-  set_tests_properties(mutation PROPERTIES TIMEOUT 600)
+  add_test(NAME generated-plain COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/generated/run.py
+    $<TARGET_FILE:mapsan> 0 400 gcc --plain --jobs 1)
+  set_tests_properties(mutation generated-plain PROPERTIES TIMEOUT 600)
 endif()
 
 foreach(version IN LISTS MAPSAN_LLVM_VERSIONS)

@@ -333,10 +333,10 @@ class Wording {
            fmt::format("a kernel may have computed it here from {}, which nothing had written on "
                        "the device",
                        elements(context_.program, load->mapped, {load->address, 1})),
-           {.calls = {load->access.pc}}});
+           {.calls = {load->access.calls.front()}}});
       finding.fix += fmt::format(
           "; if it comes from {}, {}", subject(load->mapped),
-          in_language(load->kernel, "map that to or tofrom", "use copyin or copy for that"));
+          in_language(load->access.kernel, "map that to or tofrom", "use copyin or copy for that"));
     }
     return finding;
   }
@@ -430,16 +430,16 @@ void note_unused_copy(const Context& context, const FirstCopy& first, Results& r
   Finding finding = Wording(context, first.access, first.facts, *first.facts.mapped).stale();
   finding.rule = first.access.by_kernel ? Rule::stale_device_read : Rule::stale_host_read;
   finding.severity = Severity::note;
-  finding.message += "; no rebuilt code uses the copy, so this matters only if a library does";
+  finding.message += "; nothing was seen to use the copy, so this matters only if a library does";
   finding.with_stack = false;
   results.findings.push_back(std::move(finding));
 }
 
-void check_unset_result(const Context& context, const Plan& plan, const Step& step,
+void check_unset_result(const Context& context, const Mapping& mapping, const Site* site,
                         HostAddress unset, Results& results) {
   if (!context.model.unset_load) return;
   const UnsetLoad& load = *context.model.unset_load;
-  Access access = access_of(load.access, load.kernel);
+  Access access = load.access;
   access.operation = Access::Operation::compute;
   access.state = on_device(Value::unset);
   Results found;
@@ -447,11 +447,10 @@ void check_unset_result(const Context& context, const Plan& plan, const Step& st
                found);
   for (Finding& finding : found.findings) {
     finding.with_stack = false;
-    finding.related.push_back(
-        {"copied here",
-         fmt::format("the result is a NaN in {}, which is copied back here",
-                     elements(context.program, Mapped(*step.mapping), {unset, 1})),
-         at(plan.construct.site)});
+    finding.related.push_back({"copied here",
+                               fmt::format("the result is a NaN in {}, which is copied back here",
+                                           elements(context.program, Mapped(mapping), {unset, 1})),
+                               at(site)});
     results.add(std::move(finding));
   }
 }

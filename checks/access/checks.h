@@ -4,7 +4,7 @@
 #include <span>
 
 #include "checks/data/checks.h"
-#include "shadow/trapped_outcome.h"
+#include "shadow/word_facts.h"
 
 // The rules of level access.
 namespace mapsan {
@@ -21,8 +21,8 @@ void note_unused_copy(const Context& context, const FirstCopy& first, Results& r
 bool is_of_other_variable(Program& program, const WordFacts& facts, const Frame& frame,
                           const Access& access);
 
-// After a step that has copied back `unset`, where a kernel's arithmetic has left the poison's NaN.
-void check_unset_result(const Context& context, const Plan& plan, const Step& step,
+// The directive at `site` copies back `unset`, where a kernel's arithmetic has left the poison's NaN.
+void check_unset_result(const Context& context, const Mapping& mapping, const Site* site,
                         HostAddress unset, Results& results);
 
 // host_addresses.cpp

@@ -1,4 +1,4 @@
-// stale-host-read and uninitialized-read, for bytes that go to MPI or into a file.
+// stale-host-read, for bytes that go to MPI or into a file.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -48,40 +48,11 @@ bool check_read(const Context& context, const Buffer& buffer, WordState state, W
   check_access(context, read_by(buffer, facts.range, state), facts, nullptr, found);
   if (found.findings.empty()) return false;
   Finding& finding = found.findings.front();
-  finding.with_stack = finding.rule != Rule::missing_wait;
+  finding.with_stack = true;
   finding.stack_calls.clear();
   add_at_call(context, buffer, std::move(finding), results);
   std::move(found.findings.begin() + 1, found.findings.end(), std::back_inserter(results.findings));
   return true;
-}
-
-bool check_unset(const Context& context, const Buffer& buffer, const StaleHostData::Array& array,
-                 HostRange part, Results& results) {
-  const std::optional<Verdict> verdict = judge(read_by(buffer, part, on_host(Value::copy_of_unset)),
-                                               {.mapped = array.mapped, .range = part});
-  if (!verdict) return false;
-  add_at_call(context, buffer,
-              {.rule = verdict->rule,
-               .severity = verdict->severity,
-               .message = what_it_does(context, buffer, array.mapped, {part.begin, 1}) +
-                          ", which nothing had written on the device when it was copied back",
-               .variable = array.mapped.name ? array.mapped.name->expression : "",
-               .item = item_of(array.mapped),
-               .device = array.mapped.device,
-               .related = {{"copied here", "it was copied back here", at(array.copied_unset)}},
-               .fix = copy_in_first(array.copied_unset)},
-              results);
-  return true;
-}
-
-// Programs often send the unused end of a buffer along. So only a buffer that begins with many unset bytes
-// counts as unset.
-bool begins_unset(const Context& context, HostRange range) {
-  constexpr std::size_t kWords = 64;
-  std::array<std::uint32_t, kWords> words{};
-  return range.size >= sizeof words &&
-         context.memory_reader.read_host(range.begin, std::as_writable_bytes(std::span(words))) &&
-         std::cmp_equal(std::ranges::count(words, kPoison), kWords);
 }
 
 }  // namespace
@@ -103,23 +74,10 @@ bool check_buffer(const Context& context, const Buffer& buffer, const StaleHostD
                   Results& results) {
   for (const HostRange range : buffer.ranges) {
     const HostRange part = range.intersection(array.mapped.storage);
-    const std::optional<HostAddress> marked = array.marks->first_in(part);
-    if (!marked) continue;
-    const WordState state = array.marks->state_at(*marked);
-    if (!state.load_matters()) return false;
-    if (state.value() == Value::not_awaited) {
-      const Operation* operation = context.model.operations.find(array.not_awaited);
-      const Site* site = operation && operation->order_is_known ? operation->site : nullptr;
-      return check_read(context, buffer, state,
-                        {.mapped = array.mapped, .range = part, .not_awaited = site}, results);
-    }
-    if (array.copied_unset && begins_unset(context, part))
-      return check_unset(context, buffer, array, part, results);
-    const std::optional<HostAddress> first =
-        array.copied_unset ? std::nullopt : first_still_stale(array, part, context.memory_reader);
+    const std::optional<HostAddress> first = first_still_stale(array, part, context.memory_reader);
     if (!first) continue;
-    const HostAddress last = array.marks->last_in(part).value_or(*first);
-    return check_read(context, buffer, state,
+    const HostAddress last = array.marks.last_in(part).value_or(*first);
+    return check_read(context, buffer, on_host(Value::dropped),
                       {.mapped = array.mapped,
                        .range = HostRange::between(*first, last + 1),
                        .missing = array.missing},

@@ -48,14 +48,14 @@ bool check_device_buffer(const Context& context, const Buffer& buffer, const Map
 
 Finding unattached_pointer(const Mapped& mapped, const Site* kernel, HostAddress pointer,
                            const Memory& pointee);
-// A host pointer that a kernel may follow, with the finding that says so.
-struct SuspectPointer {
-  HostRange pointee;
-  Finding finding;
+struct HostPointers {
+  // What the kernel could reach through them.
+  std::vector<HostRange> pointees;
+  // The mappings that need not be searched again until something is copied to them.
+  std::vector<Mapping*> without_any;
 };
-// Looks for host pointers in what a kernel gets. With `for_traps`, it returns those that are worth
-// watching, among them the kernel's arguments.
-std::vector<SuspectPointer> check_host_pointers(const Context& context, const Plan& plan,
-                                                bool for_traps, Results& results);
+// Looks for host pointers in the mappings that a kernel names and, `with_arguments`, among its arguments.
+HostPointers check_host_pointers(const Context& context, const Plan& plan, bool with_arguments,
+                                 Results& results);
 
 }  // namespace mapsan

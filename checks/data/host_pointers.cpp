@@ -37,61 +37,55 @@ HostRange reach_of(HostAddress pointer, const Memory& pointee) {
   return sized ? HostRange::between(pointer, pointee.range.end()) : HostRange{pointer, 1};
 }
 
-void check_mapping(const Context& context, const Plan& plan, const Mapping& mapping,
-                   std::vector<SuspectPointer>& suspects, Results& results) {
-  constexpr std::uintptr_t kLowest = 0x10000;
-  constexpr std::uintptr_t kHighest = std::uintptr_t{1} << 48;
+// Returns whether there is any pointer to the host's memory, even one that does no harm now.
+bool check_mapping(const Context& context, const Plan& plan, const Mapping& mapping,
+                   HostPointers& search, Results& results) {
   if (!mapping.device || !mapping.certain() || mapping.storage_released() || mapping.descriptor)
-    return;
+    return true;
   // What looks like a pointer in an array of numbers is what the allocator left there.
   const Name* name = mapping.name;
-  if (name && name->layout && name->layout->holds_numbers) return;
+  if (name && name->layout && name->layout->holds_numbers) return false;
   if (mapping.attachments && mapping.storage().size > caps::kBytesSearchedForPointers) {
     results.unchecked.push_back({"host pointers in long arrays of structs",
                                  "mapsan looks at the first " +
                                      caps::bytes(caps::kBytesSearchedForPointers) +
                                      " of a mapping"});
   }
+  bool has_pointer = false;
   for (const auto& [place, value] : context.both_sides.leading_words(mapping)) {
-    const Memory pointee =
-        value >= kLowest && value < kHighest ? context.memory_at(value) : Memory{};
+    const Memory pointee = context.memory_at(value);
+    has_pointer |= pointee.on_host();
     if (!pointee.on_host() || context.reaches(plan.construct.device, HostAddress(value), pointee) ||
         context.is_untranslated(plan.construct.device, HostAddress(value)))
       continue;
     // Without a layout this takes the debug information, which is not read before it is needed.
     if (name && !name->layout && mapping.site &&
         context.program.shape_of(*mapping.site, *name).value_or(Shape()).holds_numbers)
-      return;
-    Finding finding = unattached_pointer(Mapped(mapping), plan.construct.site, place, pointee);
+      return false;
     // Unset members often hold old pointers to the stack or to code, so those must be proven.
-    if (pointee.kind == Memory::Kind::heap) results.add(finding);
-    if (suspects.size() < caps::kWatchedHostPointers)
-      suspects.push_back({reach_of(HostAddress(value), pointee), std::move(finding)});
+    if (pointee.kind == Memory::Kind::heap)
+      results.add(unattached_pointer(Mapped(mapping), plan.construct.site, place, pointee));
+    if (search.pointees.size() < caps::kWatchedHostPointers)
+      search.pointees.push_back(reach_of(HostAddress(value), pointee));
   }
+  return has_pointer;
 }
 
 }  // namespace
 
-std::vector<SuspectPointer> check_host_pointers(const Context& context, const Plan& plan,
-                                                bool for_traps, Results& results) {
-  std::vector<SuspectPointer> suspects;
-  if (context.unified()) return suspects;
-  if (for_traps) {
-    for (auto& [pointer, finding] : unmapped_arguments(context, plan))
-      suspects.push_back(
-          {reach_of(pointer, context.memory_at(pointer.value())), std::move(finding)});
+HostPointers check_host_pointers(const Context& context, const Plan& plan, bool with_arguments,
+                                 Results& results) {
+  HostPointers search;
+  if (context.unified()) return search;
+  if (with_arguments && has_pointer_arguments(plan)) {
+    for (const auto& [pointer, finding] : unmapped_arguments(context, plan))
+      search.pointees.push_back(reach_of(pointer, context.memory_at(pointer.value())));
   }
-  const std::vector<Mapping*> mappings = plan.mappings();
-  for (const Mapping* mapping :
-       std::span(mappings).first(std::min(mappings.size(), caps::kMappingsSearchedForPointers)))
-    check_mapping(context, plan, *mapping, suspects, results);
-  if (mappings.size() > caps::kMappingsSearchedForPointers) {
-    results.unchecked.push_back({"host pointers in some of a kernel's mappings",
-                                 "mapsan looks at the first " +
-                                     caps::number(caps::kMappingsSearchedForPointers) +
-                                     " mappings of a kernel"});
+  for (Mapping* mapping : plan.mappings()) {
+    if (!mapping->lacks_host_pointers && !check_mapping(context, plan, *mapping, search, results))
+      search.without_any.push_back(mapping);
   }
-  return suspects;
+  return search;
 }
 
 }  // namespace mapsan

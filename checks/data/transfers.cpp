@@ -172,7 +172,7 @@ void note_overwritten_host_write(const Context& context, const Mapped& mapped, c
 void check_copy(const Context& context, const Plan& plan, const Step& step, Results& results) {
   if (step.copy != Copy::to_host) return check_dropped_changes(context, plan, step, results);
   const HostRange lost =
-      context.both_sides.differing(*step.mapping, step.range, Difference::undone_by_copy_back, {});
+      context.both_sides.differing(*step.mapping, step.range, Difference::only_host_changed, {});
   if (lost.empty()) return;
   results.add(
       overwritten_host_write(context.program, Mapped(*step.mapping), plan.construct.site, lost));

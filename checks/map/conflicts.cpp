@@ -73,7 +73,7 @@ Found update_with_kernel(const StorageUse& update, const StorageUse& kernel) {
 // A kernel that computes a large result from an array is taken to read much of that array. One that packs
 // a halo may read only what the other has left alone.
 bool is_likely_read(const ByteMarks& changed, const StorageUse& reader) {
-  const std::size_t left_alone = changed.unmarked_bytes(reader.range);
+  const std::size_t left_alone = changed.unmarked_bytes(reader.range, (reader.range.size / 4) + 1);
   if (left_alone == 0) return true;
   return own_changes(reader) && !reader.changed->any() && left_alone <= reader.range.size / 4 &&
          reader.output_of_kernel >= reader.range.size / 2;

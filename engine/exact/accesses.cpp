@@ -133,7 +133,7 @@ void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFa
   }
   if (facts.missing) {
     MissingCopy& missing = *facts.missing;
-    missing.writer_was_seen = facts.store.construct != nullptr;
+    missing.writer_was_seen |= facts.store.construct != nullptr;
     if (facts.store.construct) missing.writer = facts.store.construct;
     missing.store = facts.store.pc;
     if (missing.skip && !missing.skip->range.overlaps(byte)) missing.skip.reset();
@@ -299,6 +299,9 @@ void ExactCheck::note_first_copy(Cause number, FirstCopy first) {
 
 rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   const rebuilt::Busy busy;
+  if (access.operation == Access::Operation::store && !access.by_kernel &&
+      access.state == on_host(Value::copy_of_stale))
+    return watch_storage(dispatch, access.bytes), rebuilt::Answer();
   if (const Mapping* copy =
           !access.by_kernel && access.state.on_device() && access.routine.empty()
               ? dispatch.model.copy_holding(DeviceAddress(access.bytes.begin.value()))
@@ -314,6 +317,15 @@ rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
     pointer = explain_host_address(dispatch.context, kernel ? &kernel->run->plan : nullptr, facts);
   const std::size_t findings_before = dispatch.results.findings.size();
   check_access(dispatch.context, access, facts, pointer ? &*pointer : nullptr, dispatch.results);
+  Model& model = dispatch.model;
+  if (access.state.is_unset() && access.by_kernel && access.first_copy == 0 && facts.mapped &&
+      pages::are_in_use()) {
+    if (access.operation == Access::Operation::compute) {
+      model.unset_reported_below = model.shadow.next_serial();
+    } else {
+      model.unset_load = {access, *facts.mapped, facts.range.begin, model.shadow.next_serial()};
+    }
+  }
   if (dispatch.results.findings.size() > findings_before) {
     if (facts.first_copy) copies_[access.cause].is_reported = true;
     // The skipped copy has been reported with the read.

@@ -7,6 +7,7 @@
 #include "engine/faulty.h"
 #include "observe/rebuilt/thread.h"
 #include "process/heap.h"
+#include "process/inside_hook.h"
 #include "process/own_memory.h"
 
 namespace mapsan {
@@ -30,14 +31,27 @@ bool can_be_read(Dispatch& dispatch, HostRange storage) {
   if (block ? !block->pages
             : dispatch.state.process.stacks.stack_holding(storage.begin).has_value())
     return true;
-  std::byte byte{};
-  return read_own_memory(storage.begin.value(), {&byte, 1}) &&
-         read_own_memory(storage.end().value() - 1, {&byte, 1});
+  return std::ranges::all_of(std::array{storage.begin, storage.end() - 1}, [&](HostAddress end) {
+    std::byte byte{};
+    return (pages::are_in_use() && pages::any_is_closed(any_side(HostRange{end, 1}))) ||
+           read_own_memory(end.value(), {&byte, 1});
+  });
 }
 
 bool can_be_followed(const Mapping& mapping) {
   return !mapping.doubt.about_contents() && !mapping.storage_released() && !mapping.descriptor &&
          mapping.origin != Origin::pointer && !(mapping.lifetime && mapping.lifetime->device_freed);
+}
+
+// A kernel's own mappings have just been compared, unless it copies or removes them at its end.
+bool needs_comparison(const Plan& plan, const Step& step) {
+  const Mapping* mapping = step.mapping;
+  if (!mapping || step.action == Action::overlap || step.action == Action::create ||
+      !can_be_followed(*mapping) || plan.shares(*mapping) ||
+      (mapping->lifetime && mapping->lifetime->outlived_frame))
+    return false;
+  return step.action == Action::remove || step.copies() ||
+         (step.copy != Copy::not_asked && plan.construct.kind != ConstructKind::kernel);
 }
 
 // A kernel that maps an array for itself, with from, copies all of it back.
@@ -50,20 +64,8 @@ bool is_copied_back_whole(const Plan& plan, const Mapping& mapping) {
 }
 
 // With `unnamed`, also those that the kernel can reach without naming them.
-std::vector<Mapping*> mappings_of(const Model& model, const Plan& kernel, bool unnamed) {
-  std::vector<Mapping*> mappings = kernel.mappings();
-  const bool by_pointer = unnamed && model.may_reach_unnamed_mappings(kernel);
-  const MappingTable& table = model.shadow.table(kernel.construct.device);
-  if (by_pointer) {
-    std::ranges::copy_if(table.all(), std::back_inserter(mappings),
-                         [](const Mapping* each) { return each->users == 0; });
-  }
-  for (const Global& global :
-       unnamed && !by_pointer ? model.shadow.globals() : std::span<const Global>()) {
-    Mapping* variable = table.starting_at(global.range.begin);
-    if (variable && variable->users == 0) mappings.push_back(variable);
-  }
-  return mappings;
+std::vector<Mapping*> mappings_of(const Model& model, const ConstructRun& kernel, bool unnamed) {
+  return unnamed ? model.reachable_by(kernel.plan, kernel.variables) : kernel.plan.mappings();
 }
 
 void note_skip(const Plan& plan, const Step& step, CopyPair& pair) {
@@ -115,6 +117,7 @@ void note_swaps(const Plan& kernel) {
 void ExactCheck::start(rebuilt::Observer& observer, Model& model) {
   observer_ = &observer;
   model.words = &observer.words;
+  model_ = &model;
   for (const Global& global : model.shadow.globals()) variable_registered(global.range);
 }
 
@@ -182,6 +185,14 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
       host, copy.begin, mapping.device_number,
       mapping.site ? reinterpret_cast<std::uintptr_t>(mapping.site) + mapping.item_number
                    : host.begin.value());
+  if (pages::are_in_use()) {
+    pages::allow(host);
+    pair.has_unguarded_copy = !has_bounds || dispatch.model.shadow.is_exchanged(mapping.host.begin);
+    pair.has_changed = true;
+    pair.is_scalar =
+        host.size <= sizeof(double) &&
+        !(mapping.name && mapping.name->expression.find_first_of("[(") != std::string::npos);
+  }
   if (made_by) {
     pair.is_copied_back = is_copied_back_whole(*made_by, mapping);
   } else if (mapping.origin == Origin::global && !mapping.contents_began) {
@@ -196,6 +207,13 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
 // Nothing more is known of which side is current.
 void ExactCheck::remove_pair(CopyPair& pair) {
   transfers(pair).leave_alone(pair.range(false));
+  watches_.forget(pair.range(false));
+  forget_pair(pair);
+}
+
+void ExactCheck::forget_pair(CopyPair& pair) {
+  if (pair.has_unguarded_copy) watches_.forget(pair.range(true));
+  written_pages_.erase(&pair);
   words().pairs.remove(pair);
 }
 
@@ -211,6 +229,25 @@ bool ExactCheck::is_reset(const Model& model, const Mapping& mapping, CopyPair& 
          (mapping.history && mapping.history->sent.contains(range));
 }
 
+// Where the host may have stored its old values again unseen, it is taken to mean them.
+AnyRange ExactCheck::send(WordTransfers& moved, AnyRange range, bool is_reset) {
+  if (!pages::are_in_use() || pages::are_guarded(range)) return moved.to_device(range, is_reset);
+  AnyRange lost;
+  const auto send_part = [&](AnyRange part, bool is_meant) {
+    const AnyRange more = moved.to_device(part, is_meant);
+    if (!more.empty()) lost = lost.empty() ? more : lost.hull(more);
+  };
+  const std::vector<AnyRange> guarded = guarded_parts(range, range.begin);
+  for (const AnyRange part : without(range, guarded)) {
+    words().states.for_each_run(part, [&](AnyRange run, WordState state) {
+      if (state.value() == Value::copy_of_stale) words().states.set(run, WordState());
+    });
+    send_part(part, true);
+  }
+  for (const AnyRange part : guarded) send_part(part, is_reset);
+  return lost;
+}
+
 void ExactCheck::copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Copy direction,
                       const Site* site, bool is_update) {
   CopyPair* pair = pair_of(mapping);
@@ -223,10 +260,12 @@ void ExactCheck::copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Cop
     pair->may_be_wiped = false;
   }
   WordTransfers moved = transfers(dispatch, *pair, mapping, site, is_update && !sends_change);
+  if (to_host) find_unset_results(dispatch, mapping, *pair, range, site);
   const HostRange lost = as_host(
       to_host ? moved.to_host(any_side(range), words().number_of(Store{.construct = site}))
-              : moved.to_device(any_side(range), !sends_change && is_reset(dispatch.model, mapping,
-                                                                           *pair, range, site)));
+              : send(moved, any_side(range),
+                     !sends_change && is_reset(dispatch.model, mapping, *pair, range, site)));
+  pair->has_changed = true;
   if (to_host) {
     fetched_items_.insert(pair->item);
   } else if (!pair->is_copied_back) {
@@ -273,29 +312,38 @@ void ExactCheck::unmap(Dispatch& dispatch, Mapping& mapping, const Site* site) {
   const bool block_stays = mapping.origin == Origin::association;
   if (block_stays) earlier_associations_.add(pair->range(true), pair->places[0]);
   const HostRange lost = as_host(transfers(*pair).unmap(block_stays));
-  words().pairs.remove(*pair);
+  forget_pair(*pair);
   if (lost.empty()) return;
   check_lost_changes(dispatch.context, Mapped(mapping), skip, site, lost, true, dispatch.results);
   dispatch.model.dropped.add(lost, {Mapped(mapping),
                                     mapping.serial,
                                     {.writer = mapping.last_user, .skip = skip, .unmapped = site},
-                                    dispatch.facts.frame_holding(lost.begin)});
+                                    dispatch.facts.frame_holding(mapping.storage().begin)});
 }
 
 void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
   const Plan& plan = run.plan;
   const Site* site = plan.construct.site;
+  // All of it comes first, since the record follows a copy before its bytes have moved.
+  for (const Step& step : plan.latest()) {
+    const bool leaves = step.action == Action::remove;
+    if (needs_comparison(plan, step))
+      compare_both_sides(dispatch, *step.mapping, leaves ? step.mapping->storage() : step.range);
+  }
   for (const Step& step : plan.latest()) {
     Mapping* mapping = step.mapping;
     if (!mapping || step.action == Action::overlap) continue;
     if (step.action == Action::create) {
-      run.traps.new_blocks.push_back({step.range.size + mapping->device_padding, !step.copies()});
-    } else if (!can_be_followed(*mapping)) {
+      run.new_blocks.push_back({step.range.size + mapping->device_padding, !step.copies()});
+      mapping->began_unset = !step.copies();
+      continue;
+    }
+    if (!can_be_followed(*mapping)) {
       if (CopyPair* pair = pair_of(*mapping)) remove_pair(*pair);
       if (mapping->doubt.about_counts()) {
         dispatch.results.unchecked.push_back(
-            {"the accesses to some mappings",
-             "constructs have used them in an order that mapsan does not know"});
+            cap_reached("the accesses to some mappings",
+                        "several threads have mapped or unmapped them at the same time"));
       }
     } else if (step.copies()) {
       if (mapping->origin == Origin::global && !plan.shares(*mapping) && !pair_of(*mapping))
@@ -312,7 +360,7 @@ void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
     if (step.mapping->device) dispatch.model.unmapped.add(*step.mapping, site);
     unmap(dispatch, *step.mapping, site);
   }
-  if (plan.latest_begin == 0) rebuilt::DeviceMemory::expect_blocks(run.traps.new_blocks);
+  if (plan.latest_begin == 0) rebuilt::DeviceMemory::expect_blocks(run.new_blocks);
 }
 
 // Only now is it known where the new device copies are.
@@ -330,9 +378,10 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
     if (!pair) continue;
     if (step.copies() && mapping->serial >= first_new && mapping->origin != Origin::global)
       copy(dispatch, *mapping, step.range, step.copy, plan.construct.site, false);
-    if (is_created && !step.copies() && plan.construct.kind != ConstructKind::kernel)
+    if (is_created && !step.copies() && plan.construct.kind != ConstructKind::kernel &&
+        !pages::are_in_use())
       transfers(*pair).watch_host_stores();
-    if (pair->is_copied_back) transfers(*pair).let_kernel_store();
+    if (pair->is_copied_back && !pages::are_in_use()) transfers(*pair).let_kernel_store();
     if (step.copy == Copy::skipped_already_present &&
         !(mapping->history && mapping->history->skipped_to))
       note_skip(plan, step, *pair);
@@ -347,35 +396,6 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
       if (CopyPair* pair = holder ? pair_of(*holder) : nullptr)
         transfers(*pair).leave_alone(any_side(pointer));
     }
-  }
-}
-
-void ExactCheck::find_unseen_stores(Dispatch& dispatch, const ConstructRun& run, bool on_device) {
-  const Plan& plan = run.plan;
-  const Clock::time_point start = Clock::now();
-  bool has_skipped = false;
-  const std::vector<Mapping*> mappings = mappings_of(dispatch.model, plan, !run.is_rebuilt);
-  const Cause cause = on_device ? words().number_of(Store{.construct = plan.construct.site}) : 0;
-  for (const Mapping* mapping : mappings) {
-    // With the device's address, the program may have had a library store on either side.
-    const bool is_unsure =
-        plan.shares(*mapping) ||
-        (!on_device && (mapping->address_given || mapping->origin == Origin::association));
-    CopyPair* pair = pair_of(*mapping);
-    if (!pair || pair->is_copied_back || pair->is_exchanged ||
-        (plan.shares(*mapping) && run.is_rebuilt))
-      continue;
-    if (!run.compares_all && pair->size > caps::kAlwaysComparedBytes) {
-      has_skipped = true;
-      continue;
-    }
-    transfers(*pair).find_unseen_stores(on_device, is_unsure ? std::nullopt : std::optional(cause));
-  }
-  time_comparing_ += Clock::now() - start;
-  if (has_skipped && !std::exchange(has_skipped_comparing_, true)) {
-    dispatch.results.unchecked.push_back(
-        {"at some kernels, whether a library that is not rebuilt has changed a large array",
-         "only a comparison shows that, which takes long; --exhaustive always makes it"});
   }
 }
 
@@ -395,7 +415,7 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
   if (dispatch.context.unified()) return observer()->stop_for_unified_memory();
   const rebuilt::Busy busy;
   const Plan& plan = run.plan;
-  observer()->reporter.start_afresh();
+  observer()->start_afresh();
   doubt_faulty_mappings(dispatch, run, faults);
   name_blocks_and_associations(dispatch.model, plan);
   if (plan.construct.kind == ConstructKind::exit_data) {
@@ -409,9 +429,11 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
     // The region may be over, so the host could now read what a library has changed.
     for (const DeviceAddress given : std::exchange(addresses_given_, {})) {
       const Mapping* mapping = dispatch.model.copy_holding(given);
-      if (CopyPair* pair = mapping && kernels_.empty() ? pair_of(*mapping) : nullptr) {
-        transfers(*pair).find_unseen_stores(
-            true, words().number_of(Store{.construct = mapping->last_user}));
+      if (CopyPair* pair = mapping && kernels_.empty() ? pair_of(*mapping) : nullptr;
+          pair && !pair->is_copied_back) {
+        compare(dispatch, *pair, pair->range(true), true,
+                words().number_of(Store{.construct = mapping->last_user}));
+        if (pair->has_changed) review_watches(*mapping, *pair);
       }
     }
   }
@@ -421,13 +443,11 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
       words().states.for_each_run(any_side(range), [&](AnyRange part, WordState state) {
         if (state.value() == Value::dropped) words().states.set(part, on_host(Value::equal));
       });
+      watches_.forget(any_side(range));
+      for (CopyPair* pair : words().pairs.overlapping(any_side(range), false))
+        pair->has_changed = true;
     }
-    const bool is_thorough = !run.is_rebuilt || dispatch.state.options.exhaustive;
-    run.looks_for_pointers =
-        is_thorough || budget_.admits(plan.construct.site, plan.mapped_bytes());
-    run.compares_all = run.looks_for_pointers ||
-                       100 * time_comparing_ <= caps::kComparingPercent * (Clock::now() - started_);
-    find_unseen_stores(dispatch, run, false);
+    find_unseen_stores(dispatch, run, plan.mappings(), nullptr);
     note_swaps(plan);
     judge_firstprivate(dispatch, plan.construct);
   }
@@ -435,6 +455,7 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
 }
 
 void ExactCheck::tell_observer_of_kernels() {
+  watches_.note_kernels(!kernels_.empty());
   observer()->set_kernels(
       kernels_.size() == 1 ? kernels_.front().run->plan.construct.site : nullptr,
       std::ranges::any_of(kernels_,
@@ -451,8 +472,14 @@ void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
     Mapping* variable = dispatch.model.shadow.table(plan.construct.device).starting_at(probe.host);
     if (!probe.mapping && variable && !pair_of(*variable)) add_pair(dispatch, *variable, nullptr);
   }
-  if (run.looks_for_pointers) check_host_pointers(dispatch.context, plan, false, dispatch.results);
-  for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, plan, kernels_.empty())
+  const std::vector<Mapping*> reachable = mappings_of(dispatch.model, run, !run.is_rebuilt);
+  find_unseen_stores(dispatch, run, std::span(reachable).subspan(plan.mappings().size()), nullptr);
+  review_watches(reachable);
+  HostPointers pointers =
+      check_host_pointers(dispatch.context, plan, pages::are_in_use(), dispatch.results);
+  for (Mapping* mapping : pointers.without_any) mapping->lacks_host_pointers = true;
+  watches_.watch_pointees(std::move(pointers.pointees));
+  for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, run, kernels_.empty())
                                                : std::vector<Mapping*>()) {
     if (const CopyPair* pair = plan.shares(*mapping) ? nullptr : pair_of(*mapping))
       observer()->uses.forget(*pair);
@@ -482,14 +509,23 @@ void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
     if (CopyPair* pair = pair_of(*mapping)) pair->may_be_wiped = false;
   }
   // Of the uses that kernels beside each other have made, only those of its own mappings are surely its own.
-  for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, run.plan, was_alone)
-                                               : std::vector<Mapping*>()) {
+  for (const Mapping* mapping :
+       run.notes_uses ? mappings_of(dispatch.model, run, was_alone) : std::vector<Mapping*>()) {
     CopyPair* pair = pair_of(*mapping);
     if (auto uses = pair ? observer()->uses.take(*pair) : nullptr)
       run.uses.push_back(std::move(uses));
   }
   if (kernels_.empty()) observer()->uses.clear();
-  find_unseen_stores(dispatch, run, true);
+  const std::vector<Mapping*> reachable = mappings_of(dispatch.model, run, !run.is_rebuilt);
+  find_unseen_stores(dispatch, run, reachable, run.plan.construct.site);
+  if (!pages::are_in_use()) return;
+  if (kernels_.empty()) end_watches();
+  if (kernels_.empty()) pages::guard_again(true);
+  // Another thread could be on its way to a system call.
+  if (!program_has_threads && dispatch.is_only_thread() && !rebuilt::this_thread.kernel)
+    pages::guard_again(false);
+  doubt_unguarded_copies(reachable);
+  review_watches(reachable);
 }
 
 void ExactCheck::kernel_left(Dispatch& dispatch, ConstructRun& run) {
@@ -500,8 +536,12 @@ void ExactCheck::kernel_left(Dispatch& dispatch, ConstructRun& run) {
 void ExactCheck::construct_ends(Dispatch& dispatch, ConstructRun& run) {
   const rebuilt::Busy busy;
   const Construct& construct = run.plan.construct;
-  if (construct.kind == ConstructKind::kernel) return rebuilt::DeviceMemory::expect_blocks({});
-  after_copies(dispatch, run);
+  construct.kind == ConstructKind::kernel ? rebuilt::DeviceMemory::expect_blocks({})
+                                          : after_copies(dispatch, run);
+  if (pages::are_in_use()) review_watches(run.plan.mappings());
+  for (const Step& step : run.plan.steps) {
+    if (step.action == Action::remove) watch_storage(dispatch, any_side(step.mapping->storage()));
+  }
   for (const Step& step : run.plan.steps) {
     Mapping* mapping = step.mapping;
     if (!mapping || !step.item->returns_address || construct.kind != ConstructKind::enter_data)
@@ -515,6 +555,7 @@ void ExactCheck::construct_ends(Dispatch& dispatch, ConstructRun& run) {
 
 void ExactCheck::after_fork_in_child() {
   observer()->after_fork_in_child();
+  watches_.after_fork_in_child();
   std::erase_if(kernels_, [](const RunningKernel& each) {
     return each.thread != std::this_thread::get_id();
   });

@@ -3,15 +3,15 @@
 #include <atomic>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
-#include <chrono>
 #include <map>
 #include <memory>
 #include <thread>
 #include <vector>
 
 #include "checks/map/checks.h"
-#include "engine/budget.h"
 #include "engine/construct_run.h"
+#include "engine/exact/watches.h"
+#include "observe/contents/written_pages.h"
 #include "observe/rebuilt/observer.h"
 #include "shadow/word_facts.h"
 
@@ -19,7 +19,7 @@ namespace mapsan {
 
 class Dispatch;
 
-// The exact check of a rebuilt program. It applies each event to the record of words, and takes the accesses
+// Level access, for a program that is rebuilt or not. It applies each event to the record of words, and takes the accesses
 // that the observer reports to the checks. Unless they say otherwise, its functions are called only while
 // it is on.
 class ExactCheck {
@@ -59,6 +59,19 @@ class ExactCheck {
   void mark_not_awaited(const ByteMarks& copied);
   void forget_not_awaited(HostRange range);
 
+  // guards.cpp. These two begin and end each event, also while it is off.
+
+  void catch_up(Dispatch& dispatch);
+  void guard_words(Dispatch& dispatch);
+
+  // gpus.cpp
+
+  // `stale` are the bytes of the mapping that the device has changed last.
+  void mark_stale_on_gpu(Dispatch& dispatch, const Mapping& mapping, const ByteMarks& stale);
+  void forget_stale_on_gpu(HostRange range);
+  // Before the runtime carries it out.
+  void follow_step_on_gpu(Dispatch& dispatch, const Plan& plan, const Step& step);
+
   // accesses.cpp
 
   rebuilt::Answer take(Dispatch& dispatch, const Access& access);
@@ -91,16 +104,35 @@ class ExactCheck {
   // constructs.cpp
   CopyPair* add_pair(Dispatch& dispatch, Mapping& mapping, const Plan* made_by);
   void remove_pair(CopyPair& pair);
+  void forget_pair(CopyPair& pair);
   void before_copies(Dispatch& dispatch, ConstructRun& run);
   void after_copies(Dispatch& dispatch, ConstructRun& run);
   bool is_reset(const Model& model, const Mapping& mapping, CopyPair& pair, HostRange range,
                 const Site* site);
+  AnyRange send(WordTransfers& moved, AnyRange range, bool is_reset);
   void copy(Dispatch& dispatch, Mapping& mapping, HostRange range, Copy direction, const Site* site,
             bool is_update);
   void unmap(Dispatch& dispatch, Mapping& mapping, const Site* site);
-  void find_unseen_stores(Dispatch& dispatch, const ConstructRun& run, bool on_device);
   void judge_firstprivate(Dispatch& dispatch, const Construct& kernel);
   void tell_observer_of_kernels();
+
+  // comparing.cpp
+  void compare(Dispatch& dispatch, CopyPair& pair, AnyRange range, bool on_device,
+               std::optional<Cause> cause);
+  void find_unseen_stores(Dispatch& dispatch, const ConstructRun& run,
+                          std::span<Mapping* const> mappings, const Site* kernel);
+  void compare_both_sides(Dispatch& dispatch, const Mapping& mapping, HostRange range);
+
+  // guards.cpp
+  void end_watches();
+  void watch_storage(Dispatch& dispatch, AnyRange range);
+  void review_watches(const Mapping& mapping, CopyPair& pair);
+  void review_watches(std::span<Mapping* const> mappings);
+  [[nodiscard]] std::vector<AnyRange> guarded_parts(AnyRange range, AnyAddress place) const;
+  void doubt_unguarded(AnyRange range);
+  void doubt_unguarded_copies(std::span<Mapping* const> mappings);
+  void find_unset_results(Dispatch& dispatch, const Mapping& mapping, CopyPair& pair,
+                          HostRange range, const Site* site);
 
   // accesses.cpp
   [[nodiscard]] const RunningKernel* kernel_of(const Access& access) const;
@@ -123,13 +155,10 @@ class ExactCheck {
 
   std::atomic<rebuilt::Observer*> observer_ = nullptr;
   boost::unordered_flat_map<const Site*, bool> rebuilt_sites_;
-  // For the hints about host pointers in mapped data. A kernel that follows one is always seen.
-  Budget budget_;
-  // For the stores of libraries that are not rebuilt, which only a comparison shows.
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point started_ = Clock::now();
-  Clock::duration time_comparing_{};
-  bool has_skipped_comparing_ = false;
+  const Model* model_ = nullptr;
+  // Of each side.
+  std::map<const CopyPair*, std::array<WrittenPages, 2>> written_pages_;
+  Watches watches_;
   std::vector<RunningKernel> kernels_;
   // The device copies whose address a use_device_ptr or use_device_addr region has now.
   std::vector<DeviceAddress> addresses_given_;

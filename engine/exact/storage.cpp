@@ -9,6 +9,9 @@
 namespace mapsan {
 namespace {
 
+// Where on the host the routine that this thread is in puts its bytes.
+thread_local constinit AnyRange copied_by_routine;
+
 AnyRange range_of(const Operand& operand) {
   return {AnyAddress(operand.address + operand.offset), operand.size};
 }
@@ -27,18 +30,20 @@ void ExactCheck::variable_registered(HostRange variable) {
 void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
   Model& model = dispatch.model;
   const rebuilt::Busy busy;
-  observer()->reporter.start_afresh();
+  observer()->start_afresh();
   const AnyRange target = range_of(call.target);
   if (call.routine == Routine::allocate && call.kind == MemoryKind::device &&
       call.target.device != model.host_device) {
-    static thread_local constinit DeviceTraps::Request request{};
+    static thread_local constinit rebuilt::DeviceMemory::Request request{};
     request = {target.size, true};
     return rebuilt::DeviceMemory::expect_blocks({&request, 1});
   }
   if (call.routine == Routine::disassociate) {
     Mapping* mapping = mapping_at(model, call.target.device, target.begin);
     if (!mapping || mapping->origin != Origin::association) return;
-    return unmap(dispatch, *mapping, call.site);
+    compare_both_sides(dispatch, *mapping, mapping->storage());
+    unmap(dispatch, *mapping, call.site);
+    return watch_storage(dispatch, any_side(mapping->storage()));
   }
   if (call.routine == Routine::free) {
     const Allocation* block = model.allocations.holding(DeviceAddress(target.begin.value()));
@@ -74,11 +79,16 @@ void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
     const CopyPair* pair = accesses.pair_at(on_device.begin, true).pair;
     Mapping* mapping = pair ? mapping_at(model, pair->device, host.begin) : nullptr;
     if (mapping && pair->other_side(on_device, true) == host) {
-      copy(dispatch, *mapping, {HostAddress(host.begin.value()), host.size},
-           to_host ? Copy::to_host : Copy::to_device, call.site, true);
+      const HostRange part{HostAddress(host.begin.value()), host.size};
+      compare_both_sides(dispatch, *mapping, part);
+      copy(dispatch, *mapping, part, to_host ? Copy::to_host : Copy::to_device, call.site, true);
     } else {
+      doubt_unguarded(from);
+      if (pages::are_in_use()) pages::allow(to);
       observer()->copy(to.begin, from, call.site->pc);
       take_queued(dispatch, call.site);
+      if (pages::are_in_use() && to_host)
+        copied_by_routine = copied_by_routine.empty() ? to : copied_by_routine.hull(to);
     }
   }
 }
@@ -86,6 +96,8 @@ void ExactCheck::routine_begins(Dispatch& dispatch, const ApiCall& call) {
 void ExactCheck::routine_ends(Dispatch& dispatch, const ApiCall& call) {
   const rebuilt::Busy busy;
   rebuilt::DeviceMemory::expect_blocks({});
+  // A watch can be set only once the bytes have arrived.
+  watch_storage(dispatch, std::exchange(copied_by_routine, {}));
   if (call.routine != Routine::associate || call.result != 0) return;
   Mapping* mapping =
       mapping_at(dispatch.model, call.target.device, AnyAddress(call.target.address));
@@ -145,6 +157,7 @@ void ExactCheck::storage_released(Dispatch& dispatch, HostRange storage) {
   if (observer()->device_memory.holds(any_side(storage).begin)) return;
   for (CopyPair* pair : words().pairs.overlapping(any_side(storage), false)) remove_pair(*pair);
   words().states.forget(any_side(storage));
+  watches_.forget(any_side(storage));
   dispatch.model.dropped.remove(storage);
 }
 
@@ -192,12 +205,15 @@ void ExactCheck::mark_not_awaited(const ByteMarks& copied) {
       changed = changed.hull(copied.word_of(changed.end()));
     words().states.for_each_run(any_side(changed), [&](AnyRange run, WordState state) {
       if (state.load_matters()) return;
-      words().states.keep_values(run, values_at(run.begin));
+      words().keep_values(run.begin, run);
       words().states.set_cause(run, state, 0);
       words().states.set(run, on_host(Value::not_awaited));
     });
     byte = copied.first_in(HostRange::between(changed.end(), storage.end()));
   }
+  if (!pages::are_in_use()) return;
+  pages::allow(any_side(storage));
+  watches_.review(words(), {any_side(storage), any_side(storage).begin, false, true});
 }
 
 void ExactCheck::forget_not_awaited(HostRange range) {
@@ -207,6 +223,7 @@ void ExactCheck::forget_not_awaited(HostRange range) {
     const bool is_mapped = !words().pairs.overlapping(run, false).empty();
     words().states.set(run, on_host(is_mapped ? Value::equal : Value::current));
   });
+  if (pages::are_in_use()) watches_.review(words(), {any_side(range), any_side(range).begin});
 }
 
 }  // namespace mapsan

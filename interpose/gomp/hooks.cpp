@@ -7,6 +7,7 @@
 #include "interpose/hook.h"
 #include "interpose/libc/hidden.h"
 #include "interpose/next.h"
+#include "observe/pages/faults.h"
 #include "reporters/files.h"
 
 namespace mapsan::gomp {
@@ -83,7 +84,9 @@ MAPSAN_HOOK void GOMP_offload_unregister_ver(unsigned version, const Table* tabl
 }
 
 MAPSAN_HOOK int dlclose(void* handle) noexcept {
-  return GompRuntime::close_library(MAPSAN_HIDDEN(dlclose), handle);
+  const int result = GompRuntime::close_library(MAPSAN_HIDDEN(dlclose), handle);
+  if (!mapsan::inside_hook) mapsan::pages::forget_code();
+  return result;
 }
 
 }  // namespace mapsan::gomp

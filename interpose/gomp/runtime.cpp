@@ -91,10 +91,21 @@ int virtual_devices_wanted() try {
   heap::start_tracking();
   follow_tasks();
   intercept_launches(*libgomp);
-  GompRuntime::if_virtual();
+  GompRuntime::start_if_virtual();
 }
 
 }  // namespace
+
+// To ask libgomp for its devices starts their drivers, and the program may yet choose its GPU in the environment.
+void GompRuntime::start_if_virtual() {
+  const auto has_gpu_code = [](const LoadedModule& module) {
+    return imports_any(module, {"GOMP_offload_register_ver"});
+  };
+  const int saved = errno;
+  const bool has_gpu = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/kfd", F_OK) == 0;
+  errno = saved;
+  if (!has_gpu || std::ranges::none_of(loaded_modules(), has_gpu_code)) if_virtual();
+}
 
 GompRuntime* GompRuntime::if_virtual() {
   static constinit std::atomic<std::uint64_t> modules_searched = 0;
@@ -156,6 +167,7 @@ GompRuntime* GompRuntime::get() {
 void GompRuntime::start() {
   session_ = Session::start(*this);
   if (!session_) return;
+  if (!simulated()) session_->settle_level(*this, virtual_count_ > 0);
   follow_tasks();
   if (version_ == 0) {
     session_->emit(event::MappingsUnseen{});
@@ -172,7 +184,7 @@ void GompRuntime::start() {
         {"levels data and access, and the rules about device numbers and the API's answers "
          "(wrong-device, address-mixup, invalid-device, bad-association, wrong-accessibility)",
          "there is no device, so kernels ran on the host, and level map was applied as if the "
-         "device were discrete; --strict or --device=virtual supplies a device"});
+         "device were discrete; --device=virtual supplies a device"});
     return;
   }
   observe_launches(device_hooks());
@@ -199,10 +211,6 @@ void GompRuntime::start_virtual_devices() {
 void GompRuntime::require_shared_memory() {
   session_->emit(event::UnifiedMemoryRequired{});
   if (virtual_) virtual_->share_all();
-}
-
-InKernel GompRuntime::kernel_test() const {
-  return virtual_count_ > 0 ? +[] { return kernel_device != kNoKernel; } : nullptr;
 }
 
 std::string GompRuntime::name() const {

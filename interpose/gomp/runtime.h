@@ -25,6 +25,8 @@ class GompRuntime final : public HookedRuntime {
   static GompRuntime* get();
   // Null unless its devices are virtual. It starts no session in a process that does not offload.
   static GompRuntime* if_virtual();
+  // Before the program runs, unless it is likely to have a GPU.
+  static void start_if_virtual();
   // For a call of the program's: 0 unless the devices are virtual.
   static int virtual_device_count();
 
@@ -43,7 +45,6 @@ class GompRuntime final : public HookedRuntime {
   bool interpret(ApiCall& call) override;
   std::optional<std::uintptr_t> answer(const ApiCall& call) override;
   int number_for_runtime(int device) override;
-  [[nodiscard]] InKernel kernel_test() const override;
 
   [[nodiscard]] const Traits& traits() const { return traits_; }
   [[nodiscard]] bool simulated() const { return devices_.empty() && virtual_count_ == 0; }

@@ -57,7 +57,6 @@ class KernelOnHost final : public VirtualDevices::Kernel {
   void release_host_threads() override { host_threads::release_others(); }
 
   void starts(UsedVariables variables) override {
-    current_run->runs_alone = !other_threads_may_run(call_);
     const HookScope scope;
     Session::running()->emit(event::KernelStarts{*current_run, code(), variables});
   }

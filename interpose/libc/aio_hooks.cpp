@@ -19,7 +19,7 @@ template <typename Block>
 void begins(const Block* block, int operation, std::string_view routine, std::uintptr_t pc) {
   if (!mapsan::follows_buffers() || (operation != LIO_READ && operation != LIO_WRITE)) return;
   const HostRange range{HostAddress(const_cast<void*>(block->aio_buf)), block->aio_nbytes};
-  if (!mapsan::may_concern(range)) return;
+  if (!mapsan::may_concern(range) && !mapsan::pages::are_in_use()) return;
   const mapsan::HookScope scope;
   mapsan::CallBuffers buffers{routine, mapsan::Buffer::Use::written_to_file};
   (operation == LIO_READ ? buffers.incoming : buffers.outgoing) = {range};

@@ -13,8 +13,8 @@
 #include "interpose/children.h"
 #include "interpose/hook.h"
 #include "interpose/libc/hidden.h"
-#include "interpose/transfer.h"
 #include "interpose/unsupported.h"
+#include "observe/pages/closed_pages.h"
 
 namespace {
 
@@ -47,11 +47,8 @@ int spawn(const char* program, Strings environment, const Spawn& call) {
 // For system and popen, which take the process's own environment.
 template <typename Call>
 auto run_shell(const char* command, const Call& call) {
-  std::optional<mapsan::Transfer> lent;
   // The command may lie in a page that is closed for the sake of a stale array beside it.
-  if (const mapsan::HostRange text{mapsan::HostAddress(command), PATH_MAX};
-      mapsan::follows_buffers() && mapsan::may_concern(text))
-    lent.emplace(mapsan::CallBuffers{.other = {text}}, 0);
+  const mapsan::pages::Held open({mapsan::AnyAddress(command), PATH_MAX});
   decltype(call()) result{};
   run(command, environ, [&](Strings completed) {
     char** own = environ;

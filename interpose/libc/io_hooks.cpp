@@ -13,6 +13,7 @@
 #include "interpose/interruptions.h"
 #include "interpose/libc/hidden.h"
 #include "interpose/transfer.h"
+#include "observe/pages/judging.h"
 #include "process/heap.h"
 #include "process/modules.h"
 #include "process/own_memory.h"
@@ -49,11 +50,11 @@ template <typename Value>
 bool fetch(const Value* from, std::span<Value> into) {
   const mapsan::HookScope scope;
   const HostRange range{HostAddress(from), into.size_bytes()};
-  if (mapsan::read_own_memory(range.begin.value(), std::as_writable_bytes(into))) return true;
-  // A container may refuse that system call, and it cannot read a page that the engine has closed.
-  if (HostAddress(from).value() < kLowestAddress ||
-      (errno == EFAULT && !mapsan::may_concern(range)))
-    return false;
+  const void* place = mapsan::pages::place_of(any_side(range));
+  if (mapsan::read_own_memory(HostAddress(place).value(), std::as_writable_bytes(into)))
+    return true;
+  // A container may refuse that system call.
+  if (HostAddress(from).value() < kLowestAddress || errno == EFAULT) return false;
   std::memcpy(into.data(), from, into.size_bytes());
   return true;
 }
@@ -83,10 +84,8 @@ void for_each_range(Memory memory, const Visit& visit) {
 
 [[gnu::noinline]] bool concerns_engine(Use use, const Memory& memory, std::uintptr_t pc) {
   bool found = false;
-  for_each_range(memory, [&](HostRange range, bool) {
-    mapsan::open_device_pages(range);
-    found |= mapsan::may_concern(range, use != received);
-  });
+  for_each_range(
+      memory, [&](HostRange range, bool) { found |= mapsan::may_concern(range, use != received); });
   // An allocator or a driver may hold a lock that the engine needs.
   return found && !mapsan::heap::is_ignored(pc);
 }
@@ -100,21 +99,39 @@ mapsan::CallBuffers buffers_of(std::string_view routine, Use use, const Memory& 
                                std::uintptr_t pc) {
   const bool checked = was_checked(pc);
   mapsan::CallBuffers buffers{routine, use};
-  auto& data = use == received ? buffers.incoming : checked ? buffers.other : buffers.outgoing;
+  if (use != received && checked) return buffers;
+  auto& data = use == received ? buffers.incoming : buffers.outgoing;
   for_each_range(memory, [&](HostRange range, bool is_data) {
-    if (!range.empty() && !range.wraps()) (is_data ? data : buffers.other).push_back(range);
+    if (is_data && !range.empty() && !range.wraps()) data.push_back(range);
   });
   return buffers;
 }
+
+// Holds the pages of a call open, without allocating memory.
+class OpenPages {
+ public:
+  explicit OpenPages(const Memory& memory) {
+    if (!mapsan::pages::are_in_use() || mapsan::inside_hook) return;
+    for_each_range(memory, [&](HostRange range, bool /*is_data*/) {
+      if (range.empty()) return;
+      if (count_ < held_.size()) {
+        held_[count_++].emplace(any_side(range));
+      } else if (mapsan::pages::any_is_closed(any_side(range))) {
+        mapsan::pages::give_up(any_side(range));
+      }
+    });
+  }
+
+ private:
+  std::array<std::optional<mapsan::pages::Held>, 16> held_;
+  size_t count_ = 0;
+};
 
 // For a signal handler that must not enter the engine.
 template <typename Call>
 [[gnu::noinline]] auto forward_and_postpone(std::string_view routine, Use use, const Memory& memory,
                                             std::uintptr_t pc, const Call& call) {
   mapsan::HookScope scope;
-  for_each_range(memory, [&](HostRange range, bool is_data) {
-    if (mapsan::may_concern(range)) mapsan::open_host_pages(range, use != received || !is_data);
-  });
   const auto result = scope.forward(call);
   size_t left = result > 0 ? static_cast<size_t>(result) * memory.unit : 0;
   if (use != received && was_checked(pc)) return result;
@@ -131,6 +148,7 @@ template <typename Call>
 template <typename Result, typename... Parameters>
 Result forward(std::string_view routine, Use use, const Memory& memory, std::uintptr_t pc,
                Result (*real)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+  const OpenPages open(memory);
   if (!mapsan::buffers_matter() || !concerns_engine(use, memory, pc)) return real(arguments...);
   if (mapsan::interruptions::must_postpone())
     return forward_and_postpone(routine, use, memory, pc, [&] { return real(arguments...); });

@@ -12,6 +12,7 @@
 #include "interpose/interruptions.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/tracking.h"
+#include "observe/pages/closed_pages.h"
 #include "process/own_memory.h"
 
 namespace {
@@ -35,13 +36,25 @@ HostRange whole_pages(const void* begin, size_t size) {
   return {HostAddress(begin), (size + page - 1) / page * page};
 }
 
-void* mapped(void* pages, size_t size, std::uintptr_t caller) {
+// `is_plain` if the pages are the process's own, to read and to write, as those from malloc are.
+void* mapped(void* pages, size_t size, std::uintptr_t caller, bool is_plain = false) {
   if (pages != MAP_FAILED && tracks_pages(caller)) {
     if (auto* observer = Observer::running())
       observer->allocated({mapsan::AnyAddress(pages), size}, false);
-    blocks.add(pages, whole_pages(pages, size).size, caller, true);
+    blocks.add(pages, whole_pages(pages, size).size, caller, true, is_plain);
   }
   return pages;
+}
+
+template <typename Real>
+void* map(Real real, void* hint, size_t size, int protection, int flags, int file, off64_t offset,
+          std::uintptr_t caller) {
+  constexpr int kKind =
+      MAP_TYPE | MAP_ANONYMOUS | MAP_HUGETLB | MAP_STACK | MAP_GROWSDOWN | MAP_LOCKED;
+  if ((flags & MAP_FIXED) != 0) mapsan::pages::release(any_side(whole_pages(hint, size)));
+  return mapped(
+      real(hint, size, protection, flags, file, offset), size, caller,
+      protection == (PROT_READ | PROT_WRITE) && (flags & kKind) == (MAP_PRIVATE | MAP_ANONYMOUS));
 }
 
 [[gnu::always_inline]] inline void* allocate(size_t size, std::uintptr_t caller) {
@@ -76,10 +89,13 @@ void* reallocate_announced(const mapsan::heap::Block& old, size_t size, std::uin
   }
   if (Observer* observer = moved && !mapsan::inside_hook ? Observer::running() : nullptr) {
     const mapsan::HookScope scope;
+    if (mapsan::pages::are_in_use() && observer->may_matter(any_side(old.range), true))
+      mapsan::pages::allow({mapsan::AnyAddress(moved), old.range.size});
     observer->copy(mapsan::AnyAddress(moved), mapsan::any_side(old.range), caller);
   }
   mapsan::heap::announce(old, "realloc", caller);
-  if (moved) std::memcpy(moved, block, usable);
+  if (moved)
+    mapsan::pages::move_bytes(mapsan::AnyAddress(moved), {mapsan::AnyAddress(block), usable});
   MAPSAN_HIDDEN(free)(block);
   return moved;
 }
@@ -196,14 +212,12 @@ MAPSAN_HOOK size_t malloc_usable_size(void* block) noexcept {
 
 MAPSAN_HOOK void* mmap(void* hint, size_t size, int protection, int flags, int file,
                        off_t offset) noexcept {
-  return mapped(MAPSAN_HIDDEN(mmap)(hint, size, protection, flags, file, offset), size,
-                MAPSAN_CALLER);
+  return map(MAPSAN_HIDDEN(mmap), hint, size, protection, flags, file, offset, MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int file,
                          off64_t offset) noexcept {
-  return mapped(MAPSAN_HIDDEN(mmap64)(hint, size, protection, flags, file, offset), size,
-                MAPSAN_CALLER);
+  return map(MAPSAN_HIDDEN(mmap64), hint, size, protection, flags, file, offset, MAPSAN_CALLER);
 }
 
 MAPSAN_HOOK int munmap(void* begin, size_t size) noexcept {
@@ -213,7 +227,14 @@ MAPSAN_HOOK int munmap(void* begin, size_t size) noexcept {
     blocks.remove_pages(range);
     mapsan::heap::announce(range, "munmap", MAPSAN_CALLER);
   }
+  if (valid) mapsan::pages::release(any_side(range));
   return MAPSAN_HIDDEN(munmap)(begin, size);
+}
+
+// Level access reserves far more addresses than there is memory.
+MAPSAN_HOOK int mlockall(int flags) noexcept {
+  const bool is_valid = (flags & (MCL_CURRENT | MCL_FUTURE)) != 0;
+  return MAPSAN_HIDDEN(mlockall)(Observer::running() && is_valid ? flags | MCL_ONFAULT : flags);
 }
 
 // NOLINTNEXTLINE(modernize-avoid-variadic-functions)
@@ -223,6 +244,7 @@ MAPSAN_HOOK void* mremap(void* begin, size_t old_size, size_t size, int flags, .
   void* wanted = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   const HostRange old = whole_pages(begin, old_size);
+  mapsan::pages::release(any_side(old));
   if (!tracks_pages(MAPSAN_CALLER) || old.wraps() || old.begin.value() % getpagesize() != 0)
     return MAPSAN_HIDDEN(mremap)(begin, old_size, size, flags, wanted);
   blocks.remove_pages(old);

@@ -37,6 +37,14 @@ void* start_thread(void* given) {
   return start(argument);
 }
 
+// Unless the program has given it a stack of its own. The C library keeps the end of that.
+bool has_small_stack(const pthread_attr_t& attributes) {
+  void* begin = nullptr;
+  std::size_t size = 0;
+  pthread_attr_getstack(&attributes, &begin, &size);
+  return size != 0 && size < kRoomForHandler && HostAddress(begin).value() + size == 0;
+}
+
 }  // namespace
 
 MAPSAN_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
@@ -45,9 +53,16 @@ MAPSAN_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attribut
   const bool is_programs = creator == Library::program || creator == Library::cxx_gnu;
   if (is_programs) {
     program_has_threads = true;
-    program_stops_being_plain();
+    program_is_plain = false;
   }
   const auto real = MAPSAN_HIDDEN(pthread_create);
+  pthread_attr_t roomier;
+  if (attributes && pages::are_in_use() && has_small_stack(*attributes)) {
+    // The copy shares what the original points to, so it is not destroyed.
+    roomier = *attributes;
+    pthread_attr_setstacksize(&roomier, kRoomForHandler);
+    attributes = &roomier;
+  }
   SharedPast past = is_programs && tasks::running ? tasks::running->past : nullptr;
   const std::optional<LoadedModule> module = module_holding(MAPSAN_CALLER);
   const bool is_host_thread = Session::running() && !inside_hook && kernel_device == kNoKernel &&

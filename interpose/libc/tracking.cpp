@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "interpose/hook.h"
+#include "interpose/libc/own_pages.h"
 #include "interpose/session.h"
 #include "process/modules.h"
 
@@ -78,6 +79,8 @@ void announce(const Block& block, std::string_view how, std::uintptr_t caller,
   const auto frees = [&](HostRange code) { return code.contains(HostAddress(caller)); };
   if (block.watched || (announcements_left > 0 && std::ranges::none_of(system_code, frees)))
     announce(block.range, how, caller, stays_in_place);
+  if (block.watched) pages::release(any_side(block.range));
+  if (block.range.size < kPageSize && !block.pages) note_release_of_small_block(block);
 }
 
 }  // namespace mapsan::heap

@@ -8,6 +8,7 @@
 #include "interpose/libc/hidden.h"
 #include "observe/rebuilt/observer.h"
 #include "process/heap.h"
+#include "process/own_memory.h"
 
 // Null unless the program has LeakSanitizer.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* block);
@@ -28,7 +29,7 @@ bool start_tracking();
 // Tells the session, unless the caller is mapsan or the runtime.
 void announce(HostRange range, std::string_view how, std::uintptr_t caller,
               bool stays_in_place = false);
-// The same for a block that has left the index, if it can matter.
+// The same for a block that has left the index, if it can matter. Its pages are open afterwards.
 void announce(const Block& block, std::string_view how, std::uintptr_t caller,
               bool stays_in_place = false);
 
@@ -59,7 +60,8 @@ void excuse_loaders_block(const void* block, std::uintptr_t caller);
 [[gnu::always_inline]] inline void releasing(const std::atomic<bool>& tracked, const void* begin,
                                              std::string_view how, std::uintptr_t caller) {
   if (!begin || !tracked.load(std::memory_order_acquire)) return;
-  const bool only_watched = announcements_left.load(std::memory_order_relaxed) <= 0;
+  const bool only_watched = announcements_left.load(std::memory_order_relaxed) <= 0 &&
+                            HostAddress(begin).value() % kPageSize != 0;
   if (const std::optional<Block> block = blocks.remove(begin, only_watched)) [[unlikely]]
     announce(*block, how, caller);
 }

@@ -21,6 +21,10 @@ void forward_and_tell(const Tell& tell, void (*real)(Arguments...), Arguments...
 }  // namespace
 
 MAPSAN_HOOK void __tgt_register_lib(const Descriptor* descriptor) {
+  if (LlvmRuntime* runtime = mapsan::inside_hook ? nullptr : LlvmRuntime::get()) {
+    const mapsan::HookScope scope;
+    runtime->before_registering(*descriptor);
+  }
   forward_and_tell([&](LlvmRuntime& runtime) { runtime.register_library(*descriptor); },
                    MAPSAN_NEXT(__tgt_register_lib), descriptor);
 }

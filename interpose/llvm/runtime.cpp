@@ -138,6 +138,15 @@ void LlvmRuntime::drop_user() {
   if (--users_ == 0 && dialect_.traits.resets_when_unused) session_->emit(event::RuntimeStopped{});
 }
 
+// The runtime prefers a GPU if the library has code for one.
+void LlvmRuntime::before_registering(const Descriptor& descriptor) {
+  const std::vector kinds = decode_library(descriptor, strings_).device_kinds;
+  const auto cpus = std::ranges::count(kinds, "cpu");
+  const bool has_only_cpu = cpus == std::ssize(kinds);
+  if (!kinds.empty())
+    session_->settle_level(*this, has_only_cpu || (cpus > 0 && rebuilt::program_is_rebuilt()));
+}
+
 void LlvmRuntime::register_library(const Descriptor& descriptor) {
   const Registration library = decode_library(descriptor, strings_);
   {

@@ -45,6 +45,7 @@ class LlvmRuntime final : public HookedRuntime {
   // The runtime lives while it has users: registered libraries, and callers of __tgt_rtl_init.
   void add_user();
   void drop_user();
+  void before_registering(const Descriptor& descriptor);
   void register_library(const Descriptor& descriptor);
   void before_unregistering();
   void unregister_library(const Descriptor& descriptor);

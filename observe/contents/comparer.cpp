@@ -4,58 +4,52 @@
 #include <boost/endian/conversion.hpp>
 #include <cstring>
 
+#include "process/heap.h"
+#include "process/modules.h"
 #include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
 
-// A multiple of every granule, and small enough to stay in the cache.
-constexpr std::size_t kPiece = std::size_t{64} << 10;
+constexpr std::size_t kPiece = Comparer::kPiece;
 
 HostAddress piece_holding(const Mapping& mapping, HostAddress address) {
   const HostAddress origin = mapping.storage().begin;
   return address < origin ? origin : origin + ((address - origin) / kPiece * kPiece);
 }
 
-bool is_among_samples(HostRange storage, HostAddress piece, std::size_t most) {
-  const std::size_t index = (piece - storage.begin) / kPiece;
-  return storage.size <= most || index % (storage.size / most) == 0 ||
-         index == (storage.size - 1) / kPiece;
-}
-
-// Selects the pieces of `unit` bytes whose flags, together, have all of `wanted` and none of `unwanted`.
+// Selects the granules whose flags have all of `wanted` and none of `unwanted`.
 struct Selection {
   Fingerprints::Flags wanted = 0;
   Fingerprints::Flags unwanted = 0;
-  std::size_t unit = Contents::kCoarse;
 };
 
-Selection selection_for(Difference kind, const Contents& contents) {
+// If both sides have changed a granule, it is not known which side has made which difference.
+Selection selection_for(Difference kind) {
   using F = Fingerprints;
-  constexpr Selection kOnlyHostChanged{F::kHostChanged, F::kDeviceChanged | F::kMaybeWritten};
-  // If both sides have changed a granule that is larger than a word, it is not known which side made which
-  // difference.
-  const bool fine = contents.granule() == F::kFine;
   switch (kind) {
     case Difference::host_changed:
       return {F::kHostChanged};
     case Difference::device_changed:
       return {F::kDeviceChanged};
     case Difference::only_host_changed:
-      return kOnlyHostChanged;
+      return {F::kHostChanged, F::kDeviceChanged | F::kMaybeWritten};
     case Difference::only_device_changed:
       return {F::kDeviceChanged, F::kHostChanged};
-    case Difference::stale_on_device:
-      return {F::kHostLast, fine ? F::Flags{0} : kOnlyHostChanged.unwanted, F::kFine};
     case Difference::stale_on_host:
-      return {F::kDeviceLast, fine ? F::Flags{0} : F::kHostChanged, contents.granule()};
-    case Difference::undone_by_copy_back:
       break;
   }
-  // Traps show whether a kernel has stored its old value again. That is trusted for scalars only, such as a
-  // flag that the host resets: programs often fetch more of an array than they read.
-  if (!fine || contents.storage().size > sizeof(double)) return kOnlyHostChanged;
-  return {F::kHostLast, F::kDeviceChanged};
+  return {F::kDeviceLast, F::kHostChanged};
+}
+
+void hide_attached_pointers(const Mapping& mapping, HostRange piece, std::span<std::byte> bytes) {
+  if (!mapping.attachments) return;
+  auto pointer = mapping.attachments->lower_bound(piece.begin);
+  if (pointer != mapping.attachments->begin()) --pointer;
+  for (; pointer != mapping.attachments->end() && pointer->first < piece.end(); ++pointer) {
+    const HostRange masked = piece.intersection({pointer->first, pointer->second});
+    if (!masked.empty()) std::memset(&bytes[masked.begin - piece.begin], 0, masked.size);
+  }
 }
 
 // A bit for each of 64 bytes, eight at a time.
@@ -75,14 +69,16 @@ std::uint64_t differing_bytes(const std::byte* one, const std::byte* other) {
 
 }  // namespace
 
-std::vector<HostRange> Comparer::samples(const Mapping& mapping, HostRange range,
-                                         std::size_t most) {
+std::vector<HostRange> Comparer::pieces(const Mapping& mapping, HostRange range) {
   std::vector<HostRange> pieces;
-  range = range.intersection(mapping.storage());
-  for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece) {
-    if (is_among_samples(mapping.storage(), at, most))
-      pieces.push_back(mapping.storage().intersection({at, kPiece}));
-  }
+  const HostRange storage = mapping.storage();
+  range = range.intersection(storage);
+  if (range.empty()) return pieces;
+  const HostAddress first = range.begin - ((range.begin - storage.begin) % Contents::kGranule);
+  range = storage.intersection(HostRange::between(
+      first, range.end() + (-(range.end() - storage.begin) % Contents::kGranule)));
+  for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece)
+    pieces.push_back(range.intersection({at, kPiece}));
   return pieces;
 }
 
@@ -94,22 +90,37 @@ bool Comparer::read(const Mapping& mapping, HostRange piece) {
     failed = true;
     return false;
   }
-  if (!mapping.attachments) return true;
-  auto pointer = mapping.attachments->lower_bound(piece.begin);
-  if (pointer != mapping.attachments->begin()) --pointer;
-  for (; pointer != mapping.attachments->end() && pointer->first < piece.end(); ++pointer) {
-    const HostRange masked = piece.intersection({pointer->first, pointer->second});
-    if (masked.empty()) continue;
-    std::memset(&host_[masked.begin - piece.begin], 0, masked.size);
-    std::memset(&device_[masked.begin - piece.begin], 0, masked.size);
-  }
+  hide_attached_pointers(mapping, piece, host_);
+  hide_attached_pointers(mapping, piece, device_);
   return true;
 }
 
-bool Comparer::is_sample(const Mapping& mapping, HostAddress piece) {
-  const std::size_t most = reader_.most_read(mapping.device_number);
-  sampled |= mapping.storage().size > most;
-  return is_among_samples(mapping.storage(), piece, most);
+std::vector<HostRange> Comparer::changed_on_host(Mapping& mapping, HostRange range,
+                                                 bool is_only_copy) {
+  Fingerprints& contents = Fingerprints::of(mapping);
+  const auto look_at = [&](AnyRange written, bool is_time_to_watch) {
+    if (is_time_to_watch) contents.written_pages->watch(any_side(mapping.storage()), written);
+    for (const HostRange piece :
+         pieces(mapping, {HostAddress(written.begin.value()), written.size})) {
+      host_.resize(piece.size);
+      if (!reader_.read_host(piece.begin, host_)) continue;
+      hide_attached_pointers(mapping, piece, host_);
+      contents.observe_host(piece.begin, host_);
+    }
+  };
+  range = range.intersection(mapping.storage());
+  if (is_only_copy && range.size >= WrittenPages::kWorthAsking &&
+      (heap::block_holding(range.begin) || module_holding(range.begin.value()))) {
+    if (!contents.written_pages) contents.written_pages = std::make_shared<WrittenPages>();
+    contents.written_pages->for_each(any_side(range), look_at);
+  } else {
+    look_at(any_side(range), false);
+  }
+  std::vector<HostRange> changed = pieces(mapping, range);
+  std::erase_if(changed, [&](HostRange piece) {
+    return (contents.flags(piece) & (Fingerprints::kHostDiffers | Fingerprints::kHostChanged)) == 0;
+  });
+  return changed;
 }
 
 bool Comparer::observe(Mapping& mapping, HostRange range, Fingerprints::Since since, bool copied) {
@@ -119,7 +130,7 @@ bool Comparer::observe(Mapping& mapping, HostRange range, Fingerprints::Since si
   bool device_changed = false;
   for (HostAddress at = piece_holding(mapping, range.begin); at < range.end(); at = at + kPiece) {
     const HostRange piece = range.intersection({at, kPiece});
-    if (piece.empty() || !is_sample(mapping, at)) continue;
+    if (piece.empty()) continue;
     host_.resize(piece.size);
     if (equal.contains(piece) && reader_.read_host(piece.begin, host_)) {
       contents.observe(piece.begin, host_, host_, since);
@@ -144,7 +155,7 @@ HostRange Comparer::difference(HostRange piece, HostRange part) const {
 void Comparer::differences(const Mapping& mapping, HostRange range, Difference kind,
                            const std::function<bool(HostRange)>& found, bool backwards) {
   const Fingerprints& contents = Fingerprints::of(mapping);
-  const Selection selection = selection_for(kind, contents);
+  const Selection selection = selection_for(kind);
   // Goes through the parts of `whole` that lie in one `size` of the storage, until `visit` is false.
   const auto each_part = [&](HostRange whole, std::size_t size, const auto& visit) {
     const HostAddress origin = mapping.storage().begin;
@@ -159,12 +170,10 @@ void Comparer::differences(const Mapping& mapping, HostRange range, Difference k
   range = range.intersection(mapping.storage());
   if (range.empty()) return;
   each_part(range, kPiece, [&](HostRange piece) {
-    if (!is_sample(mapping, piece.begin) ||
-        (contents.flags(piece) & selection.wanted) != selection.wanted || !read(mapping, piece))
+    if ((contents.flags(piece) & selection.wanted) != selection.wanted || !read(mapping, piece))
       return true;
-    return each_part(piece, selection.unit, [&](HostRange part) {
-      const std::size_t offset = (part.begin - mapping.storage().begin) % selection.unit;
-      const Fingerprints::Flags flags = contents.flags({part.begin - offset, selection.unit});
+    return each_part(piece, Contents::kGranule, [&](HostRange part) {
+      const Fingerprints::Flags flags = contents.flags(part);
       if ((flags & selection.wanted) != selection.wanted || (flags & selection.unwanted) != 0)
         return true;
       const HostRange run = difference(piece, part);
@@ -189,11 +198,9 @@ HostRange Comparer::differing(const Mapping& mapping, HostRange range, Differenc
 
 void Comparer::mark_differences(const Mapping& mapping, Difference kind, ByteMarks& marks) {
   const Fingerprints& contents = Fingerprints::of(mapping);
-  const Selection selection = selection_for(kind, contents);
+  const Selection selection = selection_for(kind);
   const HostRange storage = mapping.storage();
-  const std::size_t granule = contents.granule();
-  for (const HostRange piece :
-       samples(mapping, storage, reader_.most_read(mapping.device_number))) {
+  for (const HostRange piece : pieces(mapping, storage)) {
     if ((contents.flags(piece) & selection.wanted) != selection.wanted || !read(mapping, piece))
       continue;
     // Both sides get zeros up to the end of the last word of marks.
@@ -201,20 +208,11 @@ void Comparer::mark_differences(const Mapping& mapping, Difference kind, ByteMar
     const std::size_t words = (piece.size + ByteMarks::kBits - 1) / ByteMarks::kBits;
     host_.resize(words * ByteMarks::kBits);
     device_.resize(host_.size());
-    const auto is_selected = [&](Fingerprints::Flags each) {
-      return (each & (selection.wanted | selection.unwanted)) == selection.wanted;
-    };
     for (std::size_t offset = 0; offset < piece.size; offset += ByteMarks::kBits) {
-      std::uint64_t selected =
-          granule > ByteMarks::kBits && is_selected(flags[offset / granule]) ? UINT64_MAX : 0;
-      const std::size_t end = std::min(flags.size(), (offset + ByteMarks::kBits) / Contents::kFine);
-      for (std::size_t word = offset / Contents::kFine; granule == Contents::kFine && word < end;
-           ++word)
-        selected |= std::uint64_t{is_selected(flags[word]) ? 0xfU : 0}
-                    << (word * Contents::kFine - offset);
-      if (selected != 0)
+      if ((flags[offset / Contents::kGranule] & (selection.wanted | selection.unwanted)) ==
+          selection.wanted)
         marks.set(piece.begin - storage.begin + offset,
-                  selected & differing_bytes(&host_[offset], &device_[offset]));
+                  differing_bytes(&host_[offset], &device_[offset]));
     }
   }
 }
@@ -222,16 +220,22 @@ void Comparer::mark_differences(const Mapping& mapping, Difference kind, ByteMar
 std::vector<std::pair<HostAddress, std::uintptr_t>> Comparer::leading_words(
     const Mapping& mapping) {
   constexpr std::size_t kSize = sizeof(std::uintptr_t);
+  constexpr std::uintptr_t kLowestPointer = 0x10000;
+  constexpr std::uintptr_t kHighestPointer = std::uintptr_t{1} << 48;
   const HostRange storage = mapping.storage();
   const HostAddress first((storage.begin.value() + kSize - 1) / kSize * kSize);
   const HostRange piece = storage.intersection({first, caps::kBytesSearchedForPointers});
   std::vector<std::pair<HostAddress, std::uintptr_t>> words;
-  if (piece.size < kSize || !read(mapping, piece)) return words;
+  device_.resize(piece.size);
+  if (piece.size < kSize || !reader_.read_device(mapping, piece.begin, device_)) return words;
+  bool has_read_host = false;
   for (std::size_t offset = 0; offset + kSize <= piece.size; offset += kSize) {
     std::uintptr_t value = 0;
     std::memcpy(&value, &device_[offset], kSize);
+    if (value < kLowestPointer || value >= kHighestPointer) continue;
+    if (!std::exchange(has_read_host, true) && !read(mapping, piece)) break;
     // What only the device has is its own, or garbage.
-    if (value != 0 && std::memcmp(&host_[offset], &value, kSize) == 0)
+    if (std::memcmp(&host_[offset], &value, kSize) == 0)
       words.emplace_back(piece.begin + offset, value);
   }
   return words;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "shadow/caps.h"
-
 namespace mapsan {
 namespace {
 
@@ -19,19 +17,25 @@ void clear_if_copied(std::optional<Skip>& skip, HostRange copied) {
   if (skip && copied.contains(skip->range)) skip.reset();
 }
 
-}  // namespace
-
-std::size_t ContentsTracker::granule(std::size_t size) const {
-  return by_word_ && size <= caps::kLargestFollowedByWord ? C::kFine : C::kCoarse;
+// Of what a kernel maps for itself alone, a comparison can only find changes that are not copied back.
+bool is_worth_following(const Model& model, const Plan& plan, const Step& created) {
+  const Item& item = *created.item;
+  if (plan.construct.kind != ConstructKind::kernel || item.heads_struct || item.list != 0)
+    return true;
+  return !item.from && (item.to || model.words);
 }
 
-bool ContentsTracker::note_initial(HostRange global, MemoryReader& reader) {
-  std::vector<std::byte> bytes(global.size <= caps::kLargestInitialValue ? global.size : 0);
-  if (bytes.empty() || !reader.read_host(global.begin, bytes)) return false;
-  auto contents = std::make_unique<Fingerprints>(global, granule(global.size));
-  contents->observe(global.begin, bytes, bytes, C::Since::transfer);
+}  // namespace
+
+void ContentsTracker::note_initial(HostRange global, MemoryReader& reader) {
+  constexpr std::size_t kPiece = 128 * Contents::kGranule;
+  auto contents = std::make_unique<Fingerprints>(global);
+  std::vector<std::byte> bytes;
+  for (HostAddress at = global.begin; at < global.end(); at = at + kPiece) {
+    bytes.resize(std::min(kPiece, global.end() - at));
+    if (reader.read_host(at, bytes)) contents->observe(at, bytes, bytes, C::Since::transfer);
+  }
   model_.initial_contents[global.begin] = std::move(contents);
-  return true;
 }
 
 bool ContentsTracker::follow(Mapping& mapping, bool shared) {
@@ -46,28 +50,29 @@ bool ContentsTracker::follow(Mapping& mapping, bool shared) {
                            ? model_.initial_contents.find(mapping.host.begin)
                            : model_.initial_contents.end();
   mapping.contents_began = true;
-  mapping.contents =
-      initial != model_.initial_contents.end()
-          ? initial->second->clone()
-          : std::make_unique<Fingerprints>(mapping.storage(), granule(mapping.storage().size));
+  mapping.contents = initial != model_.initial_contents.end()
+                         ? initial->second->clone()
+                         : std::make_unique<Fingerprints>(mapping.storage());
   return true;
 }
 
-void ContentsTracker::compare(Mapping& mapping, HostRange range) {
+bool ContentsTracker::compare(Mapping& mapping, HostRange range) {
   Fingerprints& contents = Fingerprints::of(mapping);
   const bool kernels = contents.kernel_events != model_.kernel_events;
-  if (bytes_.observe(mapping, range, kernels ? C::Since::kernels : C::Since::nothing))
-    contents.writer = nullptr;
+  const bool has_changed =
+      bytes_.observe(mapping, range, kernels ? C::Since::kernels : C::Since::nothing);
+  if (has_changed) contents.writer = nullptr;
   if (range.contains(mapping.storage())) contents.kernel_events = model_.kernel_events;
+  return has_changed;
 }
 
-bool ContentsTracker::compare_after_kernel(Mapping& mapping, bool saw_stores) {
-  Fingerprints::of(mapping).kernel_events = model_.kernel_events;
-  return bytes_.observe(mapping, mapping.storage(),
-                        saw_stores ? C::Since::watched_kernel : C::Since::kernels);
+std::vector<HostRange> ContentsTracker::changed_on_host(const Plan& plan, const Step& step) {
+  Mapping& mapping = *step.mapping;
+  if (!follow(mapping, plan.shares(mapping))) return {};
+  return bytes_.changed_on_host(mapping, step.range, model_.shadow.devices().size() == 1);
 }
 
-void ContentsTracker::note_skip(const Plan& plan, const Step& step, bool within_budget) {
+void ContentsTracker::note_skip(const Plan& plan, const Step& step, bool can_compare) {
   const Item& item = *step.item;
   Contents& contents = *step.mapping->contents;
   if (item.implicit || item.descriptor) return;
@@ -77,27 +82,28 @@ void ContentsTracker::note_skip(const Plan& plan, const Step& step, bool within_
       contents.skipped_from = skip;
     return;
   }
-  if (!within_budget) return;
-  compare(*step.mapping, step.range);
+  if (!can_compare) return;
+  const std::vector<HostRange> changed = changed_on_host(plan, step);
+  for (const HostRange part : changed) compare(*step.mapping, part);
   // Whether it matters shows only after a kernel, which may overwrite it; an update may come first.
-  if (!bytes_.differing(*step.mapping, step.range, Difference::host_changed, {}).empty())
+  if (!changed.empty() &&
+      !bytes_.differing(*step.mapping, step.range, Difference::host_changed, {}).empty())
     contents.skipped_to = skip;
 }
 
-std::vector<const Step*> ContentsTracker::before_copies(const Plan& plan, bool within_budget) {
+std::vector<const Step*> ContentsTracker::before_copies(const Plan& plan, bool can_compare) {
   std::vector<const Step*> compared;
   for (const Step& step : plan.latest()) {
     Mapping* mapping = step.mapping;
     if (!mapping || step.action == Action::create || step.action == Action::overlap) continue;
     const bool leaves = step.action == Action::remove;
-    const bool may_begin =
-        within_budget && (mapping->origin == Origin::global || !mapping->removed);
+    const bool may_begin = can_compare && (mapping->origin == Origin::global || !mapping->removed);
     if ((step.copy == Copy::not_asked && !leaves) || (!mapping->contents && !may_begin)) continue;
     if (!follow(*mapping, plan.shares(*mapping))) continue;
     if (!step.copies() && !leaves) {
-      note_skip(plan, step, within_budget);
-    } else if (within_budget && (leaves ? !is_copied_back_whole(plan, *mapping)
-                                        : mapping->contents->in(step.range).is_known)) {
+      note_skip(plan, step, can_compare);
+    } else if (can_compare && (leaves ? !is_copied_back_whole(plan, *mapping)
+                                      : mapping->contents->in(step.range).is_known)) {
       compare(*mapping, step.range);
       compared.push_back(&step);
     }
@@ -108,40 +114,30 @@ std::vector<const Step*> ContentsTracker::before_copies(const Plan& plan, bool w
 void ContentsTracker::forget_skips(const Plan& plan) {
   for (const Step& step : plan.latest()) {
     if (!step.copies() || !step.mapping->contents) continue;
-    std::erase_if(step.mapping->contents->received,
-                  [&](const Receipt& each) { return step.range.contains(each.range); });
     clear_if_copied(step.mapping->contents->skipped_to, step.range);
     clear_if_copied(step.mapping->contents->skipped_from, step.range);
   }
 }
 
-// Of what a kernel maps for itself alone, level data can only find changes that are not copied back.
-bool ContentsTracker::is_worth_following(const Plan& plan, const Step& created) const {
-  const Item& item = *created.item;
-  if (plan.construct.kind != ConstructKind::kernel || item.heads_struct || item.list != 0)
-    return true;
-  return !item.from && (by_word_ || item.to);
-}
-
-void ContentsTracker::after_copies(const Plan& plan, bool within_budget) {
+void ContentsTracker::after_copies(const Plan& plan, bool can_compare) {
   for (const Step& step : plan.latest()) {
     Mapping* mapping = step.mapping;
     const bool created = step.action == Action::create;
     // Where a global is on the device is known only after the first construct that names it.
-    if (within_budget && step.copy == Copy::skipped_already_present && mapping &&
+    if (can_compare && step.copy == Copy::skipped_already_present && mapping &&
         mapping->origin == Origin::global && !mapping->contents &&
         follow(*mapping, plan.shares(*mapping))) {
-      note_skip(plan, step, within_budget);
+      note_skip(plan, step, can_compare);
     }
     if (!mapping || mapping->removed || (!created && !step.copies())) continue;
-    if (!within_budget) {
+    if (!can_compare) {
       mapping->contents_began = true;
       if (mapping->contents) Fingerprints::of(*mapping).forget(step.range);
       continue;
     }
     const bool fresh =
         mapping->site == plan.construct.site && plan.construct.kind == ConstructKind::kernel;
-    if ((fresh && !mapping->contents && (!created || !is_worth_following(plan, step))) ||
+    if ((fresh && !mapping->contents && (!created || !is_worth_following(model_, plan, step))) ||
         !follow(*mapping, plan.shares(*mapping)))
       continue;
     bytes_.observe(*mapping, step.range, C::Since::transfer, step.copies());

@@ -7,24 +7,24 @@
 
 namespace mapsan {
 
-// Keeps the contents of mappings up to date from one construct to the next. What a construct past the
-// budget copies is forgotten.
+// Keeps the contents of mappings up to date from one construct to the next.
 class ContentsTracker {
  public:
-  // With `by_word`, mappings that are not too long are followed word by word.
-  ContentsTracker(Model& model, Comparer& bytes, bool by_word)
-      : model_(model), bytes_(bytes), by_word_(by_word) {}
+  ContentsTracker(Model& model, Comparer& bytes) : model_(model), bytes_(bytes) {}
 
   // A declare-target variable starts out equal on both sides, long before any construct.
-  // Returns false if the variable is too large.
-  bool note_initial(HostRange global, MemoryReader& reader);
+  void note_initial(HostRange global, MemoryReader& reader);
+
+  // For a step that skips a copy to the device: the parts that have to be compared. It reads only the host's side.
+  std::vector<HostRange> changed_on_host(const Plan& plan, const Step& step);
 
   // These three are for the plan's latest steps. Before the runtime carries them out, the first
-  // compares what they will overwrite or drop, and returns those steps for the checks.
-  std::vector<const Step*> before_copies(const Plan& plan, bool within_budget);
+  // compares what they will overwrite or drop, and returns those steps for the checks. Without
+  // `can_compare`, what the steps copy is forgotten.
+  std::vector<const Step*> before_copies(const Plan& plan, bool can_compare);
   // After those checks: a copy makes up for an earlier one that was skipped.
   static void forget_skips(const Plan& plan);
-  void after_copies(const Plan& plan, bool within_budget);
+  void after_copies(const Plan& plan, bool can_compare);
 
   // The copies to the device that were skipped for the kernel that has just ended.
   std::vector<SkippedCopy> take_skipped_to(const Plan& plan);
@@ -38,19 +38,14 @@ class ContentsTracker {
   // Makes sure that the mapping has contents. False if they cannot be followed, as when it is
   // `shared` with another unfinished construct, whose copies could come between any two comparisons.
   bool follow(Mapping& mapping, bool shared);
-  void compare(Mapping& mapping, HostRange range);
-  // Compares all of the mapping, and returns whether the device has changed it. `saw_stores` if traps have seen
-  // the stores of the only kernel that has run since the last comparison.
-  bool compare_after_kernel(Mapping& mapping, bool saw_stores);
+  // Returns whether the device has changed the range.
+  bool compare(Mapping& mapping, HostRange range);
 
  private:
-  void note_skip(const Plan& plan, const Step& step, bool within_budget);
-  [[nodiscard]] std::size_t granule(std::size_t size) const;
-  [[nodiscard]] bool is_worth_following(const Plan& plan, const Step& created) const;
+  void note_skip(const Plan& plan, const Step& step, bool can_compare);
 
   Model& model_;
   Comparer& bytes_;
-  bool by_word_;
 };
 
 }  // namespace mapsan

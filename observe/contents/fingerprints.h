@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "observe/contents/written_pages.h"
 #include "shadow/mapping.h"
 
 namespace mapsan {
@@ -26,12 +27,13 @@ class Fingerprints final : public Contents {
   static constexpr Flags kKernelsWrite = 32;
   static constexpr Flags kMaybeWritten = 64;
   static constexpr Flags kOnceEqual = 128;
+  // The host has another fingerprint now, and the device has yet to be looked at.
+  static constexpr Flags kHostDiffers = 256;
 
   // What has happened since the last comparison, besides the program's own writes on the host.
-  enum class Since : std::uint8_t { nothing, watched_kernel, kernels, transfer };
+  enum class Since : std::uint8_t { nothing, kernels, transfer };
 
-  // The granule is kCoarse or kFine.
-  Fingerprints(HostRange storage, std::size_t granule);
+  explicit Fingerprints(HostRange storage);
 
   static Fingerprints& of(const Mapping& mapping) {
     return static_cast<Fingerprints&>(*mapping.contents);
@@ -40,9 +42,10 @@ class Fingerprints final : public Contents {
   // Takes both sides' bytes from `begin`, which starts a granule. Returns whether the device changed.
   bool observe(HostAddress begin, std::span<const std::byte> host,
                std::span<const std::byte> device, Since since);
+  // Takes only the host's bytes, and notes where they have changed.
+  void observe_host(HostAddress begin, std::span<const std::byte> host);
   // Both sides are about to change unobserved.
   void forget(HostRange range);
-  void note_possible_write(HostRange range) override;
 
   void note_host_write(HostRange range) override;
   void note_host_bytes(HostAddress begin, std::span<const std::byte> bytes) override;
@@ -60,11 +63,10 @@ class Fingerprints final : public Contents {
 
   // The count of kernel starts and ends at the last comparison.
   std::uint64_t kernel_events = 0;
+  // Of the host's side. Null until the first question.
+  std::shared_ptr<WrittenPages> written_pages;
 
  private:
-  template <std::size_t kGranule>
-  bool observe_granules(std::size_t index, std::span<const std::byte> host,
-                        std::span<const std::byte> device, Since since);
   [[nodiscard]] std::span<Flags> flags_of(HostRange range);
 
   std::vector<std::uint32_t> host_;

@@ -2,53 +2,29 @@
 
 #include <ucontext.h>
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 
 #include "observe/instructions/instruction.h"
+#include "observe/instructions/trapped.h"
 
-// What an x86-64 instruction does with memory. All of it is safe in a signal handler but the last.
+// What an x86-64 instruction does with memory. All of it is safe in a signal handler.
 namespace mapsan {
 
-// In the processor's flags, and in the error code of a fault.
-constexpr greg_t kTrapFlag = 0x100;
-constexpr greg_t kWriteFault = 2;
+// Where a signal's context has a 64-bit general register.
+int index_in_context(ZydisRegister name);
 
-struct MemoryUse {
-  std::uintptr_t address = 0;
-  std::size_t size = 0;
-  bool reads = false;
-  bool writes = false;
-};
+// Of the instruction at `pc`, all that can be said without the values of the registers.
+Trapped use_of_memory(std::uintptr_t pc);
 
-// Of a 64-bit general register, or 0 for none.
-std::optional<std::uintptr_t> value_of(ZydisRegister name, const ucontext_t& context);
+// Of a plain instruction at `pc`, with the registers of the context.
+std::uintptr_t address_of_operand(std::uintptr_t pc, const ucontext_t& context);
 
-// Nothing unless it has one memory operand, all of which it accesses.
-std::optional<MemoryUse> memory_use(const Instruction& instruction, const ucontext_t& context);
+// The store that follows the load at `pc` without a branch, and stores all of its value unchanged. 0 if the first
+// use of the value is any other.
+std::uintptr_t store_of_load(std::uintptr_t pc);
 
-enum class Fate : std::uint8_t {
-  computed_with,
-  // Combined by masks or selection, as in a store to a bit-field.
-  masked,
-  // A vector is taken apart, so some of its lanes, of 8 or of 4 bytes, may be of no use.
-  shuffled,
-  shuffled_words,
-  copied,
-};
-
-// 0 unless the vector is taken apart.
-constexpr std::size_t lane_size(Fate fate) {
-  if (fate == Fate::shuffled) return sizeof(double);
-  return fate == Fate::shuffled_words ? sizeof(float) : 0;
-}
-
-// What becomes of the value that the instruction at `pc` reads, within the next few instructions.
-Fate fate_of_read(std::uintptr_t pc);
-
-// Whether the instruction that ends at `pc` has read the value that was in memory. `changed` says
-// that the value is another now, which for a plain load means that it was already.
-bool previous_reads(std::uintptr_t pc, bool changed);
+// The instruction that ends at `pc`, or 0 if it is not found.
+std::uintptr_t instruction_before(std::uintptr_t pc);
 
 }  // namespace mapsan

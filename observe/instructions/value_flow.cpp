@@ -42,8 +42,10 @@ struct Way {
   bool shifted = false;
   // Vectors are narrowed by clearing the upper half of each lane, and then packing the lanes.
   bool may_be_narrowed = false;
-  // A result in a vector register has outlasted the load's own loop, as a sum does.
-  bool accumulates = false;
+  // Some of the loaded bits have been cleared, as before a store to a bit-field.
+  bool cleared = false;
+  // RAX has got a result that nothing has used since, and that no branch has made needless.
+  bool has_return_value = false;
   // The registers of the load's address, until one of them changes.
   std::optional<std::pair<ZydisRegister, ZydisRegister>> source;
   // Of the last branches backwards, by which a loop is seen to come round.
@@ -164,18 +166,22 @@ std::optional<Flow> carry_out(const Instruction& instruction, Way& way, bool is_
   if (outcome != Held::nothing && chooses(instruction, way, sources)) outcome = Held::one_arm;
   way.masked |= outcome > Held::one_arm && sources.most < Held::result && sources.others == 0 &&
                 named(instruction, {"and", "test", "bextr", "shr", "sar", "shl"});
+  way.cleared |= outcome == Held::some_bits && named(instruction, {"and"});
   way.may_be_narrowed |= outcome != Held::nothing && named(instruction, {"and", "blend"});
   way.shifted |= outcome == Held::some_bits && named(instruction, {"shl", "shr", "sar"});
   for (const ZydisDecodedOperand& operand : instruction.operands()) {
     if (is_the_load && operand.type == ZYDIS_OPERAND_TYPE_MEMORY)
       way.source = {operand.mem.base, operand.mem.index};
+    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
+        widest(operand.reg.value) == ZYDIS_REGISTER_RAX)
+      way.has_return_value = writes(operand) && outcome == Held::result;
   }
   for (const ZydisDecodedOperand& operand : instruction.operands()) {
     if (!writes(operand)) continue;
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
       // The new bits of a bit-field may be added to the old ones.
       const bool puts_back =
-          way.masked && way.source == std::pair(operand.mem.base, operand.mem.index);
+          way.cleared && way.source == std::pair(operand.mem.base, operand.mem.index);
       if (outcome == Held::result && !puts_back) return Flow::computed_with;
       way.stored |= outcome == Held::copy || (outcome == Held::some_bits && way.shifted);
     } else if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -222,7 +228,8 @@ class Search {
     Way& start = ways_[waiting_++] = {.pc = load_};
     for (std::size_t index = 0; index < kFirstVector; ++index) {
       const auto name = static_cast<ZydisRegister>(ZYDIS_REGISTER_RAX + index);
-      start.not_zero[index] = static_cast<std::uint8_t>(value_of(name, context).value_or(0)) != 0;
+      start.not_zero[index] =
+          static_cast<std::uint8_t>(context.uc_mcontext.gregs[index_in_context(name)]) != 0;
       start.not_zero[kFirstVector + index] =
           std::ranges::count(context.uc_mcontext.fpregs->_xmm[index].element, 0U) == 0;
     }
@@ -248,12 +255,13 @@ class Search {
           break;
         case ZYDIS_CATEGORY_RET:
           if (way.in(ZYDIS_REGISTER_XMM0) == Held::result ||
-              (way.accumulates && way.in(ZYDIS_REGISTER_RAX) == Held::result))
+              (way.has_return_value && way.in(ZYDIS_REGISTER_RAX) == Held::result))
             return Flow::computed_with;
           return hands_over(way, {ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_XMM0}) ? Flow::copied
                                                                             : way.if_dropped();
         case ZYDIS_CATEGORY_COND_BR:
           if (way.held[kFlags] > Held::one_arm) return Flow::computed_with;
+          if (is_accumulated(*instruction, here, way)) return Flow::computed_with;
           branch(*instruction, here, way);
           break;
         case ZYDIS_CATEGORY_UNCOND_BR:
@@ -271,15 +279,27 @@ class Search {
     return way.most() == Held::copy ? Flow::copied : way.if_dropped();
   }
 
+  // Whether the branch closes the load's loop, and a result outlasts another round of it, as a sum does.
+  [[nodiscard]] bool is_accumulated(const Instruction& branch, std::uintptr_t here, Way way) const {
+    way.pc += static_cast<std::uintptr_t>(branch.operands()[0].imm.value.s);
+    if (load_ < way.pc || here < load_ || way.most() != Held::result) return false;
+    for (int step = 0; way.pc < here && step < caps::kInstructionsAfterUnsetLoad; ++step) {
+      const std::optional<Instruction> instruction = decode(way.pc);
+      if (!instruction) return false;
+      way.pc += instruction->decoded.length;
+      const std::optional<Flow> flow = instruction->decoded.meta.category == ZYDIS_CATEGORY_CALL
+                                           ? call(way)
+                                           : carry_out(*instruction, way, false);
+      if (flow) return false;
+    }
+    return way.pc == here && way.most() == Held::result;
+  }
+
   // The way goes on below the branch, and the other way waits.
   void branch(const Instruction& instruction, std::uintptr_t here, Way& way) {
+    way.has_return_value = false;
     Way taken = way;
-    const bool is_new = jump(instruction, here, taken);
-    if (taken.pc <= load_ && load_ < here) {
-      for (std::size_t index = kFirstVector; index < kFirstMask; ++index)
-        way.accumulates |= way.held[index] == Held::result;
-    }
-    if (is_new && waiting_ < ways_.size()) ways_[waiting_++] = taken;
+    if (jump(instruction, here, taken) && waiting_ < ways_.size()) ways_[waiting_++] = taken;
   }
 
   // Returns false if the way has been round this loop.

@@ -1,237 +1,231 @@
 #include "observe/pages/faults.h"
 
-#include <asm/prctl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <cstring>
-#include <functional>
 
-#include "observe/instructions/value_flow.h"
-#include "shadow/caps.h"
-#include "shadow/stale_device_words.h"
+#include "observe/pages/gate.h"
+#include "observe/pages/judging.h"
+#include "observe/rebuilt/observer.h"
+#include "observe/rebuilt/thread.h"
+#include "process/inside_hook.h"
 
-namespace mapsan::cpu {
+namespace mapsan::pages {
 namespace {
 
-std::uintptr_t pc_of(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
+constinit Translator* the_translator = nullptr;
 
-std::uint32_t bit_of(TrappedAccess::Kind kind) { return 1U << static_cast<unsigned>(kind); }
-
-bool point_gs_at_alias() {
-  [[gnu::tls_model("initial-exec")]] static thread_local bool done = false;
-  if (!done) done = syscall(SYS_arch_prctl, ARCH_SET_GS, Arena::kAlias) == 0;
-  return done;
+Shortcut make_shortcut() {
+  // It is the same in all threads.
+  const auto from_thread_pointer = [](const void* variable) {
+    return static_cast<std::int32_t>(AnyAddress(variable) - AnyAddress(__builtin_thread_pointer()));
+  };
+  constexpr std::uint64_t kEachByte = 0x0101'0101'0101'0101;
+  return {.device_memory = table.device_memory,
+          .device_words = caps::kDeviceAddresses / WordStates::kWord,
+          .states = AnyAddress(table.states->in_one_array()).value() +
+                    (table.device_memory / WordStates::kWord),
+          .harmless = kEachByte * WordState::kOnDevice,
+          .tested_for_load = kEachByte * (WordState::kOnDevice | WordState::kLoadMatters),
+          .tested_for_store = kEachByte * (WordState::kOnDevice | WordState::kStoreMatters),
+          .page_entries = AnyAddress(table.entries).value(),
+          .is_open = Table::kSwitched,
+          .needs_gate = Table::kAwaitsRead,
+          .distance_aside = table.aside(table.device_memory) - table.device_memory,
+          .fuel = from_thread_pointer(&tracing.fuel),
+          .copy_count = from_thread_pointer(&tracing.copy_count),
+          .full_fuel = Tracing::kFullFuel};
 }
 
-bool all_poison(DeviceRange range) {
-  for (std::uintptr_t at = range.begin.value() / kWord * kWord; at < range.end().value();
-       at += kWord) {
-    if (*reinterpret_cast<const volatile std::uint32_t*>(at + Arena::kAlias) != kPoison)
-      return false;
-  }
-  return !range.empty();
+#ifdef __x86_64__
+
+// A page may have been opened between a fault and its handler. Then the instruction gets a second try.
+[[gnu::tls_model("initial-exec")]] thread_local std::uint64_t openings_at_last_try = 0;
+
+// mapsan may have been using the bytes of a page aside when another thread has opened it.
+AnyAddress in_place(std::uintptr_t address) {
+  return AnyAddress(table.is_aside(address) ? table.original(address) : address);
 }
 
-std::span<std::atomic<bool>> written_in(Block& block, DeviceRange inside) {
-  const std::size_t first = (inside.begin - block.valid.begin) / kWord;
-  return std::span(block.written)
-      .subspan(first, ((inside.end() - 1 - block.valid.begin) / kWord) - first + 1);
-}
-
-const Page& page_of(const Block& block, DeviceAddress address) {
-  return block.page_states[(address - block.pages.begin) / kPage];
-}
-
-bool open_page(Block& block, std::size_t page) {
-  block.page_states[page].was_open = true;
-  block.page_states[page].closed = false;
-  if (Arena::protect({block.pages.begin + (page * kPage), kPage}, false)) return true;
-  // Out of memory mappings: opening all of the block merges its own.
-  for (Page& each : block.page_states) each.closed = false;
-  return Arena::protect(block.pages, false);
-}
-
-}  // namespace
-
-struct alignas(64) Faults::Detour {
-  // gs: instruction; jmp [rip]; the address after the original.
-  std::array<std::uint8_t, 32> code;
-  std::atomic<std::uintptr_t> pc;
-  std::atomic<bool> ready;
-};
-
-Faults::Faults(Arena& arena, AccessLog<TrappedAccess>& log, bool exhaustive)
-    : budget(exhaustive), arena_(arena), log_(log) {}
-
-bool Faults::reserve() {
-  const long pages =
-      syscall(SYS_mmap, 0L, caps::kCopiedInstructions * sizeof(Detour),
-              long{PROT_READ | PROT_WRITE | PROT_EXEC}, long{MAP_PRIVATE | MAP_ANONYMOUS}, -1L, 0L);
-  detours_ = pages == -1 ? nullptr : reinterpret_cast<Detour*>(pages);
-  return detours_ != nullptr;
-}
-
-std::uintptr_t Faults::detour(std::uintptr_t pc, std::size_t length) {
-  constexpr std::uint8_t kGsPrefix = 0x65;
-  constexpr std::array<std::uint8_t, 6> kJump = {0xff, 0x25, 0, 0, 0, 0};
-  constexpr std::size_t kProbes = 32;
-  const auto* original = reinterpret_cast<const std::uint8_t*>(pc);
-  if (length >= ZYDIS_MAX_INSTRUCTION_LENGTH) return 0;
-  for (std::size_t probe = 0; probe < kProbes; ++probe) {
-    Detour& entry = detours_[(pc + probe) % caps::kCopiedInstructions];
-    std::uintptr_t owner = 0;
-    if (entry.pc == 0 && entry.pc.compare_exchange_strong(owner, pc)) {
-      const std::uintptr_t next = pc + length;
-      entry.code[0] = kGsPrefix;
-      std::uint8_t* end =
-          std::ranges::copy(kJump, std::copy_n(original, length, &entry.code[1])).out;
-      std::memcpy(end, &next, sizeof next);
-      entry.ready = true;
-    }
-    // Another image may have come to the same address.
-    if (entry.pc == pc && entry.ready && std::equal(original, original + length, &entry.code[1])) {
-      return reinterpret_cast<std::uintptr_t>(entry.code.data());
-    }
-  }
-  return 0;
-}
-
-void Faults::note(Block& block, TrappedAccess::Kind kind, std::uintptr_t address, bool writes,
-                  const ucontext_t& context) {
-  const std::uint32_t bit = bit_of(kind);
-  if ((block.logged.fetch_or(bit) & bit) != 0) return;
-  log_.add({kind, writes, true, address, block.valid.begin, pc_of(context) + 1,
-            *reinterpret_cast<const std::uintptr_t*>(context.uc_mcontext.gregs[REG_RSP])});
-}
-
-void Faults::classify_poison(Block& block, const MemoryUse& use, const ucontext_t& context) {
-  constexpr std::size_t kNeighbourhood = 512;
-  const DeviceRange range{DeviceAddress(use.address), use.size};
-  if (!all_poison(range) || std::ranges::any_of(written_in(block, range), std::identity()) ||
-      (use.size < kWord && page_of(block, range.begin).was_open)) {
-    return;
-  }
-  const Flow flow = flow_of_load(context);
-  // The copy of a struct loads its padding and its unset members along with the rest.
-  const DeviceRange around{range.begin - kNeighbourhood, range.size + (2 * kNeighbourhood)};
-  // A bit-field may have been set unseen, to just the bits that the poison has there.
-  if (flow == Flow::computed_with ||
-      (flow == Flow::bits_computed_with && !page_of(block, range.begin).was_open)) {
-    note(block, TrappedAccess::Kind::computes_with_poison, use.address, false, context);
-  } else if (flow == Flow::copied && all_poison(around.intersection(block.valid))) {
-    note(block, TrappedAccess::Kind::loads_poison, use.address, false, context);
-  } else {
-    note(block, TrappedAccess::Kind::may_compute_with_poison, use.address, false, context);
-  }
-}
-
-void Faults::classify_stale(Block& block, const MemoryUse& use, bool in_kernel,
-                            const ucontext_t& context) {
-  const DeviceRange range{DeviceAddress(use.address), use.size};
-  const DeviceRange words = block.words_around(range);
-  std::optional<std::size_t> first;
-  bool all_are_stale = true;
-  for (std::size_t offset = 0; offset < words.size; offset += kWord) {
-    const DeviceRange word{words.begin + offset, kWord};
-    const bool stale = stale_device_words::is_stale(*block.states, word, word.intersection(range));
-    if (stale && !first) first = offset;
-    all_are_stale &= stale;
-  }
-  // Once the page is open, writes go unseen.
-  if (!first || !page_of(block, range.begin).closed) return;
-  // A library, and a vector that is taken apart, may load more than is used.
-  const bool uses_all =
-      in_kernel && (use.size <= sizeof(double) || lane_size(fate_of_read(pc_of(context))) == 0);
-  if (!uses_all && !all_are_stale) return;
-  note(block, TrappedAccess::Kind::stale, use.address + *first, false, context);
-}
-
-void Faults::classify(Block& block, const MemoryUse& use, const ucontext_t& context) {
-  const DeviceRange range{DeviceAddress(use.address), use.size};
-  const DeviceRange inside = range.intersection(block.valid);
-  // Library routines read around what they are given, and copy what they do not look at.
-  const bool in_kernel = block.kernel_code.contains(HostAddress(pc_of(context)));
-  if (inside != range && (in_kernel || (use.writes && !block.range.contains(range)))) {
-    const bool before = range.begin < block.valid.begin || inside.empty();
-    note(block, TrappedAccess::Kind::outside, before ? use.address : inside.end().value(),
-         use.writes, context);
-  }
-  if (inside.empty()) return;
-  if (use.reads && block.is_unread &&
-      !std::ranges::all_of(written_in(block, inside), std::identity()))
-    block.is_unread = false;
-  if (use.reads && inside == range) {
-    if (in_kernel && block.poisoned) classify_poison(block, use, context);
-    if (block.states && !all_poison(range)) classify_stale(block, use, in_kernel, context);
-  }
-  if (!use.writes) return;
-  if (!block.written.empty()) std::ranges::fill(written_in(block, inside), true);
-  if (block.states)
-    stale_device_words::end(*block.states, block.words_around(inside), Value::current);
-}
-
-bool Faults::affords_trap(Block& block, std::size_t page) {
-  // One finding about a block is enough, unless a worse one may follow.
-  if ((block.logged & ~(bit_of(TrappedAccess::Kind::loads_poison) |
-                        bit_of(TrappedAccess::Kind::may_compute_with_poison))) != 0)
+// Carries out rep movs or rep stos. Returns false if it goes backwards.
+bool repeat(const Trapped& trapped, ucontext_t& context) {
+  constexpr greg_t kBackwards = 0x400;
+  greg_t* registers = context.uc_mcontext.gregs;
+  const std::size_t size = static_cast<std::size_t>(registers[REG_RCX]) * trapped.size;
+  const AnyRange target{in_place(static_cast<std::uintptr_t>(registers[REG_RDI])), size};
+  const AnyRange source{in_place(static_cast<std::uintptr_t>(registers[REG_RSI])), size};
+  const bool copies = trapped.kind == Trapped::Kind::copies_string;
+  if ((registers[REG_EFL] & kBackwards) != 0 || (copies && source.contains(target.begin)))
     return false;
-  Page& state = block.page_states[page];
-  if (state.reason == Watched::unread && !block.is_unread) return false;
-  if (budget.keeps_closed(state.reason, ++state.traps)) return true;
-  sampled = true;
-  return false;
-}
-
-void Faults::open_pages(DeviceRange range) {
-  Block* block = arena_.block_near(range.begin.value());
-  if (!block || !block->armed || range.wraps()) return;
-  range = range.intersection(block->pages);
-  for (std::size_t page = (range.begin - block->pages.begin) / kPage;
-       !range.empty() && block->pages.begin + (page * kPage) < range.end(); ++page) {
-    if (!block->page_states[page].closed) continue;
-    open_page(*block, page);
-    block->is_unread = false;
-    opened_for_library = true;
+  if (copies) {
+    carry_out_copy(target.begin, source, trapped.return_address);
+    registers[REG_RSI] += static_cast<greg_t>(size);
+  } else {
+    judge_fill(target, trapped.return_address);
+    std::array<std::byte, 256> pattern{};
+    for (std::size_t at = 0; at < pattern.size(); at += trapped.size)
+      std::memcpy(&pattern[at], &registers[REG_RAX], trapped.size);
+    for (std::size_t done = 0; done < size; done += pattern.size())
+      move_bytes(target.begin + done,
+                 {AnyAddress(&pattern), std::min(pattern.size(), size - done)});
   }
-}
-
-bool Faults::handle(const siginfo_t& info, ucontext_t& context) {
-  const auto address = reinterpret_cast<std::uintptr_t>(info.si_addr);
-  Block* block = info.si_code > 0 ? arena_.block_near(address) : nullptr;
-  if (!block || block->state == Block::State::unused || address == pc_of(context)) return false;
-  if (block->state == Block::State::freed || !block->pages.contains(DeviceAddress(address))) {
-    note(*block,
-         block->state == Block::State::freed ? TrappedAccess::Kind::after_unmap
-                                             : TrappedAccess::Kind::outside,
-         address, (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) != 0, context);
-    // The program goes on, as it most likely would have without mapsan.
-    return Arena::open_guard_page(*block, address);
-  }
-  const std::size_t page = (DeviceAddress(address) - block->pages.begin) / kPage;
-  const std::optional<Instruction> instruction =
-      block->armed ? decode(pc_of(context)) : std::nullopt;
-  const std::optional<MemoryUse> use =
-      instruction ? memory_use(*instruction, context) : std::nullopt;
-  if (!instruction || !use) {
-    if ((context.uc_mcontext.gregs[REG_ERR] & kWriteFault) == 0) block->is_unread = false;
-    return open_page(*block, page);
-  }
-  classify(*block, *use, context);
-  // printf and puts measure a string, and may then hand it to the operating system where it is.
-  if (use->reads && c_library_.routine_at(pc_of(context)) == CLibrary::Routine::other) {
-    opened_for_library = true;
-    return open_page(*block, page);
-  }
-  const bool goes_round =
-      block->pages.contains(DeviceRange{DeviceAddress(use->address), use->size}) &&
-      affords_trap(*block, page) && point_gs_at_alias();
-  const std::uintptr_t copy = goes_round ? detour(pc_of(context), instruction->decoded.length) : 0;
-  if (copy == 0) return open_page(*block, page);
-  context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(copy);
+  // The instruction runs once more, with nothing left to do.
+  registers[REG_RDI] += static_cast<greg_t>(size);
+  registers[REG_RCX] = 0;
   return true;
 }
 
-}  // namespace mapsan::cpu
+// A library may hand to the system a string that it has measured, or a lock or a buffer that lies next to an array.
+bool may_lead_to_system_call(const Trapped& trapped, AnyAddress address,
+                             const ucontext_t& context) {
+  if (inside_hook || rebuilt::this_thread.is_busy || !trapped.is_in_library()) return false;
+  const WordState state = table.states->at(address);
+  if (trapped.code != Trapped::Code::c_library || !trapped.reads)
+    return !state.store_matters() && !table.is_device_memory(address.value()) &&
+           !rebuilt::Observer::running()->words.pairs.find(address, state.on_device()).pair;
+  // Its routines load whole vectors, which may begin before what they were given.
+  const greg_t* registers = context.uc_mcontext.gregs;
+  const auto at = static_cast<greg_t>(address.value());
+  if (trapped.size <= sizeof(double) || at == registers[REG_RDI] || at == registers[REG_RSI])
+    judge_read({address, 1}, trapped.return_address);
+  return true;
+}
+
+// Returns false if the page has to be opened for the instruction.
+bool send_aside(AnyAddress address, ucontext_t& context) {
+  Trapped* trapped = the_translator->known(context);
+  if (!trapped) {
+    const Exclusive exclusive;
+    trapped = the_translator->describe(context);
+  }
+  if (!trapped || trapped->kind == Trapped::Kind::other) return false;
+  if (trapped->kind != Trapped::Kind::plain) return repeat(*trapped, context);
+  if (may_lead_to_system_call(*trapped, address, context)) return false;
+  tracing.fuel = Tracing::kFullFuel;
+  tracing.accesses_left = Tracing::kAccessesPerSignal;
+  if (the_translator->try_to_enter(context)) return true;
+  const Exclusive exclusive;
+  return the_translator->enter(context);
+}
+
+// A loop that has been reported, and has gone on past all device blocks, crashes as it would without mapsan.
+bool has_run_away(AnyAddress address, const ucontext_t& context) {
+  const Trapped* trapped = the_translator->known(context);
+  return trapped && trapped->judged.with_bounds && table.is_device_memory(address.value()) &&
+         !rebuilt::Observer::running()->words.is_device_address(address);
+}
+
+bool handle_fault(const siginfo_t& info, ucontext_t& context) {
+  const rebuilt::InOwnHandler in_handler;
+  const bool was_in_copy = the_translator->leave(context);
+  if (!was_in_copy && !rebuilt::this_thread.is_busy) tracing.copy_count = 0;
+  const AnyAddress faulted(info.si_addr);
+  if (info.si_code != SEGV_ACCERR || faulted.value() >> WordStates::kAddressBits != 0 ||
+      std::cmp_equal(faulted.value(), context.uc_mcontext.gregs[REG_RIP]))
+    return was_in_copy;
+  // The bytes have gone back to their place while mapsan was using them.
+  if (table.is_aside(faulted.value())) {
+    const Exclusive until_they_are_there;
+    return was_in_copy || send_aside(AnyAddress(table.original(faulted.value())), context);
+  }
+  if (!table.is_closed(faulted.value())) {
+    const Exclusive until_it_has_moved;
+    const std::uint64_t count = openings();
+    if (!table.is_closed(faulted.value()))
+      return was_in_copy || std::exchange(openings_at_last_try, count) != count;
+  }
+  if (has_run_away(faulted, context)) return false;
+  if (tracing.copy_count == 0) open_if_fine(faulted);
+  if (!table.is_closed(faulted.value()) || send_aside(faulted, context)) return true;
+  give_up({faulted, 1});
+  return !table.is_closed(faulted.value());
+}
+
+// The original instruction raises the signal again, where the program's handler and a debugger expect it.
+bool leave_copy(const siginfo_t& info, ucontext_t& context) {
+  return info.si_code > 0 && the_translator->leave(context);
+}
+
+// The bytes of an operand that lie in an open page and in a closed one are put together on the stack.
+GateFrame::Outcome put_together(GateFrame& frame, AnyRange range) {
+  bool can_be_read = true;
+  for_each_page(range, [&](AnyRange part) {
+    const std::uintptr_t begin = part.begin.value();
+    std::byte* into = &frame.bytes[part.begin - range.begin];
+    if (table.is_device_memory(begin) || table.has(begin, Table::kMayClose)) {
+      std::memcpy(into, place_of(part), part.size);
+    } else {
+      can_be_read &= read_own_memory(begin, {into, part.size});
+    }
+  });
+  if (!can_be_read && !frame.trapped->is_masked) return keep_open(range), GateFrame::kLeave;
+  frame.old_bytes = frame.bytes;
+  frame.split_address = range.begin.value();
+  frame.address = AnyAddress(&frame.bytes).value();
+  return frame.trapped->writes ? GateFrame::kCallAgain : GateFrame::kGoOn;
+}
+
+// Other threads may have stored to the bytes that a masked store has left alone.
+void put_back(const GateFrame& frame) {
+  const rebuilt::Busy busy;
+  for (std::size_t at = 0; at < frame.trapped->size; ++at) {
+    if (frame.bytes[at] != frame.old_bytes[at])
+      *place_of({AnyAddress(frame.split_address + at), 1}) = frame.bytes[at];
+  }
+}
+
+#endif
+
+}  // namespace
+
+void forget_code() {
+  if (!are_in_use()) return;
+  const Exclusive exclusive;
+  the_translator->forget_code();
+}
+
+void leave_copy_after_instruction(ucontext_t& context) { the_translator->leave_after(context); }
+
+void follow_copy([[maybe_unused]] std::uintptr_t load, [[maybe_unused]] AnyRange source,
+                 [[maybe_unused]] ucontext_t& context) {
+#ifdef __x86_64__
+  const Exclusive exclusive;
+  ucontext_t before{.uc_mcontext = context.uc_mcontext};
+  before.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(load);
+  Trapped* trapped = the_translator->describe(before);
+  if (!trapped || !trapped->stored_by || !the_translator->enter(context)) return;
+  tracing = {Tracing::kFullFuel, Tracing::kAccessesPerSignal, {{{trapped, source}}}, 1};
+#endif
+}
+
+void catch_faults(Translator& translator, [[maybe_unused]] ClaimSignal claim) {
+  the_translator = &translator;
+  translator.start(make_shortcut());
+#ifdef __x86_64__
+  claim(SIGSEGV, handle_fault);
+  for (const int signal : {SIGFPE, SIGBUS, SIGILL}) claim(signal, leave_copy);
+#endif
+}
+
+#ifdef __x86_64__
+extern "C" [[gnu::used]] GateFrame::Outcome mapsan_look_closely(GateFrame& frame) {
+  const int saved = errno;
+  GateFrame::Outcome outcome = GateFrame::kGoOn;
+  if (frame.address == AnyAddress(&frame.bytes).value()) {
+    put_back(frame);
+    watch_copy({AnyAddress(frame.split_address), frame.trapped->size},
+               frame.trapped->return_address);
+  } else {
+    const AnyRange range{in_place(frame.address), frame.trapped->size};
+    const bool needs_watch = judge_instruction(*frame.trapped, range);
+    // The thread must not leave the copy between a load and its store.
+    tracing.fuel = Tracing::kFullFuel;
+    if (tracing.copy_count > 0) tracing.accesses_left = Tracing::kAccessesPerSignal;
+    frame.address = AnyAddress(place_of(range)).value();
+    if (needs_watch || (frame.address == range.begin.value() && any_is_closed(range)))
+      outcome = put_together(frame, range);
+  }
+  errno = saved;
+  return outcome;
+}
+#endif
+
+}  // namespace mapsan::pages

@@ -1,52 +1,19 @@
 #pragma once
 
-#include <atomic>
-#include <csignal>
-#include <cstdint>
+#include "observe/traps.h"
 
-#include "observe/access_log.h"
-#include "observe/c_library.h"
-#include "observe/instructions/memory_use.h"
-#include "observe/pages/arena.h"
+namespace mapsan::pages {
 
-namespace mapsan::cpu {
+// Called once, before any page is closed. From then on an instruction that meets a closed page is judged, and
+// carried out where the bytes are.
+void catch_faults(Translator& translator, ClaimSignal claim);
 
-// Handles the faults in the arena, in the signal handler.
-//
-// A closed page stays closed while a faulting instruction is carried out: a copy of it runs with a GS
-// prefix, and GS points at the block's second mapping. Opening the page and single-stepping would
-// take a second signal, and let other threads through unseen.
-class Faults {
- public:
-  Faults(Arena& arena, AccessLog<TrappedAccess>& log, bool exhaustive);
+// A library has been unloaded. May be called at any time.
+void forget_code();
 
-  bool reserve();
-  bool handle(const siginfo_t& info, ucontext_t& context);
+// These two are for the handler of a watchpoint's signal, which comes after an instruction.
+void leave_copy_after_instruction(ucontext_t& context);
+// The instruction at `load` has taken some bytes that a later one stores, and their states are to go along.
+void follow_copy(std::uintptr_t load, AnyRange source, ucontext_t& context);
 
-  // Does nothing outside an armed block.
-  void open_pages(DeviceRange range);
-
-  TrapBudget budget;
-  std::atomic<bool> opened_for_library = false;
-  // Some page was opened before its kernel ended, for want of traps.
-  std::atomic<bool> sampled = false;
-
- private:
-  struct Detour;
-
-  void note(Block& block, TrappedAccess::Kind kind, std::uintptr_t address, bool writes,
-            const ucontext_t& context);
-  void classify(Block& block, const MemoryUse& use, const ucontext_t& context);
-  void classify_poison(Block& block, const MemoryUse& use, const ucontext_t& context);
-  void classify_stale(Block& block, const MemoryUse& use, bool in_kernel,
-                      const ucontext_t& context);
-  bool affords_trap(Block& block, std::size_t page);
-  std::uintptr_t detour(std::uintptr_t pc, std::size_t length);
-
-  Arena& arena_;
-  AccessLog<TrappedAccess>& log_;
-  const CLibrary c_library_;
-  Detour* detours_ = nullptr;
-};
-
-}  // namespace mapsan::cpu
+}  // namespace mapsan::pages

@@ -35,7 +35,7 @@ void* reserve_or_end(std::size_t size) {
 }
 
 void give_back(AnyRange range) {
-  const HostRange pages = pages_inside({HostAddress(range.begin.value()), range.size});
+  const AnyRange pages = pages_inside(range);
   if (!pages.empty()) madvise(pages.begin.pointer(), pages.size, MADV_DONTNEED);
 }
 

@@ -86,9 +86,9 @@ void Check::copy(const void* to, const void* from, std::size_t size, unsigned ho
       .copy_between(AnyAddress(to), is_kernels(how), source, is_kernels(how));
 }
 
-const Site* Check::kernel() const {
-  return this_thread.kernel ? this_thread.kernel
-                            : observer_.only_kernel_.load(std::memory_order_relaxed);
+void Check::tell_of_unsure_load(AnyRange bytes, WordState state) {
+  Access seen = describe(bytes, kCopy | side(state.on_device()), bytes, state);
+  if (state.on_device() && !observer_.reporter.earlier_answer(seen)) observer_.reporter.tell(seen);
 }
 
 Access Check::describe(AnyRange range, unsigned how, AnyRange bytes, WordState state) const {
@@ -97,7 +97,7 @@ Access Check::describe(AnyRange range, unsigned how, AnyRange bytes, WordState s
           .size = range.size,
           .bytes = bytes,
           .state = state,
-          .kernel = is_kernels(how) ? kernel() : nullptr,
+          .kernel = is_kernels(how) ? observer_.kernel_of_thread() : nullptr,
           .calls = {pc_}};
 }
 
@@ -180,7 +180,9 @@ void Check::store(AnyRange range, unsigned how, AnyRange run, WordState state) {
     Access seen = describe(range, how, part, state);
     if (!observer_.reporter.earlier_answer(seen)) observer_.reporter.tell(seen);
   }
-  accesses_.store(run, state, words_.number_of({pc_, is_kernels(how) ? kernel() : nullptr}));
+  accesses_.store(
+      run, state,
+      words_.number_of({pc_, is_kernels(how) ? observer_.kernel_of_thread() : nullptr}));
 }
 
 void Check::load(AnyRange range, unsigned how, AnyRange run, WordState state, Token& token) {
@@ -240,7 +242,7 @@ void Check::copy_between(AnyAddress to, bool to_device, AnyRange from, bool from
     const AnyRange target{to + (part.begin - from.begin), part.size};
     const std::uint32_t token = check(part, kCopy | side(from_device));
     check(target, kStore | side(to_device));
-    if (token != 0) carry_to(target, std::bit_cast<Token>(token), values_at(part.begin));
+    if (token != 0) carry_to(target, std::bit_cast<Token>(token), words_.values_at(part));
   };
   // A token has room for one reason.
   const auto copy_by_reasons = [&](AnyRange piece) {

@@ -23,6 +23,8 @@ class Check {
   // `how` is as rebuilt code gives it. Returns the token of a copy.
   std::uint32_t check(AnyRange range, unsigned how);
   void copy_between(AnyAddress to, bool to_device, AnyRange from, bool from_device);
+  // For a load of unset bytes whose value may be thrown away. It is told as a copy that is not followed.
+  void tell_of_unsure_load(AnyRange bytes, WordState state);
 
  private:
   // Which bytes of a load are bad, and the number of their first copy.
@@ -31,7 +33,6 @@ class Check {
     std::uint16_t harmless;
   };
 
-  [[nodiscard]] const Site* kernel() const;
   [[nodiscard]] Access describe(AnyRange range, unsigned how, AnyRange bytes,
                                 WordState state) const;
   void note_use(AnyRange range, unsigned how);

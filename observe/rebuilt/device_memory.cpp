@@ -2,8 +2,10 @@
 
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 
+#include "observe/pages/judging.h"
 #include "observe/rebuilt/address_space.h"
 #include "observe/rebuilt/thread.h"
 #include "process/imports.h"
@@ -12,10 +14,10 @@
 namespace mapsan::rebuilt {
 namespace {
 
-constexpr std::size_t kAlignment = DeviceTraps::kAlignment;
+constexpr std::size_t kAlignment = DeviceMemory::kAlignment;
 
 [[gnu::tls_model(
-    "initial-exec")]] thread_local constinit std::span<const DeviceTraps::Request> expected;
+    "initial-exec")]] thread_local constinit std::span<const DeviceMemory::Request> expected;
 constinit DeviceMemory* serving = nullptr;
 
 Lock& memory_lock() { return lock_named(LockName::plugins); }
@@ -26,9 +28,9 @@ std::size_t slot_size(std::size_t size) {
 }
 
 void fill_with_poison(AnyRange block) {
-  const std::size_t before = block.begin.value() % sizeof kPoison;
-  std::fill_n(static_cast<std::uint32_t*>((block.begin - before).pointer()),
-              (before + block.size + sizeof kPoison - 1) / sizeof kPoison, kPoison);
+  pages::for_each_page(block, [](AnyRange part) {
+    std::memcpy(pages::place_of(part), poison_from(part.begin), part.size);
+  });
 }
 
 void* allocate_for_cpu_device(std::size_t size) {
@@ -71,7 +73,7 @@ void* DeviceMemory::allocate(std::size_t size, HostAddress like, bool poison) {
   {
     const std::scoped_lock held(memory_lock());
     const std::optional<AnyRange> slot =
-        size < all_.size / 16 ? take_slot(slot_size(size)) : std::nullopt;
+        size < all_.size / 16 && !has_stopped_ ? take_slot(slot_size(size)) : std::nullopt;
     if (!slot) return nullptr;
     // Arrays that all began at the start of a page would compete for the same lines of the cache.
     const std::size_t shift = size < kPageSize ? 0 : (++blocks_made_ * 7 * kAlignment) % kPageSize;
@@ -95,6 +97,7 @@ bool DeviceMemory::release(void* block) {
   words_.states.forget(any_side(slot->block));
   if (slot->block.size >= caps::kFreedSlotBytes) {
     give_back(slot->whole);
+    if (pages::are_in_use()) pages::give_back_aside(any_side(slot->block));
     words_.states.for_each_table(slot->whole.intersection(any_side(slot->block)), give_back);
   }
   Freed& freed = freed_.at(std::countr_zero(slot->whole.size));
@@ -104,6 +107,7 @@ bool DeviceMemory::release(void* block) {
 }
 
 void DeviceMemory::exchange(HostRange variable, DeviceAddress copy) {
+  if (pages::are_in_use()) pages::enter_stores();
   const Busy busy;
   words_.states.swap(any_side(variable), AnyAddress(copy.value()));
   for (const AnyAddress place : {AnyAddress(copy.value()), AnyAddress(variable.begin.value())}) {
@@ -121,7 +125,7 @@ std::optional<DeviceMemory::Slot> DeviceMemory::slot_at(AnyAddress address) cons
   return slot;
 }
 
-void DeviceMemory::expect_blocks(std::span<const DeviceTraps::Request> requests) {
+void DeviceMemory::expect_blocks(std::span<const DeviceMemory::Request> requests) {
   expected = requests;
 }
 

@@ -7,7 +7,6 @@
 #include <optional>
 #include <span>
 
-#include "observe/device_traps.h"
 #include "process/locks.h"
 #include "shadow/words.h"
 
@@ -18,17 +17,28 @@ namespace mapsan::rebuilt {
 // block. Thread-safe.
 class DeviceMemory {
  public:
+  // The host's code may rely on any alignment that the host's storage has, up to that of a vector.
+  static constexpr std::size_t kAlignment = 64;
+  struct Request {
+    std::size_t size;
+    bool poison;
+  };
+
   explicit DeviceMemory(Words& words);
 
-  // The block is unset. It is aligned as `like` is, up to DeviceTraps::kAlignment. It needs no poison if a
+  // The block is unset. It is aligned as `like` is, up to kAlignment. It needs no poison if a
   // copy is about to fill it. Null if there is no room.
   void* allocate(std::size_t size, HostAddress like, bool poison);
   // Returns false if the block is not from here.
   bool release(void* block);
-  // A variable and its copy have just changed places.
+  // A variable and its copy are about to change places.
   void exchange(HostRange variable, DeviceAddress copy);
 
-  // Needs no lock.
+  // From now on it gives no more blocks.
+  void stop() { has_stopped_ = true; }
+
+  // These two need no lock.
+  [[nodiscard]] AnyRange all() const { return all_; }
   [[nodiscard]] bool holds(AnyAddress address) const { return all_.contains(address); }
   struct Slot {
     AnyRange whole;
@@ -40,7 +50,7 @@ class DeviceMemory {
   // Has LLVM's CPU device take its blocks from here: those that this thread's next call into the runtime
   // allocates, in order.
   void serve_cpu_device();
-  static void expect_blocks(std::span<const DeviceTraps::Request> requests);
+  static void expect_blocks(std::span<const Request> requests);
 
  private:
   // The freed slots of one size, oldest first.
@@ -54,6 +64,7 @@ class DeviceMemory {
   Words& words_;
   AnyRange all_;
   std::size_t blocks_made_ = 0;
+  std::atomic<bool> has_stopped_ = false;
   absl::btree_map<AnyAddress, Slot> slots_;
   std::array<Freed, 64> freed_;
 };

@@ -2,9 +2,12 @@
 
 #include <dlfcn.h>
 
+#include "observe/pages/faults.h"
+#include "observe/pages/judging.h"
 #include "observe/rebuilt/address_space.h"
 #include "observe/rebuilt/check.h"
 #include "observe/rebuilt/thread.h"
+#include "observe/watchpoints/hits.h"
 #include "process/heap.h"
 
 namespace mapsan::rebuilt {
@@ -15,6 +18,16 @@ static_assert(WordState::kOnDevice == kOnDevice && WordState::kLoadMatters == kL
               WordState::kStoreMatters == kStoreMatters && WordStates::kWord == 1U << kWordShift);
 
 std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+// Each of these takes nearly all addresses for itself.
+bool has_other_sanitizer() {
+  return look_up(RTLD_DEFAULT, "__tsan_acquire") || look_up(RTLD_DEFAULT, "__msan_init");
+}
+
+// An access at the very end reads a few states more.
+WordState* reserve_states() {
+  return static_cast<WordState*>(reserve(WordStates::kAllStates + kLongestTested));
+}
 
 }  // namespace
 
@@ -41,12 +54,28 @@ Observer::Observer(Listener listener, WordState* states)
 }
 
 Observer& Observer::start(Listener listener) {
-  // Each of these takes nearly all addresses for itself.
-  if (look_up(RTLD_DEFAULT, "__tsan_acquire") || look_up(RTLD_DEFAULT, "__msan_init"))
-    throw CannotCheck(kOtherSanitizer);
-  // An access at the very end reads a few states more.
-  auto* states = static_cast<WordState*>(reserve(WordStates::kAllStates + kLongestTested));
-  return *(the_observer_ = new Observer(listener, states));
+  if (has_other_sanitizer()) throw CannotCheck(kOtherSanitizer);
+  return *(the_observer_ = new Observer(listener, reserve_states()));
+}
+
+const char* Observer::start_with_pages(Listener listener, const Traps& traps,
+                                       ClaimSignal claim) try {
+  if (has_other_sanitizer())
+    return "the program's own sanitizer takes the addresses that level access needs";
+  auto* made = new Observer(listener, reserve_states());
+  if (!traps.translator) return "the system refuses executable memory";
+  if (const char* why_not = pages::start(made->words, made->device_memory.all())) return why_not;
+  the_observer_ = made;
+  pages::catch_faults(*traps.translator, claim);
+  catch_hits(*traps.watchpoints, claim);
+  return nullptr;
+} catch (const CannotCheck&) {
+  return kAddressesAreRefused;
+}
+
+void Observer::start_afresh() {
+  reporter.start_afresh();
+  pages::table.generation.fetch_add(1, std::memory_order_relaxed);
 }
 
 void Observer::attach_modules() {
@@ -57,6 +86,7 @@ void Observer::attach_modules() {
 }
 
 void Observer::stop_for_unified_memory() {
+  device_memory.stop();
   checker_.mask = 0;
   checker_.expected_by_kernel = 0;
 }
@@ -68,7 +98,7 @@ void Observer::set_kernels(const Site* only, bool notes_uses) {
 }
 
 void Observer::allocated(AnyRange block, bool is_kernels) {
-  if (!is_kernels) return words.states.forget(block);
+  if (!is_kernels || pages::are_in_use()) return words.states.forget(block);
   words.states.set({block.begin, block.size + (-block.size % WordStates::kWord)},
                    on_device(Value::scratch));
 }
@@ -95,6 +125,8 @@ void Observer::after_fork_in_child() {
   words.after_fork_in_child();
   reporter.after_fork_in_child();
   uses.after_fork_in_child();
+  pages::after_fork_in_child();
+  if (watchpoints) watchpoints->abandon();
 }
 
 }  // namespace mapsan::rebuilt

@@ -8,17 +8,21 @@
 #include "observe/rebuilt/rebuilt_modules.h"
 #include "observe/rebuilt/reporter.h"
 #include "observe/rebuilt/use_log.h"
+#include "observe/traps.h"
 #include "shadow/words.h"
 
 namespace mapsan::rebuilt {
 
-// Takes the calls that rebuilt code makes before its loads and stores. It keeps the record up to date, and
-// reports the accesses that find a word in a state that they must not. There is at most one. Thread-safe.
+// Takes the calls that rebuilt code makes before its loads and stores, or else the accesses to closed pages. It keeps
+// the record up to date, and reports the accesses that find a word in a state that they must not. There is at most
+// one. Thread-safe.
 class Observer {
  public:
   // Throws CannotCheck.
   static Observer& start(Listener listener);
-  // Null unless the exact check is on. Safe in a signal handler.
+  // For a program that is not rebuilt. Returns why that is not possible, or null.
+  static const char* start_with_pages(Listener listener, const Traps& traps, ClaimSignal claim);
+  // Null below level access. Safe in a signal handler.
   static Observer* running() { return the_observer_.load(std::memory_order_acquire); }
 
   // Has the rebuilt modules call it, also those that have been loaded since the last time.
@@ -30,6 +34,12 @@ class Observer {
   // What the engine knows of the kernels that are running. `only` is null unless there is exactly one.
   // While one `notes_uses`, what kernels read and write is noted for `uses`.
   void set_kernels(const Site* only, bool notes_uses);
+  // Null if it is not known.
+  [[nodiscard]] const Site* kernel_of_thread() const {
+    return this_thread.kernel ? this_thread.kernel : only_kernel_.load(std::memory_order_relaxed);
+  }
+  // From now on each access is told once more.
+  void start_afresh();
 
   // The allocator has handed out a block. `is_kernels` if a kernel may use it.
   void allocated(AnyRange block, bool is_kernels);
@@ -45,6 +55,10 @@ class Observer {
   RebuiltFunctions functions;
   Reporter reporter;
   UseLog uses{words.states};
+  // Null if the program is rebuilt.
+  Watchpoints* watchpoints = nullptr;
+  std::atomic<bool> has_watchpoints = true;
+  AccessLog<WatchHit> ended_watches;
   // Signal handlers have made more accesses than could wait.
   std::atomic<bool> has_lost_accesses = false;
 

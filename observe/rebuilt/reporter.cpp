@@ -16,12 +16,12 @@ std::uint64_t likeness_of(const Access& access) {
          unsigned{access.bytes.size == access.size};
 }
 
-// Adds the callers of the first call. Returns whether one of them is the delivery of a signal.
+// Adds the callers of the first call. Returns whether one of them is the delivery of a signal to the program.
 bool unwind(Access& access) {
   struct Walk {
     Access& access;
     std::size_t found = 0;
-    bool in_handler = false;
+    int signals = 0;
   } walk{access};
   _Unwind_Backtrace(
       [](_Unwind_Context* frame, void* given) {
@@ -29,13 +29,16 @@ bool unwind(Access& access) {
         auto& calls = so_far.access.calls;
         int was_interrupted = 0;
         const std::uintptr_t pc = _Unwind_GetIPInfo(frame, &was_interrupted);
-        so_far.in_handler |= was_interrupted != 0;
-        if (so_far.found < calls.size() && (so_far.found > 0 || pc == calls.front()))
-          calls[so_far.found++] = pc;
+        so_far.signals += was_interrupted;
+        if (so_far.found < calls.size() &&
+            (so_far.found > 0 || pc == calls.front() || pc + was_interrupted == calls.front())) {
+          calls[so_far.found] = so_far.found == 0 ? calls.front() : pc;
+          ++so_far.found;
+        }
         return _URC_NO_REASON;
       },
       &walk);
-  return walk.in_handler;
+  return walk.signals > this_thread.own_handlers;
 }
 
 }  // namespace
@@ -55,6 +58,9 @@ const Answer* Reporter::earlier_answer(const Access& access) {
 
 Answer Reporter::tell(Access& access) {
   const bool in_handler = unwind(access);
+  // A handler of the program's is the host's code, whatever it has interrupted.
+  if (in_handler && access.by_kernel && !access.state.on_device() && this_thread.in_kernel != 0)
+    return {access.bytes};
   // Whatever mapsan calls from here on is not the kernel's.
   const std::uint8_t in_kernel = std::exchange(this_thread.in_kernel, 0);
   std::optional<Answer> answer = in_handler ? std::nullopt : listener_.take(access);

@@ -34,6 +34,8 @@ struct Thread {
   // Rebuilt code reads this: 1 while the thread runs a kernel on the virtual device.
   std::uint8_t in_kernel = 0;
   bool is_busy = false;
+  // How many of mapsan's own signal handlers it is in.
+  int own_handlers = 0;
   // On the thread that has launched a kernel: its site, and where the kernel's part of the stack begins.
   const Site* kernel = nullptr;
   // See Checker::copy_for.
@@ -58,6 +60,14 @@ struct Thread {
 [[gnu::tls_model("initial-exec")]] inline thread_local constinit Thread this_thread;
 
 void check_waiting_accesses();
+
+// For a signal that an access of the program's has raised. Its handler may do what a call at that place may.
+struct InOwnHandler {
+  InOwnHandler() { ++this_thread.own_handlers; }
+  ~InOwnHandler() { --this_thread.own_handlers; }
+  InOwnHandler(const InOwnHandler&) = delete;
+  InOwnHandler& operator=(const InOwnHandler&) = delete;
+};
 
 // Marks the thread while it may hold a lock of the record, which a signal handler must not wait for.
 class Busy {

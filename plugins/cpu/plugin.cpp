@@ -5,7 +5,6 @@
 #include <map>
 #include <utility>
 
-#include "observe/pages/cpu_traps.h"
 #include "plugins/cpu/kernel_calls.h"
 #include "plugins/cpu/kernel_reader.h"
 #include "plugins/cpu/pointer_flow.h"
@@ -17,26 +16,9 @@ namespace {
 
 class CpuPlugin final : public Plugin {
  public:
-  void attach(DriverObserver& observer) override {
-    intercept_kernel_calls(observer);
-#ifdef __x86_64__
-    intercept_device_blocks();
-#endif
-  }
-
-  DeviceTraps* start_traps([[maybe_unused]] ClaimSignal claim,
-                           [[maybe_unused]] bool exhaustive) override {
-#ifdef __x86_64__
-    return cpu::start_traps(claim, exhaustive);
-#else
-    return nullptr;
-#endif
-  }
+  void attach(DriverObserver& observer) override { intercept_kernel_calls(observer); }
 
   bool read(DeviceAddress address, std::span<std::byte> into) override {
-#ifdef __x86_64__
-    if (read_guarded_block(address, into)) return true;
-#endif
     return read_own_memory(address.value(), into);
   }
 

@@ -5,11 +5,12 @@
 #include <cstring>
 #include <new>
 
+#include "observe/pages/closed_pages.h"
+
 namespace mapsan {
 namespace {
 
-// The host's code may rely on any alignment that the host's storage has, up to that of a vector.
-constexpr std::size_t kAlignment = DeviceTraps::kAlignment;
+constexpr std::size_t kAlignment = rebuilt::DeviceMemory::kAlignment;
 
 void* aligned_memory(std::size_t size) {
   void* memory = nullptr;
@@ -18,7 +19,7 @@ void* aligned_memory(std::size_t size) {
 
 void* pointer_at(const void* address) {
   void* value = nullptr;
-  std::memcpy(static_cast<void*>(&value), address, sizeof value);
+  pages::move_bytes(AnyAddress(static_cast<void*>(&value)), {AnyAddress(address), sizeof value});
   return value;
 }
 
@@ -29,12 +30,8 @@ bool is_shared(const Mapping& mapping) {
 }  // namespace
 
 struct VirtualDevice::Block {
-  // `guarded` is from the traps, or null.
-  Block(HostRange of_host, void* guarded, bool is_copied, const VirtualDevice& device)
-      : host(of_host.begin),
-        begin(guarded),
-        traps(guarded ? device.traps_ : nullptr),
-        exact(device.memory_) {
+  Block(HostRange of_host, bool is_copied, const VirtualDevice& device)
+      : host(of_host.begin), exact(device.memory_) {
     if (exact) begin = DeviceAddress(exact->allocate(of_host.size, host, !is_copied));
     if (begin) return;
     const std::size_t offset = host.value() % kAlignment;
@@ -43,7 +40,6 @@ struct VirtualDevice::Block {
     begin = DeviceAddress(memory) + offset;
   }
   ~Block() {
-    if (traps) traps->release_block(begin.pointer());
     if (exact) exact->release(begin.pointer());
     std::free(memory);
   }
@@ -52,7 +48,6 @@ struct VirtualDevice::Block {
 
   HostAddress host;
   DeviceAddress begin;
-  DeviceTraps* traps;
   rebuilt::DeviceMemory* exact;
   void* memory = nullptr;
 };
@@ -109,10 +104,9 @@ void VirtualDevice::place(Mapping& mapping, bool is_copied, std::shared_ptr<Bloc
   const HostRange whole = mapping.members.siblings ? *mapping.members.siblings : host;
   const bool shared = shared_.covers(host);
   const bool linked = linked_.covers(host);
-  void* guarded = traps_ ? traps_->take_block(host, whole == host && !shared && !linked) : nullptr;
   if (shared) return table_.place(mapping, DeviceAddress(host.begin.value()));
   if (whole == host || !of_struct || of_struct->host != whole.begin)
-    of_struct = std::make_shared<Block>(whole, guarded, is_copied && whole == host, *this);
+    of_struct = std::make_shared<Block>(whole, is_copied && whole == host, *this);
   blocks_[&mapping] = of_struct;
   table_.place(mapping, of_struct->begin + (host.begin - whole.begin));
   if (linked) exchanges_.add(host, mapping.device);
@@ -132,14 +126,15 @@ void VirtualDevice::copy(const Mapping& mapping, HostRange range, Copy direction
   if (is_shared(mapping)) return;
   range = range.intersection(mapping.host);
   const auto copy_part = [&](HostRange part) {
-    void* host = part.begin.pointer();
-    void* device = mapping.on_device(part.begin).pointer();
+    const AnyRange host = any_side(part);
+    const AnyRange device{AnyAddress(mapping.on_device(part.begin).value()), part.size};
     if (direction == Copy::to_device) {
-      std::memmove(device, host, part.size);
+      pages::move_bytes(device.begin, host);
     } else if (mapping.origin != Origin::global || exchanges_.contains(part.begin)) {
       // GCC 12 has OpenACC's kernels copy back their scalars, even constants in read-only memory.
-      if (part.size > kLongestScalar || std::memcmp(host, device, part.size) != 0)
-        std::memmove(host, device, part.size);
+      if (part.size > kLongestScalar ||
+          std::memcmp(pages::place_of(host), pages::place_of(device), part.size) != 0)
+        pages::move_bytes(host.begin, device);
     }
   };
   HostAddress next = range.begin;
@@ -167,7 +162,8 @@ void* VirtualDevice::value_of(const PointerItem& pointer) const {
 
 void VirtualDevice::store(const Mapping& holder, HostAddress at, void* value) {
   if (!is_shared(holder)) {
-    std::memcpy(holder.on_device(at).pointer(), static_cast<void*>(&value), sizeof value);
+    pages::move_bytes(AnyAddress(holder.on_device(at).value()),
+                      {AnyAddress(static_cast<void*>(&value)), sizeof value});
     return;
   }
   exchanges_.remove({at, sizeof value});

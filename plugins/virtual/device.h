@@ -8,7 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "observe/device_traps.h"
 #include "plugins/virtual/exchanges.h"
 #include "shadow/counting.h"
 #include "shadow/range_set.h"
@@ -46,9 +45,9 @@ struct PointerItem {
 // out the steps. Not thread-safe.
 class VirtualDevice {
  public:
-  // At level access there is `memory` for a rebuilt program, and `traps` for any other.
-  VirtualDevice(const Environment& environment, DeviceTraps* traps, rebuilt::DeviceMemory* memory)
-      : environment_(environment), traps_(traps), memory_(memory) {}
+  // `memory` is null below level access.
+  VirtualDevice(const Environment& environment, rebuilt::DeviceMemory* memory)
+      : environment_(environment), memory_(memory) {}
 
   // A declare-target variable. Its device copy starts with the contents that it has now.
   void add_variable(HostRange variable, bool is_writable);
@@ -105,7 +104,6 @@ class VirtualDevice {
   [[nodiscard]] void* in_kernel(const Mapping& mapping, HostAddress host) const;
 
   Environment environment_;
-  DeviceTraps* traps_;
   rebuilt::DeviceMemory* memory_;
   MappingTable table_;
   std::uint64_t next_serial_ = 1;

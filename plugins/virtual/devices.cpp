@@ -52,8 +52,7 @@ class OpenRegion final : public VirtualDevices::Region {
 
 class DeviceSet final : public VirtualDevices {
  public:
-  DeviceSet(int count, const Environment& environment, DeviceTraps* traps,
-            rebuilt::DeviceMemory* memory);
+  DeviceSet(int count, const Environment& environment, rebuilt::DeviceMemory* memory);
 
   [[nodiscard]] int count() const override { return static_cast<int>(devices_.size()); }
   void add_variable(HostRange variable, bool is_link) override;
@@ -76,7 +75,6 @@ class DeviceSet final : public VirtualDevices {
   std::unique_ptr<Region> enter(const Request& request, std::span<void*> addresses);
   void learn_code_of(const Kernel& kernel);
 
-  DeviceTraps* traps_;
   rebuilt::DeviceMemory* memory_;
   std::deque<VirtualDevice> devices_;
   VariableUse use_;
@@ -84,10 +82,9 @@ class DeviceSet final : public VirtualDevices {
   std::atomic<bool> runs_one_at_a_time_ = false;
 };
 
-DeviceSet::DeviceSet(int count, const Environment& environment, DeviceTraps* traps,
-                     rebuilt::DeviceMemory* memory)
-    : traps_(traps), memory_(memory) {
-  for (int number = 0; number < count; ++number) devices_.emplace_back(environment, traps, memory);
+DeviceSet::DeviceSet(int count, const Environment& environment, rebuilt::DeviceMemory* memory)
+    : memory_(memory) {
+  for (int number = 0; number < count; ++number) devices_.emplace_back(environment, memory);
   static constinit DeviceSet* only = nullptr;
   only = this;
   // The thread whose construct was running is not in the child.
@@ -196,10 +193,7 @@ bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
   if (exchanges) kernel.hold_host_threads();
   kernel.starts(variables);
   exchange();
-  DeviceTraps* traps = exchanges ? traps_ : nullptr;
-  if (traps) traps->close_variables();
   kernel.run(made);
-  if (traps) traps->open_variables();
   exchange();
   kernel.ends();
   if (exchanges) kernel.release_host_threads();
@@ -267,10 +261,9 @@ bool DeviceSet::owns(int device, DeviceAddress address) {
 }  // namespace
 
 std::unique_ptr<VirtualDevices> make_virtual_devices(int count, const Environment& environment,
-                                                     const PluginLoader::Started& observers) {
-  return std::make_unique<DeviceSet>(
-      count, environment, observers.device,
-      observers.rebuilt ? &observers.rebuilt->device_memory : nullptr);
+                                                     rebuilt::Observer* observer) {
+  return std::make_unique<DeviceSet>(count, environment,
+                                     observer ? &observer->device_memory : nullptr);
 }
 
 }  // namespace mapsan

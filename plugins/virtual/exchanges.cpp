@@ -8,7 +8,9 @@
 #include <array>
 #include <cstring>
 
+#include "observe/pages/closed_pages.h"
 #include "process/own_memory.h"
+#include "process/remap.h"
 
 namespace mapsan {
 namespace {
@@ -17,12 +19,6 @@ namespace {
 constexpr std::size_t kMovedFrom = std::size_t{256} << 10;
 
 std::byte* bytes_at(std::uintptr_t address) { return reinterpret_cast<std::byte*>(address); }
-
-// The old addresses stay mapped, so that no other thread can be given them meanwhile.
-bool move_pages(std::uintptr_t from, std::uintptr_t to, std::size_t size) {
-  return syscall(SYS_mremap, from, size, size,
-                 long{MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP}, to) != -1;
-}
 
 // Equal pieces are not written, so other threads can go on reading constants.
 void swap_bytes(std::uintptr_t one, std::uintptr_t other, std::size_t size) {
@@ -45,10 +41,11 @@ void swap_pages(HostRange variable, std::uintptr_t copy) {
   const std::uintptr_t room = device + pages.size + kPageSize;
   swap_bytes(variable.begin.value(), copy, before);
   swap_bytes(host + pages.size, device + pages.size, variable.end() - pages.end());
-  if (!move_pages(host, room, pages.size)) return swap_bytes(host, device, pages.size);
-  if (!move_pages(device, host, pages.size))
+  const pages::Exclusive exclusive;
+  if (!remap_pages(host, room, pages.size)) return swap_bytes(host, device, pages.size);
+  if (!remap_pages(device, host, pages.size))
     std::memcpy(bytes_at(host), bytes_at(device), pages.size);
-  if (!move_pages(room, device, pages.size))
+  if (!remap_pages(room, device, pages.size))
     std::memcpy(bytes_at(device), bytes_at(room), pages.size);
 }
 
@@ -117,6 +114,7 @@ bool Exchanges::has_any_of(UsedVariables variables) const {
 
 void Exchanges::exchange(UsedVariables variables, rebuilt::DeviceMemory* memory) {
   for_each_of(variables, [&](HostAddress host, const Entry& entry) {
+    const pages::Held open(any_side(HostRange{host, entry.size}));
     if (memory) memory->exchange({host, entry.size}, entry.copy);
     if (entry.is_whole && entry.size >= kMovedFrom) {
       swap_pages({host, entry.size}, entry.copy.value());

@@ -26,7 +26,7 @@ class Exchanges {
   [[nodiscard]] HostAddress place_of(DeviceAddress address) const;
   [[nodiscard]] bool has_any_of(UsedVariables variables) const;
 
-  // Once before a kernel, and once after it. `memory` is null unless the program is rebuilt.
+  // Once before a kernel, and once after it. `memory` is null below level access.
   void exchange(UsedVariables variables, rebuilt::DeviceMemory* memory);
 
  private:

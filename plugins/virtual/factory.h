@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "plugins/loader.h"
+#include "observe/rebuilt/observer.h"
 #include "plugins/virtual_devices.h"
 #include "shadow/counting.h"
 
@@ -10,6 +10,6 @@ namespace mapsan {
 
 // At most once in a process.
 std::unique_ptr<VirtualDevices> make_virtual_devices(int count, const Environment& environment,
-                                                     const PluginLoader::Started& observers);
+                                                     rebuilt::Observer* observer);
 
 }  // namespace mapsan

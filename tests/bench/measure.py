@@ -3,7 +3,6 @@
 usage: measure.py BUILD_DIR REPEATS
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -13,15 +12,13 @@ from statistics import geometric_mean, median
 
 BUILD, REPEATS = Path(sys.argv[1]), int(sys.argv[2])
 LEVELS = ("map", "data", "access")
-REPORT = BUILD / "bench.json"
 
 
 def run(level, name, size, threads=1):
     """Nanoseconds a round, peak bytes of memory, and seconds for the whole process."""
     command = [BUILD / "workloads", name, str(size)]
     if level:
-        command[:0] = [BUILD / "bin/mapsan", f"--level={level}", f"--json={REPORT}",
-                       "--log-file=/dev/null"]
+        command[:0] = [BUILD / "bin/mapsan", f"--level={level}", "--log-file=/dev/null"]
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.PIPE,
                                env={**os.environ, "OMP_NUM_THREADS": str(threads)})
@@ -34,19 +31,14 @@ def run(level, name, size, threads=1):
 
 def compare(name, size, threads=1, levels=LEVELS):
     times = {level: [] for level in (None, *levels)}
-    coverage = ""
     for _ in range(REPEATS):
         for level, taken in times.items():
             taken.append(run(level, name, size, threads)[0])
-            if level == "data":
-                summary = json.loads(REPORT.read_text())["summary"]
-                all_of = summary["constructs"]
-                coverage = f"; contents at {all_of - summary['constructs_past_budget']} of {all_of}"
     # Other work on the machine only ever adds time.
     bare = min(times.pop(None))
     ratios = {level: min(taken) / bare for level, taken in times.items()}
     print(f"{name} {size}, threads {threads}: bare {bare / 1000:.3f} us; "
-          + ", ".join(f"{level} {ratio:.2f}x" for level, ratio in ratios.items()) + coverage,
+          + ", ".join(f"{level} {ratio:.2f}x" for level, ratio in ratios.items()),
           flush=True)
     return bare, ratios
 

@@ -114,7 +114,7 @@ class Shell(Case):
         self.assertRegex(done.stdout, "(?s)--baseline=PATH.*map-extension.*EXIT STATUS")
 
     def test_completion(self):
-        for words, expected in (("--sa", "--sarif="), ("--level = a", "access"),
+        for words, expected in (("--sa", "--sarif="), ("--level = a", "auto access"),
                                 ("explain stale-h", "stale-host-read"), ("expla", "explain")):
             done = self.execute(
                 "/bin/bash", "-c", f"source {BUILD}/cli/mapsan.bash;"

@@ -65,7 +65,7 @@ class Formats(Case):
 
     def test_the_page_says_why_an_array_was_not_copied_back_after_a_million_kernels(self):
         compile_offload(SOURCE / "examples/relax.c", self.folder / "relax", "-O2")
-        self.mapsan("--timeline", "--json=r.json", "./relax")
+        self.mapsan("--level=data", "--timeline", "--json=r.json", "./relax")
         self.mapsan("report", "--html=r.html", "r.json")
         page = (self.folder / "r.html").read_text()
         self.assertLess(len(page), 50_000)

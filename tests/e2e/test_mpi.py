@@ -20,9 +20,8 @@ class WithMpi:
         shown = subprocess.check_output([f"mpicc.{self.name}", "-show"], text=True).split()
         return [flag for flag in shown if flag[:2] in ("-I", "-L", "-l")]
 
-    # All arrays are mapped by one directive, whose budget would run out.
     def launch(self, level, *command, **variables):
-        return self.mapsan(f"--level={level}", "--exhaustive", "--json=r.json",
+        return self.mapsan(f"--level={level}", "--json=r.json",
                            f"mpirun.{self.name}", *self.options, "-n", "2", *command,
                            **LOCAL, **variables)
 

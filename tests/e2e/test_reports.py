@@ -82,7 +82,8 @@ class Reports(Case):
     def test_transfers_add_up_over_ranks(self):
         self.build(LOOP)
         for rank in (0, 1):
-            self.mapsan("--transfers", f"--json={rank}.json", "./app", PMI_RANK=rank)
+            self.mapsan("--level=data", "--transfers", f"--json={rank}.json", "./app",
+                        PMI_RANK=rank)
         text = self.mapsan("report", "--json=r.json", "0.json", "1.json").stderr
         rows = {(each["variable"], each["direction"]): each for each in self.report()["transfers"]}
         self.assertEqual({key: (row["count"], row["bytes"], row["needless_bytes"])

@@ -29,7 +29,7 @@ class Strict(Case):
                                 ("--level=map --strict", (86, "access")),
                                 ("--strict --fail-on=error", (0, "access")),
                                 ("--fail-on=error --strict", (86, "access")),
-                                ("--strict --strict=0", (0, "data"))):
+                                ("--strict --strict=0", (0, "access"))):
             with self.subTest(flags):
                 self.assertEqual(self.outcome(*flags.split(), self.program, "warning"), expected)
         self.assertEqual(self.outcome("--level=map", self.program, "warning",
@@ -63,7 +63,7 @@ class Strict(Case):
             self.assertEqual(self.mapsan("report", "--strict", "r.json").returncode, status)
 
     def test_a_report_of_a_shallower_run_fails(self):
-        self.mapsan("--json=r.json", self.program)
+        self.mapsan("--level=data", "--json=r.json", self.program)
         done = self.mapsan("report", "--strict", "r.json")
         self.assertEqual(done.returncode, 86)
         self.assertIn("that run was at level data", done.stderr)
@@ -79,6 +79,6 @@ class Strict(Case):
     def test_arrays_in_doubt_end_the_summary_with_one_line(self):
         self.save_with(level="data", stale_arrays=2)
         lines = self.mapsan("report", "r.json").stderr.splitlines()
-        self.assertEqual([line for line in lines if "--strict" in line], lines[-1:])
+        self.assertEqual([line for line in lines if "--level=access" in line], lines[-1:])
         self.assertIn("2 arrays", lines[-1])
-        self.assertNotIn("--strict", self.mapsan(self.program).stderr)
+        self.assertNotIn("--level=access", self.mapsan(self.program).stderr)

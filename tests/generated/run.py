@@ -6,7 +6,9 @@
 
 A correct program must get no error or warning, exit with 0 and print the oracle's checksum.
 A faulty program must get an error or warning of a fitting rule that names the right array.
-Every access of a rebuilt program must have been seen. The exit status is 1 on any disagreement.
+Every access of a rebuilt program must have been seen. In programs that are not rebuilt, a quarter
+of the mistakes in globals and on the stack may be missed, and an array may go by the place of
+its allocation. The exit status is 1 on any disagreement.
 """
 
 import argparse
@@ -34,6 +36,9 @@ PATIENCE = 60
 # Two threads that sleep when they wait, whatever the machine and its load.
 THREADS = {"OMP_NUM_THREADS": "2", "OMP_TEAMS_THREAD_LIMIT": "2", "KMP_TEAMS_THREAD_LIMIT": "4",
            "OMP_WAIT_POLICY": "passive"}
+
+# In a program that is not rebuilt, mapsan watches only a few bytes of these.
+WATCHED = {"declared", "global", "stack"}
 
 
 class Outcome(NamedTuple):
@@ -84,7 +89,9 @@ def judge(verdict, status, output, summary, findings, options):
                    if finding["rule"] in flaw.rules]
         if not fitting:
             yield "wrong rule" if findings else "missed"
-        elif not any(names(finding, flaw.arrays) for finding, flaw in fitting):
+        elif not any(names(finding, flaw.arrays)
+                     or (options.plain and finding["variable"].startswith("<allocated at"))
+                     for finding, flaw in fitting):
             yield "wrong array"
     if (verdict.kind == "correct" or options.checksums) and output != str(verdict.checksum):
         yield "checksum"
@@ -108,7 +115,7 @@ def check(case, binary, options):
     seed = case.program.seed
     report = binary.with_name(f"{seed}.json")
     report.unlink(missing_ok=True)
-    level = ["--level=access"]
+    level = []
     if options.checksums:
         level = ["--level=map"] + ["--device=virtual"] * ("clang" not in options.compiler)
     status, output = execute([options.mapsan, *level, f"--json={report}", binary, str(seed)])
@@ -150,12 +157,7 @@ def check_file(options, flags, folder, seeds):
 
 
 def compiler_flags(options):
-    command = [options.mapsan, "flags", options.compiler]
-    if options.plain:
-        # A release without the exact check has no --plain, and prints the plain flags anyway.
-        done = subprocess.run([*command[:2], "--plain", options.compiler], capture_output=True)
-        if done.returncode == 0:
-            return shlex.split(done.stdout.decode())
+    command = [options.mapsan, "flags", *["--plain"] * options.plain, options.compiler]
     return shlex.split(subprocess.check_output(command, text=True))
 
 
@@ -181,6 +183,15 @@ def print_totals(outcomes):
           f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU time, "
           f"{sum(bool(each.faults) for each in outcomes)} disagreements"
           + "".join(f"; {fault}: {count}" for fault, count in faults.most_common()))
+
+
+def is_acceptable(outcomes, options):
+    watched = [each for each in outcomes if options.plain and not options.checksums
+               and each.kind == "faulty" and each.storages <= WATCHED]
+    missed = sum(each.faults in (["missed"], ["wrong rule"]) for each in watched)
+    if watched:
+        print(f"In globals and on the stack, {len(watched) - missed} of {len(watched)} are found.")
+    return sum(bool(each.faults) for each in outcomes) == missed <= len(watched) / 4
 
 
 def parse_options():
@@ -223,7 +234,7 @@ def main():
                 if outcome.faults:
                     print(outcome.text, flush=True)
     print_totals(outcomes)
-    return int(any(outcome.faults for outcome in outcomes))
+    return int(not is_acceptable(outcomes, options))
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def result(*command, seconds=60):
 
 def check(mapsan, program, variant):
     report = program.with_name("report.json")
-    outcome = result(mapsan, "--level=access", "--exhaustive", f"--json={report}", program, variant)
+    outcome = result(mapsan, f"--json={report}", program, variant)
     findings = json.loads(report.read_text())["findings"]
     return outcome, [finding["rule"] for finding in findings if finding["severity"] != "note"]
 

@@ -93,7 +93,7 @@ int* volatile kept;
 SCENARIO(unused) {
   kept = ints(N);
   memcpy(kept, results(faulty), N * sizeof(int));
-  // UNUSED: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: note: the host copies {{.*}}; no rebuilt code uses the copy
+  // UNUSED: copies.cpp:[[@LINE-1]]:{{[0-9]+}}: note: the host copies {{.*}}; nothing was seen to use the copy
   return 0;
 }
 

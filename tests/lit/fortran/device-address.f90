@@ -50,8 +50,8 @@ contains
   subroutine library(u)
     real(8), target :: u(:)
     ! LIBRARY: device-address.f90:[[@LINE+5]]:{{.*}} warning: Flang gives {{.*}} [address-mixup]
+    ! LIBRARY: warning: the host reads field(1), {{.*}} [stale-host-read]
     ! LIBRARY: unchecked: the contents of arrays for which use_device_addr has given the host address
-    ! LIBRARY: mapsan: 0 errors, 1 warning, 0 notes
     ! AFTER: device-address.f90:[[@LINE+2]]:{{.*}} warning: Flang gives {{.*}} [address-mixup]
     ! AFTER: error: omp_target_memcpy: the source is said to be on device 0, {{.*}} [address-mixup]
     !$omp target data use_device_addr(u)

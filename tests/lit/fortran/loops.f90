@@ -46,8 +46,8 @@ contains
     !$omp target map(to: a)
     a = 2
     !$omp end target
-    ! PRINTED: loops.f90:[[@LINE+1]]:{{.*}} warning: the host reads a(7), {{.*}} [stale-host-read]
-    print *, a(7) + 1
+    ! PRINTED: loops.f90:[[@LINE+1]]:{{.*}} warning: the host reads a(1000), {{.*}} [stale-host-read]
+    print *, a(1000) + 1
   end subroutine
 
   subroutine pointers()

@@ -6,7 +6,7 @@
 // RUN: mapsan %t unmapped 2>&1 | %check=DISCRETE
 // RUN: env HSA_XNACK=1 mapsan --fail-on=warning --notes=full %t unmapped 2>&1 | %check=PAGEABLE
 // RUN: env HSA_XNACK=1 mapsan --strict %t required 2>&1 | %check=REQUIRED -DDEVICE=hsa
-// RUN: mapsan %t required 2>&1 | %check=REQUIRED -DDEVICE='no device'
+// RUN: mapsan --device=none %t required 2>&1 | %check=REQUIRED -DDEVICE='no device'
 // RUN: env HSA_XNACK=1 GOMP_RUNTIME_USM=enabled mapsan %t overlapping 2>&1 | %check=CHOSEN
 #include "scenario.h"
 

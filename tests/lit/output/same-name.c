@@ -1,6 +1,6 @@
 // Two variables of one name, each with a mistake of its own, are not cause and consequence.
 // RUN: %build
-// RUN: not mapsan --level=access --fail-on=warning %t 2>&1 | FileCheck %s --implicit-check-not=also
+// RUN: not mapsan --level=access --fail-on=warning %t 2>&1 | FileCheck %s
 enum { N = 64 };
 
 __attribute__((noinline)) static int first(void) {
@@ -9,8 +9,8 @@ __attribute__((noinline)) static int first(void) {
   {
     x[9] = 1;
 #pragma omp target map(to : x) map(from : seen)
-    // CHECK: same-name.c:[[@LINE-1]]:{{.*}} [skipped-copy-to]
-    seen = x[0];
+    seen = x[9];
+    // CHECK: same-name.c:[[@LINE-1]]:{{.*}} error: {{.*}} [stale-device-read]
   }
   return seen;
 }
@@ -22,7 +22,8 @@ __attribute__((noinline)) static int second(void) {
     x[9] = 1;
 #pragma omp target map(from : seen)
     seen = x[9];
-    // CHECK: same-name.c:[[@LINE-1]]:{{.*}} [stale-device-read]
+    // CHECK-NOT: also {{.*}} warning
+    // CHECK: {{^[^ ]*}}same-name.c:[[@LINE-2]]:{{.*}} warning: {{.*}} [stale-device-read]
   }
   return seen;
 }

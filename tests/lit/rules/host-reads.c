@@ -1,12 +1,10 @@
-// Level access catches a stale read of any element, in any kind of storage, without watchpoints.
+// Level access catches a stale read of any element on the heap and in large globals, without watchpoints.
 // REQUIRES: x86-64
 // RUN: %build -fno-builtin
 // RUN: %faulty heap --level=access | %check=HEAP
 // RUN: %faulty many_arrays --level=access | %check=MANY
 // RUN: %faulty pool --level=access | %check=POOL
-// RUN: %faulty small_global --level=access | %check=GLOBAL
-// The hooks of a debug build use up the budget for the stack.
-// RUN: %faulty local --level=access --exhaustive | %check=LOCAL
+// RUN: %faulty global --level=access | %check=GLOBAL
 // RUN: %faulty compared --level=access | %check=COMPARED
 // RUN: %faulty copied --level=access | %check=COPIED
 // RUN: %faulty in_parallel --level=access | %check=PARALLEL
@@ -17,7 +15,7 @@
 // RUN: %faulty wrong_direction --level=access | %check=DIRECTION
 // RUN: %faulty late_step --level=access | %check=LATE
 // RUN: %correct wrong_direction reset late_step
-// RUN: %correct last_byte heap many_arrays pool small_global local compared copied in_parallel after_stores
+// RUN: %correct last_byte heap many_arrays pool global compared copied in_parallel after_stores
 // RUN: %correct library_writes received same_values_stored frame_reused system_calls strings forks
 // RUN: %correct name_beside_array path_in_parallel late_handler runtime_shut_down
 // RUN: %correct checkpoint_handler
@@ -63,8 +61,7 @@ static int sum(const volatile int* a, int count) {
   for (int k = 0; k < count; k++) total += a[k];
   // HEAP: :[[@LINE-1]]:{{[0-9]+}}: warning: the host reads a[3210], {{.*}} [stale-host-read]
   // POOL: :[[@LINE-2]]:{{[0-9]+}}: warning: the host reads a[17], {{.*}} [stale-host-read]
-  // GLOBAL: :[[@LINE-3]]:{{[0-9]+}}: warning: the host reads a[13], {{.*}} [stale-host-read]
-  // LOCAL: :[[@LINE-4]]:{{[0-9]+}}: warning: the host reads a[13], {{.*}} [stale-host-read]
+  // GLOBAL: :[[@LINE-3]]:{{[0-9]+}}: warning: the host reads a[2013], {{.*}} [stale-host-read]
   return total;
 }
 
@@ -90,21 +87,13 @@ SCENARIO(pool) {
   return sum(block + 100, 200) != 57;
 }
 
-static int table[40];
+static int table[N];
 
-SCENARIO(small_global) {
-  change(table, 40, 5, 30, faulty);
+SCENARIO(global) {
+  change(table, N, 2005, 30, faulty);
   puts("a system call is made in between");
   fflush(stdout);
-  return sum(table + 13, 1) != 7;
-}
-
-SCENARIO(local) {
-  int array[40] = {0};
-  change(array, 40, 5, 30, faulty);
-  printf("%s %g\n", "a library is called in between", 0.5);
-  fflush(stdout);
-  return sum(array + 13, 1) != 7;
+  return sum(table + 2013, 1) != 7;
 }
 
 // The copy back ends in the middle of a word.
@@ -179,7 +168,8 @@ SCENARIO(copied) {
   int *a = ints(N), *copy = ints(N);
   change(a, N, 2000, 1, faulty);
   memcpy(copy, a, N * sizeof *a);
-  // COPIED: :[[@LINE-1]]:{{[0-9]+}}: warning: the host reads a[2000], {{.*}} [stale-host-read]
+  // COPIED: :[[@LINE-1]]:{{[0-9]+}}: warning: the host copies a[2000], {{.*}} [stale-host-read]
+  // COPIED: :[[@LINE+1]]:{{[0-9]+}}: note: the host reads the copy here
   return copy[2000] != 7;
 }
 

@@ -2,7 +2,7 @@
 // RUN: %build
 // RUN: %faulty teams_reduction --level=access | %check=TEAMS
 // RUN: %faulty parallel_reduction --level=access | %check=PARALLEL
-// RUN: %faulty stored --level=access | %check=STORED
+// RUN: %faulty stored --level=access | FileCheck %s --check-prefix=STORED
 // RUN: %faulty ends_loop --level=access | %check=LOOP
 // RUN: %correct teams_reduction parallel_reduction stored ends_loop temporaries asked_for
 // RUN: %cc -g -O0 %s -o %t

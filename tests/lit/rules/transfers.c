@@ -9,7 +9,6 @@
 // RUN: %faulty global --level=data | %check=GLOBAL
 // RUN: %faulty unattached --level=data | %check=UNATTACHED
 // RUN: %faulty late --level=data | %check=LATE
-// RUN: %faulty late --level=data --exhaustive | %check=EXHAUSTIVE
 // RUN: %correct skipped_to skipped_back never_back overwritten lost global unattached late
 // RUN: %correct flag_not_reset shorter_list allocator update_follows in_parts same_result_again
 // RUN: %faulty leftover --level=data | %check=LEFTOVER
@@ -142,8 +141,7 @@ SCENARIO(late) {
   for (int round = 1; round <= 100; round++) {
     data[0] = faulty && round == 99;
 #pragma omp target map(to : data[0 : 8]) map(from : seen)
-    // LATE: mapsan: contents were checked at 70 of 102 constructs; --exhaustive lifts the budget
-    // EXHAUSTIVE: :[[@LINE-2]]:1: warning: {{.*}} [skipped-copy-to]
+    // LATE: :[[@LINE-1]]:1: warning: {{.*}} [skipped-copy-to]
     seen = data[0];
   }
   return seen;

@@ -1,12 +1,14 @@
-// Under `ulimit -v` a program that is not rebuilt runs to its end. Its stale read is found if the record of
-// words has room, and otherwise the summary says that it has none.
+// Under `ulimit -v` a program runs to its end. Level access has no room then, so --strict fails with that reason.
 // REQUIRES: x86-64
 // RUN: %build
-// RUN: (ulimit -v 1500000; mapsan --level=access %t) 2>&1 | FileCheck %s --check-prefix=ROOM
-// ROOM: warning: the host reads data[5]
-// RUN: mapsan --level=access %t lowers_limit 2>&1 | FileCheck %s --check-prefix=NONE
-// NONE-DAG: read 0
-// NONE-DAG: mapsan: unchecked: reads of some stale or unset data
+// RUN: (ulimit -v 1500000; mapsan %t && not mapsan --strict %t) 2>&1 | FileCheck %s --check-prefix=LIMITED
+// LIMITED: read 0
+// LIMITED: mapsan: unchecked: the rules of level access{{.*}} `ulimit -v unlimited`
+// LIMITED: (level data,
+// LIMITED: mapsan: the check fails, since this was not checked: the rules of level access
+// RUN: mapsan %t lowers_limit 2>&1 | FileCheck %s --check-prefix=LOWERED
+// LOWERED-DAG: read 0
+// LOWERED-DAG: mapsan: unchecked: the reads of stale or unset data in some pages: the system refuses
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>

@@ -59,18 +59,18 @@ SCENARIO(frees_twice) {
 // No lock is held, but the next malloc would crash.
 SCENARIO(corrupts_heap) {
   int* data = prepare();
+  read_stale(data);
   void* volatile* links = freed_block();
   links[0] = links[1] = (void*)8;
-  read_stale(data);
   abort();
 }
 
 // Both at once.
 SCENARIO(faults_in_malloc) {
   int* data = prepare();
+  read_stale(data);
   void* volatile* links = freed_block();
   links[0] = links[1] = (void*)8;
-  read_stale(data);
   void* volatile next = __libc_malloc(2 * kBlock);
   return next == NULL;
 }

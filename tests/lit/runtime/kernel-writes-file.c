@@ -1,4 +1,4 @@
-// A kernel's output works on device memory, and leaves the kernel's other accesses checked.
+// A kernel's output works on device memory, and leaves the kernel's accesses to other pages checked.
 // RUN: %build -fno-builtin
 // RUN: %correct writes prints
 // RUN: %if x86-64 %{ %faulty prints --level=access | %check=PRINTS %}
@@ -17,16 +17,16 @@ SCENARIO(writes) {
 // Without a buffer, the C library hands the mapped text itself to the system.
 SCENARIO(prints) {
   char first[] = "from printf", second[] = "from puts", third[] = "from fwrite\n";
-  int *numbers = ints(20), good = 0;
+  int *numbers = ints(2000), good = 0;
   // In disguise, as a kernel has no stream of its own.
   const intptr_t out = (intptr_t)stdout ^ 1L << 62;
   setvbuf(stdout, NULL, _IONBF, 0);
-#pragma omp target map(to : first, second, third, numbers[0 : 10]) map(from : good)
+#pragma omp target map(to : first, second, third, numbers[0 : 1500]) map(from : good)
   {
     good = printf("%s\n", first) == 12 && puts(second) >= 0 &&
            fwrite(third, 1, 12, (FILE*)(out ^ 1L << 62)) == 12;
-    // PRINTS: :[[@LINE+1]]:{{.*}} error: {{.*}}numbers[10]{{.*}} [device-out-of-bounds]
-    numbers[9 + faulty] = 1;
+    // PRINTS: :[[@LINE+1]]:{{.*}} error: {{.*}}numbers[1500]{{.*}} [device-out-of-bounds]
+    numbers[1499 + faulty] = 1;
   }
   return !good;
 }

@@ -1,15 +1,13 @@
 // At level access the program keeps its signal handlers, its system calls and its own crashes.
 // REQUIRES: x86-64
 // RUN: %build
-// RUN: %correct handlers system_calls forked blocked_workers
+// RUN: %correct handlers system_calls forked blocked_workers many_blocks
 // RUN: not --crash mapsan --level=access %t crashes 2>&1 | FileCheck %s --check-prefix=CRASH
 // CRASH: mapsan: 0 errors, 0 warnings
 // RUN: (ulimit -v 4000000; mapsan --level=access %t system_calls) 2>&1 | FileCheck %s --check-prefix=CRAMPED
-// CRAMPED: mapsan: unchecked: device-out-of-bounds{{.*}} refuses the address space
+// CRAMPED: mapsan: unchecked: the rules of level access{{.*}} the system refuses them
 // RUN: mapsan --level=access %t forbids_watchpoints 2>&1 | FileCheck %s --check-prefix=FORBIDDEN
 // FORBIDDEN: warning: the host reads data[0]
-// RUN: mapsan --level=access --exhaustive %t many_blocks 2>&1 | FileCheck %s --check-prefix=MANY
-// MANY: mapsan: unchecked: {{.*}} in some blocks
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -90,6 +88,9 @@ SCENARIO(many_blocks) {
   }
 #pragma omp target map(always, from : data[4999 : 1])
   data[4999] = 1;
+  for (int k = 0; k < 5000; k++) {
+#pragma omp target exit data map(release : data[k : 1])
+  }
   return data[4999] != 1;
 }
 

@@ -10,10 +10,9 @@
 // RUN: %faulty changing --level=data | %check=CHANGING
 // RUN: %if llvm22 %{ mapsan %t cancelled && mapsan %t jumped_out %}
 // RUN: mapsan --json=%t.json %t arguments && FileCheck %s --check-prefix=COUNTS < %t.json
-// The budget admits 81 runs: the first 64, 8 more up to 128, 8 more up to 256, and the 512th.
 // COUNTS: "constructs": 1000,
 // COUNTS: "constructs_on_host": 0,
-// COUNTS-NEXT: "constructs_past_budget": 919,
+// COUNTS-NEXT: "constructs_past_budget": 0,
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -21,7 +20,6 @@
 
 #include "scenario.h"
 
-// Not a power of two, so that the launch after these is past the budget.
 enum { kMany = 300 };
 
 __attribute__((noinline)) static void touch(int* values, int count) {
@@ -151,12 +149,11 @@ SCENARIO(skipped) {
   return 0;
 }
 
-// The budget admits launch 1,024.
 SCENARIO(changing) {
   int* values = ints(16);
 #pragma omp target data map(to : values[0 : 16])
   for (long round = 0; round < 1100; round++) {
-    if (round >= 1000) values[1] = round;
+    values[1] = round == 1001;
 #pragma omp target map(to : values[0 : 16]) firstprivate(round)
     // CHANGING: :[[@LINE-1]]:1: warning: {{.*}}[skipped-copy-to]
     {

@@ -182,51 +182,6 @@ TWINS(DataRules, DataHoldsHostPointer, Level::data, kAllKinds, "note unmapped-po
   program.kernel({a.to()});
 }
 
-// checks/access, from the traps of the CPU device
-
-// Below level access nothing is armed, and the engine never asks for what the traps have caught.
-void kernel_loads(Replay& program, Item item, const Array& array, int index) {
-  program.kernel({item}, [&] { program.plugins.device_traps.load(program.copy_of(array), index); });
-}
-
-TWINS(AccessRules, ReadPastSection, Level::access, {cpu}, "error device-out-of-bounds a") {
-  kernel_loads(program, a.item({.to = true}, 8), a, faulty ? 8 : 7);
-}
-
-TWINS(AccessRules, ReadAfterUnmapping, Level::access, {cpu}, "error device-out-of-bounds a") {
-  program.enter({a.to()});
-  const int* copy = program.copy_of(a);
-  if (faulty) program.exit({a.item()});
-  program.kernel({}, [&] { program.plugins.device_traps.load(copy, 0); });
-  if (!faulty) program.exit({a.item()});
-}
-
-TWINS(AccessRules, ReadOfUnsetData, Level::access, {cpu}, "error uninitialized-read a") {
-  kernel_loads(program, faulty ? a.item() : a.to(), a, 3);
-}
-
-// The correct twin reads the element next to the one that the host has changed.
-TWINS(AccessRules, ReadOfStaleData, Level::access, {cpu}, "warning stale-device-read a") {
-  program.enter({a.to()});
-  a[3] = 1;
-  kernel_loads(program, a.item(), a, faulty ? 3 : 4);
-  program.exit({a.item()});
-}
-
-// Level access adds the read to what level data finds.
-TEST(AccessRules, ReadAfterSkippedCopy) {
-  for (const bool faulty : {true, false}) {
-    Replay program(Level::access, cpu);
-    Array& a = program.array("a");
-    program.enter({a.to()});
-    a[3] = 1;
-    kernel_loads(program, a.item({.to = true, .always = !faulty}), a, 3);
-    program.exit({a.item()});
-    const Findings both{"error stale-device-read a", "note skipped-copy-to a"};
-    EXPECT_EQ(program.findings(), faulty ? both : Findings());
-  }
-}
-
 // checks/access, from the markers in a GPU's memory
 
 TWINS(AccessRules, CanaryIsHit, Level::access, {with_driver}, "error device-out-of-bounds a") {

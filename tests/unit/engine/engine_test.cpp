@@ -29,14 +29,6 @@ TEST(Engine, CountsConstructsAndRoutines) {
   EXPECT_EQ(program.sink.tallies[Tally::Of::api_calls], 1);
 }
 
-TEST(Engine, CountsWhatTheBudgetLeavesOut) {
-  Replay program(Level::data);
-  program.options.exhaustive = false;
-  const Array& a = program.array("a");
-  for (int run = 0; run < 70; ++run) program.kernel({a.tofrom()});
-  EXPECT_EQ(program.sink.tallies[Tally::Of::past_budget], 6);
-}
-
 TEST(Engine, SaysOnceWhatItCannotCheckWithoutAPlugin) {
   Replay program(Level::map, without_plugin);
   program.kernel({});

@@ -71,11 +71,10 @@ class FakeRuntime final : public Runtime {
   }
   void free_byte(int /*device*/, DeviceAddress /*block*/) override { calls_.note("free_byte"); }
 
-  // No address is ever used twice. With `poisons`, a block begins as the CPU device's traps leave it.
+  // No address is ever used twice.
   DeviceAddress allocate(int device, std::size_t size) {
     const std::scoped_lock held(mutex_);
     std::vector<std::byte>& bytes = memory_.emplace_back(size + kMargin);
-    for (std::size_t index = 0; poisons && index < size; ++index) bytes[index] = poison_at(index);
     blocks_.push_back({Memory::Kind::allocation, {HostAddress(bytes.data()), size}, device});
     return DeviceAddress(bytes.data());
   }
@@ -117,7 +116,6 @@ class FakeRuntime final : public Runtime {
 
   Traits traits = llvm_traits(22);
   bool offloading = true;
-  bool poisons = false;
 
  private:
   struct Entry {
@@ -154,7 +152,6 @@ class FakeRuntime final : public Runtime {
 class FakePlugin : public Plugin {
  public:
   void attach(DriverObserver& /*observer*/) override {}
-  DeviceTraps* start_traps(ClaimSignal /*claim*/, bool /*exhaustive*/) override { return nullptr; }
   bool read(DeviceAddress address, std::span<std::byte> into) override {
     return read_own_memory(address.value(), into);
   }
@@ -197,92 +194,23 @@ class FakeDriver final : public FakePlugin {
   UnlockedCalls& calls_;
 };
 
-template <typename Interface>
-class FakeTraps : public Interface {
- public:
-  bool has_accesses() override { return !caught.empty(); }
-  std::vector<TrappedAccess> take_accesses() override { return std::exchange(caught, {}); }
-  std::vector<Unchecked> take_unchecked() override { return {}; }
-  void after_fork_in_child() override {}
-
-  std::vector<TrappedAccess> caught;
-};
-
-// Level access is off without these, but they catch nothing.
-class FakeHostTraps final : public FakeTraps<HostTraps> {
-  void note_kernel(const void* /*code*/, InKernel /*in_kernel*/) override {}
-  void watch(std::span<const Watch> /*watches*/) override {}
-  void guard(Guard /*guard*/) override {}
-  void unguard(HostAddress /*begin*/) override {}
-  void suspend(HostRange /*range*/) override {}
-  void lend(std::uint64_t /*loan*/, std::span<const HostRange> /*ranges*/) override {}
-  void end_loan(std::uint64_t /*loan*/) override {}
-  void pause() override {}
-  void resume(bool /*is_plain*/) override {}
-};
-
-// For one kernel at a time.
-class FakeDeviceTraps final : public FakeTraps<DeviceTraps> {
- public:
-  void expect_blocks(std::span<const Request> /*requests*/) override {}
-  void arm(const void* /*kernel*/, std::span<Armed> blocks) override {
-    for (Armed& block : armed_ = blocks) block.armed = true;
-  }
-  void disarm(std::span<Armed> /*blocks*/) override { armed_ = {}; }
-  void* take_block(HostRange /*host*/, bool /*wanted*/) override { return nullptr; }
-  void release_block(void* /*block*/) override {}
-  void expect_variables(std::vector<StaleVariable> /*variables*/) override {}
-  void close_variables() override {}
-  void open_variables() override {}
-  void open_for_system(DeviceRange /*range*/) override {}
-
-  // A kernel loads `copy[index]`. Whether that is caught depends on what the engine has armed.
-  void load(const int* copy, int index) {
-    const DeviceAddress address(copy + index);
-    const auto trap = [&](TrappedAccess::Kind kind) {
-      caught.push_back({.kind = kind, .address = address.value(), .block = DeviceAddress(copy)});
-    };
-    const auto block = std::ranges::find_if(
-        armed_, [&](const Armed& each) { return each.valid.begin == DeviceAddress(copy); });
-    if (block == armed_.end()) {
-      trap(TrappedAccess::Kind::after_unmap);
-    } else if (!block->valid.contains(address)) {
-      trap(TrappedAccess::Kind::outside);
-    } else if (block->states && block->states->at(AnyAddress(address.value())).is_stale()) {
-      trap(TrappedAccess::Kind::stale);
-    } else if (std::memcmp(copy + index, &kPoison, sizeof kPoison) == 0) {
-      trap(TrappedAccess::Kind::computes_with_poison);
-    }
-  }
-
- private:
-  std::span<Armed> armed_;
-};
-
+// It starts no observer, so accesses are left to the tests with real programs.
 class FakeLoader final : public PluginLoader {
  public:
-  FakeLoader(Level level, Plugin* driver, UnlockedCalls& calls)
-      : level_(level), driver_(driver), calls_(calls) {}
+  FakeLoader(Plugin* driver, UnlockedCalls& calls) : driver_(driver), calls_(calls) {}
 
   Plugin* cpu_plugin() override { return &cpu_; }
   Plugin* plugin_for(Library driver) override {
     return calls_.note("plugin_for"), driver == Library::cuda_driver ? driver_ : nullptr;
   }
-  Started start(Plugin& plugin) override {
-    calls_.note("start");
-    if (level_ != Level::access) return {};
-    return {&host_traps_, &plugin == &cpu_ ? &device_traps : nullptr};
-  }
+  const char* start_observer(bool /*kernels_run_here*/) override { return nullptr; }
+  rebuilt::Observer* start(Plugin& /*plugin*/) override { return calls_.note("start"), nullptr; }
   void after_fork_in_child() override {}
 
-  FakeDeviceTraps device_traps;
-
  private:
-  Level level_;
   Plugin* driver_;
   UnlockedCalls& calls_;
   FakePlugin cpu_;
-  FakeHostTraps host_traps_;
 };
 
 // A program with no debug information and no unwind tables.

@@ -56,13 +56,12 @@ class Replay {
   using Body = std::function<void()>;
 
   explicit Replay(Level level = Level::map, DeviceKind kind = DeviceKind::cpu)
-      : options{.level = level, .exhaustive = true},
+      : options{.level = level},
         runtime(kind, calls),
         driver(runtime, calls),
-        plugins(level, kind == DeviceKind::with_driver ? &driver : nullptr, calls),
+        plugins(kind == DeviceKind::with_driver ? &driver : nullptr, calls),
         engine({options, runtime, symbols, plugins, sink}) {
     if (!heap::tracks_malloc) heap::tracks_malloc = heap::blocks.reserve();
-    runtime.poisons = level == Level::access && kind == DeviceKind::cpu;
     engine.dispatch(event::DevicesAvailable{.has_cpu_device = kind == DeviceKind::cpu});
   }
 

@@ -19,7 +19,7 @@ class TwoSides : public testing::Test {
     return (contents.flags(range(1000 + offset, 1)) & flags) != 0;
   }
 
-  Fingerprints contents{range(1000, 1200), C::kCoarse};
+  Fingerprints contents{range(1000, 1200)};
   std::array<std::byte, 1200> host{};
   std::array<std::byte, 1200> device{};
 };

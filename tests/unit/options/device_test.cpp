@@ -12,7 +12,8 @@ bool is_virtual_with(std::string_view text) {
 }
 
 TEST(DeviceOption, FollowsTheLevelUnlessItIsGiven) {
-  EXPECT_FALSE(is_virtual_with(""));
+  EXPECT_TRUE(is_virtual_with(""));
+  EXPECT_FALSE(is_virtual_with("level=data"));
   EXPECT_TRUE(is_virtual_with("strict"));
   EXPECT_TRUE(is_virtual_with("device=Auto level=access"));
   EXPECT_TRUE(is_virtual_with("device=virtual level=map"));
