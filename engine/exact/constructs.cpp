@@ -191,7 +191,7 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
     pair.has_changed = true;
     pair.is_scalar =
         host.size <= sizeof(double) &&
-        !(mapping.name && mapping.name->expression.find_first_of("[(") != std::string::npos);
+        (!mapping.name || mapping.name->expression.find_first_of("[(") == std::string::npos);
   }
   if (made_by) {
     pair.is_copied_back = is_copied_back_whole(*made_by, mapping);

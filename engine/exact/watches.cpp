@@ -155,6 +155,7 @@ std::vector<AnyRange> Watches::watched_in(AnyRange range) const {
 
 std::vector<Watch> Watches::in_order() const {
   std::vector<const Entry*> entries;
+  entries.reserve(arrays_.size());
   for (const auto& [begin, entry] : arrays_) entries.push_back(&entry);
   std::ranges::sort(entries, std::greater(), [](const Entry* each) {
     return std::pair(each->array.is_urgent, each->serial);

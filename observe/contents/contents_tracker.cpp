@@ -28,11 +28,10 @@ bool is_worth_following(const Model& model, const Plan& plan, const Step& create
 }  // namespace
 
 void ContentsTracker::note_initial(HostRange global, MemoryReader& reader) {
-  constexpr std::size_t kPiece = 128 * Contents::kGranule;
   auto contents = std::make_unique<Fingerprints>(global);
   std::vector<std::byte> bytes;
-  for (HostAddress at = global.begin; at < global.end(); at = at + kPiece) {
-    bytes.resize(std::min(kPiece, global.end() - at));
+  for (HostAddress at = global.begin; at < global.end(); at = at + Comparer::kPiece) {
+    bytes.resize(std::min(Comparer::kPiece, global.end() - at));
     if (reader.read_host(at, bytes)) contents->observe(at, bytes, bytes, C::Since::transfer);
   }
   model_.initial_contents[global.begin] = std::move(contents);

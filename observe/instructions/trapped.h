@@ -74,6 +74,7 @@ struct Trapped {
 struct GateFrame {
   static constexpr std::size_t kWidest = 64;
   // The gate returns so many bytes past its call.
+  // NOLINTNEXTLINE(performance-enum-size): the gate reads the whole register.
   enum Outcome : long { kGoOn = 0, kLeave = 2, kCallAgain = 7 };
 
   Trapped* trapped;

@@ -363,7 +363,7 @@ bool hold(AnyRange range) {
   range.size = std::min(range.size, caps::kLongestHeldBuffer);
   if (!are_in_use() || pages_of(range).empty()) return false;
   each_page(range, [](std::uintptr_t page) {
-    if (((table.entry(page) += Table::kOneHold) & Table::kAwaitsRead) != 0)
+    if ((table.entry(page).fetch_add(Table::kOneHold) & Table::kAwaitsRead) != 0)
       note_read(AnyAddress(page));
   });
   // Another thread may be closing one of them.

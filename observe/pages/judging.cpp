@@ -171,7 +171,7 @@ void judge_use(Trapped& load, AnyRange range, const Bad& bad, std::uintptr_t pc)
               (is_lone_stretch(bad) || (load.lane == 0 && !has_bad_lanes_like_neighbour(range))));
     if (is_used && is_whole) operation = rebuilt::kCompute;
     if (!is_used &&
-        !(load.flow == Flow::copied && bad.state.on_device() && is_all_unset_around(range))) {
+        (load.flow != Flow::copied || !bad.state.on_device() || !is_all_unset_around(range))) {
       counts = false;
       Check(*Observer::running(), pc).tell_of_unsure_load(bad.span, bad.state);
     }
@@ -349,7 +349,8 @@ void watch_copy(AnyRange target, std::uintptr_t pc) {
             loop.span.size + target.size + (loop.pc == pc ? kPageSize : 0))
       loop = {target, pc, table.generation};
     loop.span = loop.span.hull(target);
-    if (++loop.pieces > kFewPieces && !std::has_single_bit(loop.pieces)) return;
+    ++loop.pieces;
+    if (loop.pieces > kFewPieces && !std::has_single_bit(loop.pieces)) return;
     Access stored{.operation = Access::Operation::store,
                   .bytes = loop.span,
                   .state = on_host(Value::copy_of_stale),

@@ -64,6 +64,7 @@ class PageList {
 
 // What is known of each page. All of it can be read without a lock.
 struct Table {
+  // NOLINTNEXTLINE(performance-enum-size): the complement of a flag is a mask for a whole entry.
   enum Flag : std::uint32_t {
     // A page of the host begins open, and a page of device memory begins closed. This one is the other way.
     kSwitched = 1,
