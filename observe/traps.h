@@ -52,9 +52,9 @@ struct WatchHit {
   std::uintptr_t load = 0;
   AnyRange loaded;
 
-  // A store to several watched bytes raises only one signal.
+  // A store to several watched bytes raises only one signal. One to an unset byte shows in its value.
   [[nodiscard]] bool may_have_reached(const Watch& other) const {
-    return may_have_stored && other.by_kernel == watch.by_kernel &&
+    return may_have_stored && !other.state.is_unset() && other.by_kernel == watch.by_kernel &&
            other.address + GateFrame::kWidest - watch.address < 2 * GateFrame::kWidest;
   }
 };

@@ -25,6 +25,11 @@ CopyHistory& history_of(Mapping& mapping) {
   return *mapping.history;
 }
 
+bool is_array(const Name* name) {
+  return name && (name->expression.find_first_of("[(") != std::string::npos ||
+                  (name->layout && !name->layout->dimensions.empty()));
+}
+
 // A program may map addresses that it has only reserved, as a name for an array on the device.
 bool can_be_read(Dispatch& dispatch, HostRange storage) {
   const std::optional<heap::Block> block = heap::block_holding(storage.begin);
@@ -189,9 +194,7 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
     pages::allow(host);
     pair.has_unguarded_copy = !has_bounds || dispatch.model.shadow.is_exchanged(mapping.host.begin);
     pair.has_changed = true;
-    pair.is_scalar =
-        host.size <= sizeof(double) &&
-        (!mapping.name || mapping.name->expression.find_first_of("[(") == std::string::npos);
+    pair.is_scalar = host.size <= sizeof(double) && !is_array(mapping.name);
   }
   if (made_by) {
     pair.is_copied_back = is_copied_back_whole(*made_by, mapping);

@@ -54,7 +54,8 @@ void ExactCheck::review_watches(const Mapping& mapping, CopyPair& pair) {
 void ExactCheck::review_watches(std::span<Mapping* const> mappings) {
   for (const Mapping* mapping : pages::are_in_use() ? mappings : std::span<Mapping* const>()) {
     CopyPair* pair = pair_of(*mapping);
-    if (pair && pair->has_changed) review_watches(*mapping, *pair);
+    if (pair && !pair->is_exchanged && (pair->has_changed || watches_.has_outdated(words(), *pair)))
+      review_watches(*mapping, *pair);
   }
 }
 

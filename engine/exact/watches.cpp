@@ -61,9 +61,13 @@ std::optional<Watch> watch_on(HostRange pointee, std::size_t rank) {
 }  // namespace
 
 void Watches::review(Words& words, const Array& array) {
-  const std::vector<WordStates::Run> runs = unguarded_runs(words, array);
+  std::vector<WordStates::Run> runs = unguarded_runs(words, array);
   if (runs.empty()) return forget(array.home);
-  if (unwatched_.overlaps(array.home)) return;
+  // No store gives unset bytes their value by chance.
+  std::erase_if(runs, [&](const WordStates::Run& run) {
+    return !run.state.is_unset() && unwatched_.overlaps(run.range);
+  });
+  if (runs.empty()) return;
   Entry entry{array, ++reviews_};
   const auto last_number = [](AnyRange run) {
     return std::max(run.begin, run.end() - 1 - ((run.end().value() - 1) % sizeof(double)));
@@ -79,17 +83,40 @@ void Watches::review(Words& words, const Array& array) {
         watch_from(words, array, *run, last_number({run->range.begin, skipped + 1}), is_last);
     if (watch && std::ranges::count(entry.watches, *watch) == 0) entry.watches.push_back(*watch);
   }
-  forget(array.home);
+  end_all_in(array.home);
   arrays_[array.home.begin] = std::move(entry);
   has_changed_ = true;
 }
 
 void Watches::forget(AnyRange storage) {
   unwatched_.remove(storage);
+  end_all_in(storage);
+}
+
+// The watches on the rest of an array go on.
+void Watches::end_all_in(AnyRange storage) {
   auto next = arrays_.upper_bound(storage.begin);
   if (next != arrays_.begin() && std::prev(next)->second.array.home.overlaps(storage)) --next;
-  for (; next != arrays_.end() && next->first < storage.end(); has_changed_ = true)
-    next = arrays_.erase(next);
+  std::vector<Entry> remains;
+  for (; next != arrays_.end() && next->first < storage.end(); next = arrays_.erase(next)) {
+    has_changed_ = true;
+    const Entry& old = next->second;
+    for (const AnyRange part : without(old.array.home, std::vector{storage})) {
+      Entry& rest = remains.emplace_back(old.array, old.serial);
+      rest.array.home = part;
+      rest.array.place = old.array.place + (part.begin - old.array.home.begin);
+      std::ranges::copy_if(old.watches, std::back_inserter(rest.watches),
+                           [&](const Watch& each) { return part.contains(each.bytes); });
+    }
+  }
+  for (Entry& rest : remains) arrays_[rest.array.home.begin] = std::move(rest);
+}
+
+bool Watches::has_outdated(const Words& words, const CopyPair& pair) const {
+  return std::ranges::any_of(placed_, [&](const Watch& each) {
+    return each.state.is_stale() && pair.range(each.by_kernel).contains(each.bytes) &&
+           words.same_bytes(each.bytes, pair.other_side(each.bytes, each.by_kernel).begin) != 0;
+  });
 }
 
 void Watches::watch_pointees(std::vector<HostRange> pointees) {

@@ -31,6 +31,8 @@ class Watches {
   // Chooses anew which of its bytes are worth watching.
   void review(Words& words, const Array& array);
   void forget(AnyRange storage);
+  // Whether the other side has stored its old value again in a watched byte, which is then no longer wrong.
+  [[nodiscard]] bool has_outdated(const Words& words, const CopyPair& pair) const;
   // What the host's pointers that the running kernel has got lead to.
   void watch_pointees(std::vector<HostRange> pointees);
   void note_kernels(bool any_runs);
@@ -51,6 +53,7 @@ class Watches {
     absl::InlinedVector<Watch, caps::kWatchedBytesOfArray> watches;
   };
 
+  void end_all_in(AnyRange storage);
   void end_one(Words& words, const WatchHit& hit);
   [[nodiscard]] std::vector<Watch> in_order() const;
 

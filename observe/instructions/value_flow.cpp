@@ -34,7 +34,7 @@ std::optional<std::size_t> index_of(ZydisRegister name) {
 struct Way {
   std::uintptr_t pc = 0;
   std::array<Held, kFlags + 1> held{};
-  // The registers that still have what they had at the load, and no lane of which was zero then.
+  // The registers that have a vector of constants, or still what they had at the load if no lane of that was zero.
   std::bitset<kFlags + 1> not_zero;
   bool stored = false;
   bool masked = false;
@@ -82,6 +82,14 @@ bool makes_constant(const Instruction& instruction) {
   const ZydisDecodedOperand& other = operands.back();
   return one.type == ZYDIS_OPERAND_TYPE_REGISTER && other.type == one.type &&
          one.reg.value == other.reg.value;
+}
+
+bool loads_constant(const Instruction& instruction) {
+  return named(instruction, {"movdq", "movap", "broadcast"}) &&
+         std::ranges::any_of(instruction.operands(), [](const ZydisDecodedOperand& operand) {
+           return operand.type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                  operand.mem.base == ZYDIS_REGISTER_RIP;
+         });
 }
 
 Sources sources_of(const Instruction& instruction, const Way& way, bool is_the_load) {
@@ -188,7 +196,7 @@ std::optional<Flow> carry_out(const Instruction& instruction, Way& way, bool is_
                operand.reg.value != ZYDIS_REGISTER_RSP) {
       if (const std::optional<std::size_t> index = index_of(operand.reg.value)) {
         way.held[*index] = outcome;
-        way.not_zero.reset(*index);
+        way.not_zero[*index] = !is_the_load && loads_constant(instruction);
         if (way.source &&
             (index == index_of(way.source->first) || index == index_of(way.source->second)))
           way.source.reset();

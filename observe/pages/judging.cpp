@@ -178,8 +178,10 @@ void judge_use(Trapped& load, AnyRange range, const Bad& bad, std::uintptr_t pc)
   }
   if (load.uses_first_lane && bad.span.begin - range.begin >= sizeof(float)) counts = false;
   if (counts) {
+    // Unset bytes count only if they are all of an access, and a run ends inside a word that is partly set.
     Check(*Observer::running(), pc)
-        .check(bad.state.is_unset() ? bad.first : range, operation | side_of(bad.span.begin));
+        .check(bad.state.is_unset() ? words().states.first_run(bad.first).range : range,
+               operation | side_of(bad.span.begin));
   }
   // A library's stores next to them may have cleared the bytes of suspicion.
   if (words().states.at(bad.span.begin).load_matters())
@@ -208,7 +210,9 @@ bool can_follow_copy(AnyRange target, bool is_scalar, std::uintptr_t pc) {
   // The copy of a declare-target variable gets its watchpoints after the kernel.
   if (is_on_device(target.begin)) return pair && (pair->got_bad_values = true);
   // A compiler stores the last elements of a short array one by one.
-  const bool is_in_array = !is_scalar || words().states.at(target.begin - 1).is_copy() ||
+  const CopyPair* mapped = words().pairs.find(target.begin, false).pair;
+  const bool is_in_array = !is_scalar || (mapped && !mapped->is_scalar) ||
+                           words().states.at(target.begin - 1).is_copy() ||
                            words().states.at(target.end()).is_copy();
   return is_in_array && this_thread.in_kernel == 0 &&
          library_holding(pc) != Library::device_image && Observer::running()->has_watchpoints;
@@ -247,17 +251,21 @@ bool judge_bounds(AnyRange range, unsigned operation, std::uintptr_t pc) {
 }
 
 // In a block whose slices are associated with arrays, the bytes between the slices may be out of bounds.
-void judge_first_store(Trapped& store, AnyRange range) {
+void judge_store_between_slices(AnyRange range, std::uintptr_t pc) {
   for (AnyRange rest = range; !rest.empty();) {
     const CopyPairs::Found found = words().pairs.find(rest.begin, true);
     const AnyRange part = rest.intersection(found.range);
     rest = after(part, rest);
-    if (!found.pair && !store.is_masked && !store.is_in_library())
-      Check(*Observer::running(), store.return_address)
-          .check(part, rebuilt::kStore | rebuilt::kByKernel);
-    if (part == range)
-      note_judged(store, {found.range.begin, found.range.size - range.size + 1}, true);
+    if (!found.pair)
+      Check(*Observer::running(), pc).check(part, rebuilt::kStore | rebuilt::kByKernel);
   }
+}
+
+void judge_first_store(Trapped& store, AnyRange range) {
+  if (!store.is_masked && !store.is_in_library())
+    judge_store_between_slices(range, store.return_address);
+  if (const AnyRange slice = words().pairs.find(range.begin, true).range; slice.contains(range))
+    note_judged(store, {slice.begin, slice.size - range.size + 1}, true);
 }
 
 // Calls `visit` for each part of the range, and tells it whether all stores to that part have been seen. In the
@@ -289,7 +297,8 @@ void judge_reading(AnyRange range, std::uintptr_t pc) {
 }
 
 void judge_storing(AnyRange range, std::uintptr_t pc) {
-  if (table.is_device_memory(range.begin.value())) judge_bounds(range, rebuilt::kStore, pc);
+  if (table.is_device_memory(range.begin.value()) && !judge_bounds(range, rebuilt::kStore, pc))
+    judge_store_between_slices(range, pc);
   enter_store(range);
   // To load these bytes is then no read of what was there.
   if (table.has(range.begin.value(), Table::kAwaitsRead)) note_store(range);

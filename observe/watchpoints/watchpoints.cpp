@@ -115,16 +115,28 @@ class PerfWatchpoints final : public Watchpoints {
     PerfSignal signal{};
     std::memcpy(&signal, &info.si_addr, sizeof signal);
     if (info.si_code != kTrapPerf || signal.data - kOurs >= slots_.size()) return false;
-    Slot& slot = slots_[signal.data - kOurs];
-    if (!slot.is_live || thread == Thread::mapsan ||
-        reinterpret_cast<std::uintptr_t>(signal.address) != slot.watch.address)
-      return true;
+    if (thread == Thread::mapsan) return true;
     const Library code = library_holding(context.uc_mcontext.gregs[REG_RIP]);
-    if (slot.watch.by_kernel != (thread == Thread::kernel || code == Library::device_image)) {
+    const bool by_kernel = thread == Thread::kernel || code == Library::device_image;
+    const auto is_hit = [&](const Slot& each) {
+      return each.is_live && each.watch.address == AnyAddress(signal.address).value();
+    };
+    // Both sides may watch one byte of a declare-target variable, and there is only one signal.
+    auto* const own = std::ranges::find_if(slots_, [&](const Slot& each) {
+      return is_hit(each) && each.watch.by_kernel == by_kernel;
+    });
+    const bool is_other_side = own == slots_.end();
+    Slot& slot = is_other_side ? slots_[signal.data - kOurs] : *own;
+    if (!is_hit(slot)) return true;
+    // No host data lies there, so this is a routine such as memset, on a thread that works for a kernel.
+    const bool is_only_devices =
+        slot.watch.state.on_device() && slot.watch.address == slot.watch.bytes.begin.value();
+    if (is_other_side && !is_only_devices) {
       if (!slot.rests.exchange(true)) tell_all(slot, PERF_EVENT_IOC_DISABLE);
       return true;
     }
-    hit = signal.delivered_late != 0 ? WatchHit{slot.watch, {}, true} : judge(slot, context, code);
+    hit = signal.delivered_late != 0 || is_other_side ? WatchHit{slot.watch, {}, true}
+                                                      : judge(slot, context, code);
     if (hit && hit->load != 0) return true;
     if (!hit || !slot.is_live.exchange(false)) return hit.reset(), true;
     hit->pc = context.uc_mcontext.gregs[REG_RIP];
@@ -174,7 +186,7 @@ class PerfWatchpoints final : public Watchpoints {
     const bool may_have_stored = use.writes || has_changed || !use.reads;
     const std::uintptr_t copy_at =
         !may_have_stored && use.flow == Flow::copied ? store_of_load(start) : 0;
-    if (copy_at != 0 && is_programs_code(code) && !use_of_memory(copy_at).is_on_scalar) {
+    if (copy_at != 0 && is_programs_code(code)) {
       if (++slot.ignored >= caps::kIgnoredWatchpointHits) return WatchHit{watch, {}, true};
       return WatchHit{watch, copy,  false,
                       0,     start, loaded_by(start, context, use.size, AnyAddress(watch.address))};

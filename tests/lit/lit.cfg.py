@@ -33,7 +33,7 @@ if "gcc" in parameters:
     runtime = f"gcc-{parameters['gcc']}"
     mode = parameters["gcc"]
     on_driver = mode in ("cuda", "hsa")
-    config.excludes = ["output", "rules", "runtime", "virtual"]
+    config.excludes = ["output", "rules", "runtime", "virtual", "existing"]
     config.excludes += ["gcc", "fortran", "waits", "advice", "openacc"] if on_driver else ["gpu"]
     config.excludes.append("exact")
     config.available_features.add("gcc")

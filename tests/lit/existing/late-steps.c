@@ -13,8 +13,11 @@
 // DEFINE:   && %exact compared | %check=COMPARED \
 // DEFINE:   && %exact past_block | %check=BLOCK \
 // DEFINE:   && %exact past_slice | %check=SLICE \
+// DEFINE:   && %exact cleared_past_slice | %check=CLEARED \
+// DEFINE:   && %exact half_words | %check=HALF \
+// DEFINE:   && %exact narrowed | %check=NARROWED \
 // DEFINE:   && %correct checkpoint forcing mapped_pages beside_own_stores summed scattered compared past_block past_slice \
-// DEFINE:        many_rows beside_name
+// DEFINE:        many_rows beside_name cleared_past_slice half_words narrowed
 // REDEFINE: %{options} = -O0
 // RUN: %{run}
 // REDEFINE: %{options} = -O3
@@ -162,4 +165,41 @@ SCENARIO(beside_name) {
     wrong |= u[7] != step;
   }
   return wrong;
+}
+
+SCENARIO(cleared_past_slice) {
+  int *u = ints(11), *pool = omp_target_alloc(256, 0);
+  omp_target_associate_ptr(u, pool, 10 * sizeof *u, 64, 0);
+#pragma omp target map(alloc : u[0 : 10])
+  // CLEARED: error: the kernel writes {{.*}}, outside the mapped {{.*}} [device-out-of-bounds]
+  memset(u, 0, (10 + faulty) * sizeof *u);
+  omp_target_disassociate_ptr(u, 0);
+  omp_target_free(pool, 0);
+  return 0;
+}
+
+// The unset elements end in the middle of a word, and of a vector.
+SCENARIO(half_words) {
+  short* u = calloc(32, sizeof *u);
+  long total = 0;
+#pragma omp target data map(from : u[0 : 3])
+  {
+#pragma omp target update to(u[0 : 3]) if (!faulty)
+  }
+  // HALF: :[[@LINE+1]]:{{.*}} the host {{.*}} u[{{.*}} [uninitialized-read]
+  for (int k = 0; k < 32; k++) total += (long)u[k] * (k + 1);
+  return total == 0 ? 0 : puts("wrong");
+}
+
+// The vector of results is narrowed with a mask that is loaded only then.
+SCENARIO(narrowed) {
+  char* u = calloc(16, 1);
+#pragma omp target data map(alloc : u[0 : 16])
+  {
+#pragma omp target update to(u[0 : 16]) if (!faulty)
+#pragma omp target
+    // NARROWED: :[[@LINE+1]]:{{.*}} the kernel {{.*}} u[{{.*}} [uninitialized-read]
+    for (int k = 0; k < 16; k++) u[k] = (3U * u[k] + faulty + 15) % 101;
+  }
+  return 0;
 }

@@ -1,4 +1,5 @@
 // In a program that is not rebuilt, the stack and small globals are followed with watchpoints.
+// GCC passes no names, and with -O2 the debug information has none where these arrays are mapped.
 // REQUIRES: watchpoints
 // DEFINE: %{options} =
 // DEFINE: %{run} = %cc -g %{options} %s -o %t \
@@ -34,14 +35,14 @@ __attribute__((noinline)) static int sum(const volatile int* a) {
 
 __attribute__((noinline)) static void copy(volatile int* to, const volatile int* from) {
   for (int k = 0; k < N; k++) to[k] = from[k];
-  // TO_STACK: :[[@LINE-1]]:{{.*}} warning: the host copies a[{{.*}} [stale-host-read]
-  // FROM_STACK: :[[@LINE-2]]:{{.*}} warning: the host copies a[{{.*}} [stale-host-read]
+  // TO_STACK: :[[@LINE-1]]:{{.*}} warning: the host copies {{a\[|byte}}{{.*}} [stale-host-read]
+  // FROM_STACK: :[[@LINE-2]]:{{.*}} warning: the host copies {{a\[|byte}}{{.*}} [stale-host-read]
 }
 
 SCENARIO(last_element) {
   int a[N] = {0};
   change(a, !faulty);
-  // LAST: :[[@LINE+1]]:{{.*}} warning: the host reads a[39], {{.*}} [stale-host-read]
+  // LAST: :[[@LINE+1]]:{{.*}} warning: the host reads {{a\[39\]|byte 156}}{{.*}} [stale-host-read]
   return ((volatile int*)a)[N - 1] != 7;
 }
 
@@ -80,7 +81,7 @@ SCENARIO(after_closed_page) {
   change(a, !faulty);
   for (int k = 0; k < N; k++) {
     total += ((volatile int*)heap)[N + k];
-    // AFTER: :[[@LINE+1]]:{{.*}} warning: the host reads a[0], {{.*}} [stale-host-read]
+    // AFTER: :[[@LINE+1]]:{{.*}} warning: the host reads {{a\[0\]|byte 0}}{{.*}} [stale-host-read]
     total += ((volatile int*)a)[k];
   }
   return total != 7 * N;
