@@ -20,6 +20,12 @@ class RangeSet {
   [[nodiscard]] bool overlaps(Range<Side> range) const {
     return boost::icl::intersects(set_, interval(range));
   }
+  [[nodiscard]] std::vector<Range<Side>> parts_in(Range<Side> range) const {
+    std::vector<Range<Side>> parts;
+    for (const Interval part : set_& interval(range))
+      parts.push_back({Address<Side>(part.lower()), part.upper() - part.lower()});
+    return parts;
+  }
 
  private:
   using Interval = boost::icl::right_open_interval<std::uintptr_t>;

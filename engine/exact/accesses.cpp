@@ -301,7 +301,7 @@ rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   const rebuilt::Busy busy;
   if (access.operation == Access::Operation::store && !access.by_kernel &&
       access.state == on_host(Value::copy_of_stale))
-    return watch_storage(dispatch, access.bytes), rebuilt::Answer();
+    return watch_copied(dispatch, access.bytes), rebuilt::Answer();
   if (const Mapping* copy =
           !access.by_kernel && access.state.on_device() && access.routine.empty()
               ? dispatch.model.copy_holding(DeviceAddress(access.bytes.begin.value()))

@@ -1,5 +1,6 @@
 // What constructs do to the record of words.
 #include <algorithm>
+#include <bit>
 
 #include "checks/data/checks.h"
 #include "engine/dispatch.h"
@@ -194,7 +195,8 @@ CopyPair* ExactCheck::add_pair(Dispatch& dispatch, Mapping& mapping, const Plan*
     pages::allow(host);
     pair.has_unguarded_copy = !has_bounds || dispatch.model.shadow.is_exchanged(mapping.host.begin);
     pair.has_changed = true;
-    pair.is_scalar = host.size <= sizeof(double) && !is_array(mapping.name);
+    pair.is_scalar =
+        host.size <= sizeof(double) && std::has_single_bit(host.size) && !is_array(mapping.name);
   }
   if (made_by) {
     pair.is_copied_back = is_copied_back_whole(*made_by, mapping);

@@ -126,6 +126,7 @@ class ExactCheck {
   // guards.cpp
   void end_watches();
   void watch_storage(Dispatch& dispatch, AnyRange range);
+  void watch_copied(Dispatch& dispatch, AnyRange range);
   void review_watches(const Mapping& mapping, CopyPair& pair);
   void review_watches(std::span<Mapping* const> mappings);
   [[nodiscard]] std::vector<AnyRange> guarded_parts(AnyRange range, AnyAddress place) const;

@@ -70,6 +70,12 @@ void ExactCheck::watch_storage(Dispatch& dispatch, AnyRange range) {
   watches_.review(words(), {range, range.begin, false, true, dispatch.facts.frame_holding(first)});
 }
 
+// What has just been stored there is known, whatever was not watched before.
+void ExactCheck::watch_copied(Dispatch& dispatch, AnyRange range) {
+  if (!range.empty()) watches_.forget(range);
+  watch_storage(dispatch, range);
+}
+
 // The parts of a range in which a store of the old value would have been seen. `place` is where the code finds it.
 std::vector<AnyRange> ExactCheck::guarded_parts(AnyRange range, AnyAddress place) const {
   if (!pages::are_in_use()) return {range};

@@ -97,7 +97,7 @@ void ExactCheck::routine_ends(Dispatch& dispatch, const ApiCall& call) {
   const rebuilt::Busy busy;
   rebuilt::DeviceMemory::expect_blocks({});
   // A watch can be set only once the bytes have arrived.
-  watch_storage(dispatch, std::exchange(copied_by_routine, {}));
+  watch_copied(dispatch, std::exchange(copied_by_routine, {}));
   if (call.routine != Routine::associate || call.result != 0) return;
   Mapping* mapping =
       mapping_at(dispatch.model, call.target.device, AnyAddress(call.target.address));

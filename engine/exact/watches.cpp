@@ -39,9 +39,11 @@ std::optional<Watch> watch_from(Words& words, const Watches::Array& array, WordS
     const unsigned wrong = ~bad->harmless & ((1U << bad->range.size) - 1);
     const AnyAddress byte =
         bad->range.begin + (takes_last_byte ? std::bit_width(wrong) - 1 : std::countr_zero(wrong));
+    const AnyRange around{byte - kOverRead, 2 * kOverRead};
     return Watch{.address = (array.place + (byte - array.home.begin)).value(),
                  .by_kernel = array.by_kernel,
-                 .in_libraries = run.range.contains(AnyRange{byte - kOverRead, 2 * kOverRead}),
+                 .in_libraries =
+                     array.home.contains(around) && words.states.first_run(around).range == around,
                  .return_slot = array.frame ? array.frame->slot().value() : 0,
                  .return_address = array.frame ? array.frame->return_address : 0,
                  .bytes = {byte, 1},
@@ -61,12 +63,18 @@ std::optional<Watch> watch_on(HostRange pointee, std::size_t rank) {
 }  // namespace
 
 void Watches::review(Words& words, const Array& array) {
-  std::vector<WordStates::Run> runs = unguarded_runs(words, array);
-  if (runs.empty()) return forget(array.home);
-  // No store gives unset bytes their value by chance.
-  std::erase_if(runs, [&](const WordStates::Run& run) {
-    return !run.state.is_unset() && unwatched_.overlaps(run.range);
-  });
+  const std::vector<WordStates::Run> all = unguarded_runs(words, array);
+  std::vector<WordStates::Run> runs;
+  for (const auto& [run, state] : all) {
+    // No store gives unset bytes their value by chance.
+    for (const AnyRange part :
+         without(run, unwatched_.parts_in(state.is_unset() ? AnyRange() : run)))
+      runs.push_back({part, state});
+  }
+  forget(array.home);
+  if (!array.by_kernel) {
+    for (const WordStates::Run& run : all) unwatched_.add(run.range);
+  }
   if (runs.empty()) return;
   Entry entry{array, ++reviews_};
   const auto last_number = [](AnyRange run) {
@@ -83,18 +91,13 @@ void Watches::review(Words& words, const Array& array) {
         watch_from(words, array, *run, last_number({run->range.begin, skipped + 1}), is_last);
     if (watch && std::ranges::count(entry.watches, *watch) == 0) entry.watches.push_back(*watch);
   }
-  end_all_in(array.home);
+  for (const Watch& watch : entry.watches) unwatched_.remove(watch.bytes);
   arrays_[array.home.begin] = std::move(entry);
   has_changed_ = true;
 }
 
 void Watches::forget(AnyRange storage) {
   unwatched_.remove(storage);
-  end_all_in(storage);
-}
-
-// The watches on the rest of an array go on.
-void Watches::end_all_in(AnyRange storage) {
   auto next = arrays_.upper_bound(storage.begin);
   if (next != arrays_.begin() && std::prev(next)->second.array.home.overlaps(storage)) --next;
   std::vector<Entry> remains;
@@ -165,11 +168,16 @@ void Watches::end_one(Words& words, const WatchHit& hit) {
       }
     }
   }
-  const auto is_unplaced = [&](const Watch& each) {
-    return std::ranges::count(placed_, each) == 0;
-  };
-  entry.watches.erase(std::ranges::remove_if(entry.watches, is_unplaced).begin(),
-                      entry.watches.end());
+  drop_unplaced(entry);
+}
+
+void Watches::drop_unplaced(Entry& entry) {
+  const auto unplaced = std::ranges::stable_partition(
+      entry.watches, [&](const Watch& each) { return std::ranges::count(placed_, each) > 0; });
+  for (const Watch& each : unplaced) {
+    if (!each.by_kernel) unwatched_.add(each.bytes);
+  }
+  entry.watches.erase(unplaced.begin(), unplaced.end());
 }
 
 std::vector<AnyRange> Watches::watched_in(AnyRange range) const {
@@ -209,13 +217,10 @@ void Watches::place(Watchpoints& watchpoints, Results& results) {
   placed_ = in_order();
   placed_.resize(std::min(placed_.size(), caps::kWatchpoints));
   const bool has_arrays = !arrays_.empty() || !unwatched_.empty();
-  std::erase_if(arrays_, [&](const auto& each) {
-    const Entry& entry = each.second;
-    if (kernel_runs_ || entry.array.by_kernel || entry.watches.empty() ||
-        std::ranges::count(placed_, entry.watches.front()) > 0)
-      return entry.watches.empty();
-    return unwatched_.add(entry.array.home), true;
-  });
+  for (auto& [begin, entry] : arrays_) {
+    if (!kernel_runs_ && !entry.array.by_kernel) drop_unplaced(entry);
+  }
+  std::erase_if(arrays_, [](const auto& each) { return each.second.watches.empty(); });
   const bool is_wanted = !placed_.empty();
   if (refusal_ == 0) refusal_ = watchpoints.set(placed_);
   if (refusal_ != 0 && !std::exchange(placed_, {}).empty()) watchpoints.set({});

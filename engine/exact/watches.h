@@ -30,6 +30,7 @@ class Watches {
 
   // Chooses anew which of its bytes are worth watching.
   void review(Words& words, const Array& array);
+  // The watches on the rest of an array go on.
   void forget(AnyRange storage);
   // Whether the other side has stored its old value again in a watched byte, which is then no longer wrong.
   [[nodiscard]] bool has_outdated(const Words& words, const CopyPair& pair) const;
@@ -53,12 +54,12 @@ class Watches {
     absl::InlinedVector<Watch, caps::kWatchedBytesOfArray> watches;
   };
 
-  void end_all_in(AnyRange storage);
+  void drop_unplaced(Entry& entry);
   void end_one(Words& words, const WatchHit& hit);
   [[nodiscard]] std::vector<Watch> in_order() const;
 
   std::map<AnyAddress, Entry> arrays_;
-  // The host has run with none of their bytes watched, and may have stored their old values again.
+  // The host runs with no watch on these stale bytes, and may store their old values again. So they get none later.
   RangeSet<AnySide> unwatched_;
   std::vector<HostRange> pointees_;
   std::vector<Watch> placed_;

@@ -9,7 +9,7 @@
 // DEFINE:   && %exact copied_from_stack | %check=FROM_STACK \
 // DEFINE:   && %exact after_closed_page | %check=AFTER \
 // DEFINE:   && %correct last_element copied_back copied_to_stack copied_from_stack after_closed_page \
-// DEFINE:        cleared many_cleared some_same_values
+// DEFINE:        cleared many_cleared some_same_values cleared_between_watches
 // REDEFINE: %{options} = -O0
 // RUN: %{run}
 // REDEFINE: %{options} = -O2
@@ -120,4 +120,17 @@ SCENARIO(some_same_values) {
     for (int k = 0; k < N; k++) ((volatile int*)a)[k] = k != 7;
   }
   return sum(a) != N - 1;
+}
+
+// The host gives some unwatched elements their old values again, and then the watched ones are fetched.
+SCENARIO(cleared_between_watches) {
+  int a[N] = {0};
+#pragma omp target data map(to : a)
+  {
+    change(a, 0);
+    for (int k = 1; k < 8; k++) ((volatile int*)a)[k] = 0;
+#pragma omp target update from(a[0 : 1])
+#pragma omp target update from(a[8 : N - 8])
+  }
+  return sum(a) != 7 * (N - 7);
 }
