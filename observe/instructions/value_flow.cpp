@@ -36,6 +36,8 @@ struct Way {
   std::array<Held, kFlags + 1> held{};
   // The registers that have a vector of constants, or still what they had at the load if no lane of that was zero.
   std::bitset<kFlags + 1> not_zero;
+  // The vector registers that may have the outcome of comparisons, with all bits of a lane alike.
+  std::bitset<kFlags + 1> conditions;
   bool stored = false;
   bool masked = false;
   // A store to a bit-field leaves the other bits where they are.
@@ -66,6 +68,14 @@ struct Sources {
   // Values that are neither constants nor made from the loaded one.
   int others = 0;
   Held last = Held::nothing;
+  // How many of each kind may be conditions.
+  int holding_conditions = 0;
+  int other_conditions = 0;
+
+  // A comparison of the loaded value selects among numbers.
+  [[nodiscard]] bool decide() const {
+    return holding_conditions == holding && other_conditions == 0;
+  }
 };
 
 // These leave the upper lanes of a register as they were, which is no use of them.
@@ -117,6 +127,11 @@ Sources sources_of(const Instruction& instruction, const Way& way, bool is_the_l
     sources.most = std::max(sources.most, held);
     ++(held == Held::nothing ? sources.others : sources.holding);
     sources.last = held;
+    const bool is_condition = operand.type == ZYDIS_OPERAND_TYPE_MEMORY
+                                  ? !is_the_load
+                                  : way.conditions[index_of(operand.reg.value).value_or(kFlags)];
+    if (is_condition)
+      ++(held == Held::nothing ? sources.other_conditions : sources.holding_conditions);
   }
   return sources;
 }
@@ -134,7 +149,12 @@ bool chooses(const Instruction& instruction, const Way& way, const Sources& sour
   if (named(instruction, {"cmov"})) return way.held[kFlags] == Held::nothing && sources.others > 0;
   if (named(instruction, {"blendv"})) return sources.last == Held::nothing && sources.others > 1;
   return named(instruction, {"maskmov"}) ||
-         (named(instruction, {"and", "ternlog"}) && sources.others > 0);
+         (named(instruction, {"and", "ternlog"}) && sources.others > 0 && !sources.decide());
+}
+
+bool makes_condition(const Instruction& instruction, const Sources& sources) {
+  return named(instruction, {"pcmp", "cmpp", "cmps", "psra"}) ||
+         sources.holding_conditions + sources.other_conditions == sources.holding + sources.others;
 }
 
 Held outcome_of(const Instruction& instruction, const Way& way, const Sources& sources) {
@@ -196,6 +216,8 @@ std::optional<Flow> carry_out(const Instruction& instruction, Way& way, bool is_
                operand.reg.value != ZYDIS_REGISTER_RSP) {
       if (const std::optional<std::size_t> index = index_of(operand.reg.value)) {
         way.held[*index] = outcome;
+        way.conditions[*index] = (outcome == Held::nothing && *index < kFirstVector) ||
+                                 makes_condition(instruction, sources);
         way.not_zero[*index] = !is_the_load && loads_constant(instruction);
         if (way.source &&
             (index == index_of(way.source->first) || index == index_of(way.source->second)))
@@ -223,23 +245,29 @@ std::optional<Flow> call(Way& way) {
   const Way before = way;
   way.held = {};
   way.not_zero.reset();
+  way.conditions.set();
   for (const ZydisRegister kept : {ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_R12,
                                    ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15})
     way.held[kept - ZYDIS_REGISTER_RAX] = before.in(kept);
   return way.most() == Held::nothing ? std::optional(way.if_dropped()) : std::nullopt;
 }
 
+bool is_like_condition(std::uint32_t lanes) { return lanes == (lanes & 0x0101'0101) * 0xff; }
+
 class Search {
  public:
   Flow run(const ucontext_t& context) {
     load_ = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]);
     Way& start = ways_[waiting_++] = {.pc = load_};
+    start.conditions.set();
     for (std::size_t index = 0; index < kFirstVector; ++index) {
       const auto name = static_cast<ZydisRegister>(ZYDIS_REGISTER_RAX + index);
       start.not_zero[index] =
           static_cast<std::uint8_t>(context.uc_mcontext.gregs[index_in_context(name)]) != 0;
       start.not_zero[kFirstVector + index] =
           std::ranges::count(context.uc_mcontext.fpregs->_xmm[index].element, 0U) == 0;
+      start.conditions[kFirstVector + index] =
+          std::ranges::all_of(context.uc_mcontext.fpregs->_xmm[index].element, is_like_condition);
     }
     for (bool first = true; waiting_ > 0 && flow_ != Flow::may_be_unused; first = false) {
       Way way = ways_[--waiting_];

@@ -15,9 +15,10 @@
 // DEFINE:   && %exact past_slice | %check=SLICE \
 // DEFINE:   && %exact cleared_past_slice | %check=CLEARED \
 // DEFINE:   && %exact half_words | %check=HALF \
+// DEFINE:   && %exact as_condition | %check=CONDITION \
 // DEFINE:   && %exact narrowed | %check=NARROWED \
 // DEFINE:   && %correct checkpoint forcing mapped_pages beside_own_stores summed scattered compared past_block past_slice \
-// DEFINE:        many_rows beside_name cleared_past_slice half_words narrowed
+// DEFINE:        many_rows beside_name cleared_past_slice half_words narrowed as_condition
 // REDEFINE: %{options} = -O0
 // RUN: %{run}
 // REDEFINE: %{options} = -O3
@@ -202,4 +203,23 @@ SCENARIO(narrowed) {
     for (int k = 0; k < 16; k++) u[k] = (3U * u[k] + faulty + 15) % 101;
   }
   return 0;
+}
+
+// Optimised code makes a mask of the comparison. The correct twin has unset elements where they decide nothing.
+SCENARIO(as_condition) {
+  int *u = ints(64), *is_set = ints(64), total = 0;
+  for (int k = 1; k < 64; k++) is_set[k] = 1;
+#pragma omp target data map(alloc : u[0 : 64]) map(to : is_set[0 : 64])
+  {
+#pragma omp target update to(u[1 : 63])
+#pragma omp target map(total)
+    {
+      int sum = 0;
+      // CONDITION: :[[@LINE+1]]:{{.*}} the kernel {{.*}} u[0], {{.*}} [uninitialized-read]
+      for (int k = 0; k < 64 * faulty; k++) sum += u[k] > 50 ? k + 1 : 0;
+      for (int k = 0; k < 64 * !faulty; k++) sum += is_set[k] && u[k] > 50 ? k + 1 : 0;
+      total = sum;
+    }
+  }
+  return total != 0;
 }
