@@ -91,8 +91,6 @@ struct Mapping {
   bool removed : 1 = false;
   // It holds nothing but the compiler's descriptors.
   bool descriptor : 1 = false;
-  // It was made without a copy.
-  bool began_unset : 1 = false;
   // Its device copy has been searched for host pointers in vain, and nothing has been copied to it since.
   bool lacks_host_pointers : 1 = false;
   // See Item::counted_attach.

@@ -225,7 +225,10 @@ void WordTransfers::start_variable() {
       std::memcpy(&value, words_.values_at(device_side(part)), std::min(part.size, sizeof value));
       return device.on_device() || (host.store_matters() && looks_like_address(HostAddress(value)));
     };
-    if (host.load_matters()) return states_.set(device_side(run), on_device(Value::unsure));
+    // The values that are kept for a wrong copy are not the variable's first ones.
+    if (host.load_matters())
+      return states_.set(device_side(run),
+                         on_device(host.is_copy() ? Value::unsure : Value::equal));
     make_equal(run, true);
     for_each_difference(run, sizeof(void*), [&](AnyRange part) {
       if (!may_differ(part))

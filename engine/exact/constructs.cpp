@@ -340,7 +340,6 @@ void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
     if (!mapping || step.action == Action::overlap) continue;
     if (step.action == Action::create) {
       run.new_blocks.push_back({step.range.size + mapping->device_padding, !step.copies()});
-      mapping->began_unset = !step.copies();
       continue;
     }
     if (!can_be_followed(*mapping)) {

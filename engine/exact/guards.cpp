@@ -133,18 +133,17 @@ void ExactCheck::find_unset_results(Dispatch& dispatch, const Mapping& mapping, 
     return range.begin + (byte.value() - copy.begin.value());
   };
   ByteMarks poisoned({HostAddress(copy.begin.value()), copy.size});
-  std::optional<HostAddress> result =
+  const std::optional<HostAddress> result =
       find_unset(dispatch.bytes, poisoned.storage(), poisoned).computed;
   words().states.for_each_run(copy, [&](AnyRange run, WordState state) {
     if (state.is_unset()) poisoned.clear({HostAddress(run.begin.value()), run.size});
   });
-  // In a mapping that was filled from the host, only a kernel can have put the poison.
-  if (!result && !mapping.began_unset) result = poisoned.first_in(poisoned.storage());
   if (result) {
     check_unset_result(dispatch.context, mapping, site, on_host(*result), dispatch.results);
     model.unset_reported_below = model.shadow.next_serial();
     return;
   }
+  // Unchanged poison may only have been copied, so it is judged when it is used.
   for (auto byte = poisoned.first_in(poisoned.storage()); byte;) {
     const HostRange word = poisoned.word_of(*byte);
     words().states.set(any_side(word), on_device(Value::unset));
