@@ -172,12 +172,15 @@ void Watches::end_one(Words& words, const WatchHit& hit) {
 }
 
 void Watches::drop_unplaced(Entry& entry) {
-  const auto unplaced = std::ranges::stable_partition(
-      entry.watches, [&](const Watch& each) { return std::ranges::count(placed_, each) > 0; });
-  for (const Watch& each : unplaced) {
-    if (!each.by_kernel) unwatched_.add(each.bytes);
+  const auto all = entry.watches;
+  entry.watches.clear();
+  for (const Watch& each : all) {
+    if (std::ranges::count(placed_, each) > 0) {
+      entry.watches.push_back(each);
+    } else if (!each.by_kernel) {
+      unwatched_.add(each.bytes);
+    }
   }
-  entry.watches.erase(unplaced.begin(), unplaced.end());
 }
 
 std::vector<AnyRange> Watches::watched_in(AnyRange range) const {
