@@ -1,5 +1,6 @@
 #include "observe/rebuilt/device_memory.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -131,8 +132,14 @@ void DeviceMemory::expect_blocks(std::span<const DeviceMemory::Request> requests
 
 void DeviceMemory::serve_cpu_device() {
   serving = this;
-  for (const LoadedModule& module : loaded_modules()) {
-    if (is_cpu_device_runtime(module.library()) &&
+  // Where the device has a library of its own, what libomptarget allocates is never device memory.
+  const auto modules = loaded_modules();
+  const Library allocator =
+      std::ranges::count(modules, Library::llvm_cpu_plugin, &LoadedModule::library) > 0
+          ? Library::llvm_cpu_plugin
+          : Library::llvm_offload;
+  for (const LoadedModule& module : modules) {
+    if (module.library() == allocator &&
         redirect_import(module, "free", reinterpret_cast<void*>(free_for_cpu_device)))
       redirect_import(module, "malloc", reinterpret_cast<void*>(allocate_for_cpu_device));
   }

@@ -72,9 +72,9 @@ class Reports(Case):
 
     def test_notes_are_brief_full_or_absent(self):
         self.build(LOOP)
-        lines = {mode: self.mapsan(f"--notes={mode}", "./app").stderr
+        lines = {mode: self.mapsan("--level=data", f"--notes={mode}", "./app").stderr
                  for mode in ("brief", "full", "none")}
-        self.assertEqual(self.mapsan("./app").stderr, lines["brief"])
+        self.assertEqual(self.mapsan("--level=data", "./app").stderr, lines["brief"])
         self.assertEqual([text.count("[lost-device-write]") for text in lines.values()], [1, 1, 0])
         self.assertEqual(["fix:" in text for text in lines.values()], [False, True, False])
         self.assertIn("1 note", lines["none"])
