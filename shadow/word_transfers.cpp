@@ -30,6 +30,32 @@ void for_each_differing(AnyRange range, const std::byte* one, const std::byte* o
   }
 }
 
+constexpr std::size_t kWordsAtOnce = 64;
+
+struct Glance {
+  bool has_equal_words = false;
+  // An equal word has another value now, or some word must not be loaded.
+  bool needs_closer_look = false;
+};
+
+// For so many words, however their states alternate. It has no branch, so that it is vectorised.
+Glance glance_at(const WordState* states, WordState equal, const std::byte* now,
+                 const std::byte* kept) {
+  std::uint32_t equals = 0;
+  std::uint32_t doubts = 0;
+  for (std::size_t index = 0; index < kWordsAtOnce; ++index) {
+    std::uint32_t value = 0;
+    std::uint32_t old = 0;
+    std::memcpy(&value, now + (index * sizeof value), sizeof value);
+    std::memcpy(&old, kept + (index * sizeof old), sizeof old);
+    const std::uint32_t state = states[index].bits();
+    const std::uint32_t is_equal = state == equal.bits() ? ~0U : 0U;
+    equals |= is_equal;
+    doubts |= (is_equal & (value ^ old)) | (state & WordState::kLoadMatters);
+  }
+  return {equals != 0, doubts != 0};
+}
+
 }  // namespace
 
 template <typename Visit>
@@ -301,7 +327,32 @@ void WordTransfers::leave_alone(AnyRange range) {
   states_.set(device_side(range), on_device(Value::current));
 }
 
+// Kernels often change some members of each struct, and the runs of equal words are then short.
 bool WordTransfers::find_unseen_stores(AnyRange range, bool on_device, std::optional<Cause> cause) {
+  constexpr std::size_t kAtOnce = kWordsAtOnce * WordStates::kWord;
+  if (!words_.keeps_equal_values || !states_.in_one_array() ||
+      states_.first_run(range).range == range)
+    return compare_runs(range, on_device, cause);
+  bool is_worth_it = false;
+  for (AnyRange rest = range; !rest.empty();) {
+    const AnyRange part = first_piece(rest, kAtOnce);
+    rest = after(part, rest);
+    const AnyAddress host = (on_device ? pair_.other_side(part, true) : part).begin;
+    const std::byte* kept = states_.kept_values(host);
+    const bool is_in_one_piece =
+        part.size == kAtOnce && states_.kept_values(host + (kAtOnce - 1)) == kept + (kAtOnce - 1);
+    const Glance glance =
+        is_in_one_piece
+            ? glance_at(states_.in_one_array() + (part.begin.value() / WordStates::kWord),
+                        WordState(Value::equal, on_device), words_.values_at(part), kept)
+            : Glance{.needs_closer_look = true};
+    is_worth_it |=
+        glance.needs_closer_look ? compare_runs(part, on_device, cause) : glance.has_equal_words;
+  }
+  return is_worth_it;
+}
+
+bool WordTransfers::compare_runs(AnyRange range, bool on_device, std::optional<Cause> cause) {
   bool is_worth_it = false;
   const auto store_to_equal = [&](AnyRange part, WordState state) {
     const AnyRange twin = pair_.other_side(part, on_device);

@@ -57,6 +57,7 @@ class WordTransfers {
   bool find_unseen_stores(AnyRange range, bool on_device, std::optional<Cause> cause);
 
  private:
+  bool compare_runs(AnyRange range, bool on_device, std::optional<Cause> cause);
   [[nodiscard]] AnyRange device_side(AnyRange host) const { return pair_.other_side(host, false); }
   // Calls `visit` for each part in which both sides have one state, with the host's range.
   template <typename Visit>
