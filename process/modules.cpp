@@ -31,6 +31,13 @@ std::string_view LoadedModule::soname() const {
   return offset == 0 ? "" : reinterpret_cast<const char*>(dynamic_address(DT_STRTAB) + offset);
 }
 
+// mapsan may have been loaded through a link or a descriptor, whose name says nothing.
+Library LoadedModule::library() const {
+  const Library named = library_named(path);
+  const bool is_own = named == Library::program && *path != '\0' && soname() == "libmapsan.so";
+  return is_own ? Library::mapsan : named;
+}
+
 std::vector<LoadedModule> loaded_modules() {
   std::vector<LoadedModule> modules;
   const std::scoped_lock held(*list_lock);

@@ -42,7 +42,7 @@ struct LoadedModule {
     return {reinterpret_cast<void**>(first),
             data_begin == 0 || first > end ? 0 : (end - first) / sizeof(void*)};
   }
-  [[nodiscard]] Library library() const { return library_named(path); }
+  [[nodiscard]] Library library() const;
   [[nodiscard]] std::string_view soname() const;
   // The value of an entry of the dynamic section, or 0.
   [[nodiscard]] std::uintptr_t dynamic_value(int tag) const;

@@ -192,9 +192,10 @@ class ElfSymbols final : public Symbols {
     auto known = modules_.find(key);
     if (known == modules_.end()) {
       std::error_code error;
-      const std::string path = key.first.empty()
-                                   ? std::filesystem::read_symlink("/proc/self/exe", error).string()
-                                   : key.first;
+      std::string path = key.first;
+      if (path.empty()) path = std::filesystem::read_symlink("/proc/self/exe", error);
+      // A frame is told to be mapsan's own by the name of its file.
+      if (loaded->library() == Library::mapsan) path = std::filesystem::canonical(path, error);
       known = modules_.try_emplace(key, path, key.second).first;
     }
     return &known->second;

@@ -13,6 +13,8 @@ class Installed(Case):
         self.assertIn("[map-extension]", done.stderr)
         self.assertIn(f"{moved}/lib/mapsan/libmapsan-symbols.so", done.stderr)
         self.assertNotIn(str(BUILD), done.stderr)
+        # In a folder with a space in its name, mapsan still tells its own code from the program's.
+        self.assertNotIn("mapsan::", done.stderr)
 
     def test_by_cmake(self):
         self.execute("cmake", "--install", BUILD, "--prefix", "prefix").check_returncode()

@@ -16,6 +16,13 @@ class Preload(Case):
         self.assertIn("mapsan: 1 error", done.stderr)
         self.assertEqual(self.rules(), ["map-extension"])
 
+    def test_knows_its_own_code_under_another_name(self):
+        link = self.folder / "checker.so"
+        link.symlink_to(LIBRARY)
+        done = self.execute(self.program, "error", LD_PRELOAD=link)
+        self.assertIn("[map-extension]", done.stderr)
+        self.assertNotIn("mapsan::", done.stderr)
+
     def test_still_reports_after_static_destructors_have_run(self):
         done = self.preloaded("json=r.json", self.program, "error", "fail")
         self.assertEqual(done.returncode, 3)
