@@ -78,8 +78,7 @@ std::string_view why_order_is_unknown(const Task& parent) {
   if (can_cancel())
     return "OMP_CANCELLATION is set, and mapsan does not see which tasks are cancelled";
   if (parent.takes_part_in_reduction) return kReductionHidesOrder;
-  if (parent.is_final())
-    return "the runtime defers them inside a final task, which is its own fault";
+  if (parent.is_final()) return kDeferredInFinalTask;
   return "";
 }
 

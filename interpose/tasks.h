@@ -62,6 +62,8 @@ void detach(std::uintptr_t event, const WaitPoints& ends);
 void fulfil(std::uintptr_t event);
 
 void order_unseen(std::string_view how);
+constexpr std::string_view kDeferredInFinalTask =
+    "the runtime defers them inside a final task, which is its own fault";
 void join_reduction();
 
 // The rest wrap the runtime's own call.

@@ -143,6 +143,8 @@ class Task {
   [[nodiscard]] bool has_children() const { return children_ != nullptr; }
   // For an undeferred task: its parent, which is suspended until it ends. Otherwise null.
   [[nodiscard]] Task* suspended_parent() const { return suspended_parent_; }
+  // The runtime has deferred it after all, so its parent has gone on, and may have ended.
+  void forget_parent() { suspended_parent_ = nullptr; }
   [[nodiscard]] bool is_final() const { return is_final_; }
   [[nodiscard]] bool is_target() const { return is_target_; }
   // Whether it can start only after some task of the host has run.

@@ -48,11 +48,20 @@ struct Part {
 };
 [[gnu::tls_model("initial-exec")]] thread_local Part* running_part = nullptr;
 
+// libomp defers even the child of a final task if it depends on a nowait construct.
+void start(Task& task) {
+  if (task.suspended_parent() && task.suspended_parent() != tasks::running) {
+    task.forget_parent();
+    tasks::order_unseen(tasks::kDeferredInFinalTask);
+  }
+  tasks::start(task);
+}
+
 std::int32_t run_task(Thread thread, KmpTask* kmp_task, Extra& extra) {
   if (!extra.task) return extra.entry(thread, kmp_task);
   if (std::exchange(extra.is_pattern, false)) extra.task = extra.task->clone().release();
   Task* task = extra.task;
-  if (!std::exchange(extra.has_started, true)) tasks::start(*task);
+  if (!std::exchange(extra.has_started, true)) start(*task);
   Part part{kmp_task, false};
   Part* outer = std::exchange(running_part, &part);
   std::int32_t result = 0;
