@@ -46,9 +46,9 @@ void ExactCheck::review_watches(const Mapping& mapping, CopyPair& pair) {
   const std::optional<Frame> frame = mapping.lifetime ? mapping.lifetime->frame : std::nullopt;
   watches_.review(
       words(), {host, host.begin, false, mapping.history && mapping.history->skipped_from, frame});
+  if (!pair.has_unguarded_copy) return;
   const bool is_exchanged = model_->shadow.is_exchanged(mapping.host.begin);
-  if (is_exchanged || !observer()->device_memory.holds(copy.begin))
-    watches_.review(words(), {copy, is_exchanged ? host.begin : copy.begin, true});
+  watches_.review(words(), {copy, is_exchanged ? host.begin : copy.begin, true});
 }
 
 void ExactCheck::review_watches(std::span<Mapping* const> mappings) {
