@@ -9,6 +9,7 @@ mapsan_folder(USES shadow SOURCES
   access/accesses.cpp
   access/host_addresses.cpp
   access/judge.cpp
+  access/kernel_races.cpp
   access/kernel_source.cpp
   access/markers.cpp
   access/scalars.cpp

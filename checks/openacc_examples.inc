@@ -205,6 +205,20 @@ a[0] = 1;
 #pragma acc update self(a[0:1])
 print(a[0]);)")
 
+OPENACC(kernel_race,
+R"(The iterations of a loop count as running at once unless it is `seq` or `auto`. A scalar
+that each iteration sets before it reads it counts as private.)",
+R"(#pragma acc parallel loop copy(a[0:n])
+for (int k = 0; k < n; k++) {
+  work[0] = a[k];
+  a[k] = solve(work);
+})",
+R"(#pragma acc parallel loop copy(a[0:n]) private(work)
+for (int k = 0; k < n; k++) {
+  work[0] = a[k];
+  a[k] = solve(work);
+})")
+
 OPENACC(needless_copy,
 R"(An array in no clause is copied both ways at each compute construct.)",
 R"(#pragma acc parallel loop copy(in[0:n], out[0:n])

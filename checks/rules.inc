@@ -330,6 +330,23 @@ R"(#pragma omp target map(tofrom: a[0:n])
 a[0] = 1;
 print(a[0]);)")
 
+RULE(kernel_race, "kernel-race", access, "error, warning",
+"Two iterations, threads or teams of one kernel use the same storage, one changes it, and nothing orders them.",
+R"(This is found in a rebuilt program, from what the directives allow to run at the same
+time, so one core finds what many would. Barriers, atomic and ordered constructs,
+reductions and private storage are taken into account. So are locks and critical
+constructs, which hold only within a team. Iterations that all store the same value
+are no race. It is a warning where the thread has first learnt something from another
+through a lock or an atomic operation, which may order the two, and where a plain read
+meets an atomic or locked update.)",
+R"(#pragma omp target teams distribute parallel for map(to: a[0:n]) map(tofrom: bins)
+for (int k = 0; k < n; k++)
+  bins[a[k]]++;)",
+R"(#pragma omp target teams distribute parallel for map(to: a[0:n]) map(tofrom: bins)
+for (int k = 0; k < n; k++)
+#pragma omp atomic
+  bins[a[k]]++;)")
+
 RULE(lost_scalar_write, "lost-scalar-write", access, "warning",
 "A kernel's result goes to a scalar that was passed by value, and is dropped.",
 R"(A scalar that no clause of the target directive names is firstprivate, even inside a

@@ -13,8 +13,8 @@
 // of that state, and calls mapsan only if they are not as it expects.
 namespace mapsan::rebuilt {
 
-// Raise this with any change to this file.
-#define MAPSAN_INTERFACE_VERSION 1
+// Raise this with any change to this file or to parallelism.h.
+#define MAPSAN_INTERFACE_VERSION 2
 
 constexpr std::size_t kWordShift = 2;
 // The longest access that the plugins test without a call.
@@ -79,6 +79,18 @@ struct Checker {
   void (*note_names)(const char* names, bool is_fortran);
   // Until the next call, the thread's copies count as made at `pc`, unless that is null. Returns the last one.
   const void* (*copy_for)(const void* pc);
+  // Before a construct: what the compiler knows of its directive. See shadow/directive_notes.h.
+  void (*note_directive)(const char* notes);
+
+  // See parallelism.h. The three without `pc` are reached by a jump, so that the program is their caller.
+  std::uintptr_t (*step)(unsigned step, std::uintptr_t first, std::uintptr_t second, const void* pc,
+                         const void* stack_pointer);
+  void (*iteration)(std::uintptr_t first, std::uintptr_t second, std::uintptr_t third);
+  void (*shared_load)(const void* address, const char* note);
+  void (*shared_store)(void* address, std::uint32_t value, const char* note);
+  void (*shared_store8)(void* address, std::uint64_t value, const char* note);
+  void (*shared_bytes)(const void* address, std::size_t size, unsigned how, const void* values,
+                       const char* note, const void* pc);
 };
 
 // There is one in each rebuilt executable, library or device image.
@@ -105,6 +117,7 @@ constexpr const char* kCopySymbol = "__mapsan_copy";
 constexpr const char* kFunctionSymbol = "__mapsan_function";
 // The same, with the arguments of `note_names`.
 constexpr const char* kConstructSymbol = "__mapsan_construct";
+constexpr const char* kDirectiveSymbol = "__mapsan_directive";
 
 // The linker sends calls of these to the support library, which has them with "__wrap_" in front.
 constexpr std::array<std::string_view, 15> kWrapped = {

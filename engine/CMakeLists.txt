@@ -12,6 +12,7 @@ mapsan_folder(USES plugins reporters SOURCES
   exact/constructs.cpp
   exact/gpus.cpp
   exact/guards.cpp
+  exact/kernel_races.cpp
   exact/pools.cpp
   exact/storage.cpp
   exact/watches.cpp
@@ -28,3 +29,5 @@ mapsan_folder(USES plugins reporters SOURCES
   tallies.cpp
   tasks.cpp
   windows.cpp)
+# GCC 12 takes the swap of two std::sets in Boost's intervals for a dangling pointer.
+target_compile_options(mapsan_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>)

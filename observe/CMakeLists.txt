@@ -3,6 +3,9 @@ mapsan_folder(USES compiler process SOURCES
   contents/contents_tracker.cpp
   contents/fingerprints.cpp
   contents/written_pages.cpp
+  iterations/last_uses.cpp
+  iterations/race_watch.cpp
+  iterations/shared_accesses.cpp
   pages/closed_pages.cpp
   pages/faults.cpp
   pages/judging.cpp

@@ -8,6 +8,7 @@ mapsan_folder(SOURCES
   enter.cpp
   exit.cpp
   invariants.cpp
+  kernel_order.cpp
   layout.cpp
   libgomp.cpp
   mapping_table.cpp

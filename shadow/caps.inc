@@ -249,6 +249,16 @@ MAPSAN_CAP(kFreedSlotBytes, std::size_t, std::size_t{1} << 20, bytes,
            "Memory must not grow with the length of the run.",
            "An access to the oldest of them is taken for one to the new block there.")
 
+MAPSAN_CAP(kIterationsOfKernel, std::uint64_t, std::uint64_t{1} << 30, number,
+           "The iterations and barriers of one kernel, or of kernels that overlap in time, that are sure to be checked for races",
+           "Each gets a number of 31 bits, and at least half of those numbers are free when a kernel starts alone.",
+           "Later races are missed, and the summary says so.")
+
+MAPSAN_CAP(kThreadsOfKernel, unsigned, 4096, number,
+           "The teams of a kernel that run at once, and the threads of each team, that are checked for races",
+           "A thread's number has 12 bits for each.",
+           "The accesses of the others are not compared, and the summary says so.")
+
 MAPSAN_CAP(kInterruptingAccesses, std::size_t, 32, number,
            "The separate stretches of mapped data that a signal handler uses while it interrupts mapsan",
            "They have to wait until mapsan has finished on that thread.",

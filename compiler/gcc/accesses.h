@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/gcc/gcc_headers.h"
+#include "compiler/gcc/calls.h"
 
 // Finds the loads and stores of a function, and what becomes of the loaded values.
 namespace mapsan::rebuilt {
@@ -42,11 +42,6 @@ void for_each_statement(function* body, const Visit& visit) {
     for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
       visit(gsi_stmt(at));
   }
-}
-
-inline std::string_view name_of(tree declaration) {
-  tree name = declaration && DECL_P(declaration) ? DECL_NAME(declaration) : declaration;
-  return name && TREE_CODE(name) == IDENTIFIER_NODE ? IDENTIFIER_POINTER(name) : "";
 }
 
 }  // namespace mapsan::rebuilt

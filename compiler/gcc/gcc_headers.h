@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "compiler/interface.h"
+#include "compiler/parallelism.h"
 
 #include <gcc-plugin.h>
 #include <tree.h>
@@ -28,7 +31,10 @@
 #include <cgraph.h>
 #include <diagnostic-core.h>
 #include <fold-const.h>
+#include <gomp-constants.h>
 #include <langhooks.h>
+#include <omp-general.h>
+#include <omp-offload.h>
 #include <tree-cfg.h>
 #include <tree-eh.h>
 #include <tree-into-ssa.h>

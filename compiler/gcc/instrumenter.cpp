@@ -3,15 +3,10 @@
 #include "compiler/fortran_routines.h"
 #include "compiler/gcc/accesses.h"
 #include "compiler/gcc/item_names.h"
+#include "compiler/gcc/shared_accesses.h"
 
 namespace mapsan::rebuilt {
 namespace {
-
-std::string_view callee_of(gcall* call) {
-  constexpr std::string_view kBuiltIn = "__builtin_";
-  const std::string_view name = name_of(gimple_call_fndecl(call));
-  return name.substr(name.starts_with(kBuiltIn) ? kBuiltIn.size() : 0);
-}
 
 std::vector<gcall*> calls_in(function* body) {
   std::vector<gcall*> calls;
@@ -31,9 +26,14 @@ class Instrumenter {
   void run(function* body) {
     const Accesses accesses = find_accesses(body);
     const std::vector<gcall*> calls = calls_in(body);
+    const std::map<gimple*, std::string> notes = notes_of(accesses);
     free_dominance_info(CDI_DOMINATORS);
     if (!accesses.single.empty()) read_checker(body);
     for (const Access& access : accesses.single) check(access);
+    for (const Access& access : accesses.single) {
+      if (const auto note = notes.find(access.statement); note != notes.end())
+        check_shared(access, text_constant(note->second));
+    }
     for (gimple* copy : accesses.copies) check_copy(copy);
     for (gcall* call : calls) check_call(call);
     mark_virtual_operands_for_renaming(body);
@@ -41,10 +41,11 @@ class Instrumenter {
 
   void announce_constructs(function* body) {
     for (gcall* made : calls_in(body)) {
+      if (const Routine* routine = gomp_routine(callee_of(made))) add_step(made, *routine);
       if (!starts_construct(callee_of(made))) continue;
       const std::string names = item_names(body, made);
-      call(kConstructSymbol, {build_string_literal(names.size() + 1, names.c_str()),
-                              build_int_cst(unsigned_type_node, lang_GNU_Fortran() ? 1 : 0)});
+      call(kConstructSymbol,
+           {text_constant(names), build_int_cst(unsigned_type_node, lang_GNU_Fortran() ? 1 : 0)});
       insert_before(made);
     }
     mark_virtual_operands_for_renaming(body);
@@ -72,20 +73,6 @@ class Instrumenter {
     return result;
   }
 
-  static tree declare(const std::string& name, tree type) {
-    tree declaration = build_fn_decl(name.c_str(), type);
-    DECL_VISIBILITY(declaration) = VISIBILITY_HIDDEN;
-    DECL_VISIBILITY_SPECIFIED(declaration) = 1;
-    DECL_ATTRIBUTES(declaration) = tree_cons(get_identifier("leaf"), nullptr, nullptr);
-    return shared(declaration);
-  }
-
-  // All uses of a function must share one declaration.
-  static tree shared(tree declaration) {
-    const cgraph_node* known = cgraph_node::get_for_asmname(DECL_ASSEMBLER_NAME(declaration));
-    return known ? known->decl : cgraph_node::get_create(declaration)->decl;
-  }
-
   tree call(const char* name, std::initializer_list<tree> arguments) {
     auto_vec<tree> values;
     std::vector<tree> types;
@@ -109,6 +96,21 @@ class Instrumenter {
   void insert_before(gimple* statement) {
     gimple_stmt_iterator at = gsi_for_stmt(statement);
     gsi_insert_seq_before(&at, take_pending(line_of(statement)), GSI_SAME_STMT);
+  }
+
+  void add_step(gcall* made, const Routine& routine) {
+    tree word = pointer_sized_int_node;
+    tree first = routine.argument < 0
+                     ? build_zero_cst(word)
+                     : value(fold_convert(word, gimple_call_arg(made, routine.argument)));
+    gimple_seq_add_stmt_without_update(
+        &pending_,
+        gimple_build_call(step_function(), 3,
+                          build_int_cst(unsigned_type_node, static_cast<int>(routine.step)), first,
+                          build_one_cst(word)));
+    if (routine.kind == Routine::kBefore) return insert_before(made);
+    gimple_stmt_iterator at = gsi_for_stmt(made);
+    gsi_insert_seq_after(&at, take_pending(line_of(made)), GSI_SAME_STMT);
   }
 
   // A load that the optimiser has moved out of a loop has lost its line, but what uses it has not.
@@ -139,7 +141,8 @@ class Instrumenter {
     tree checker = own_load(ptr_type_node, build_fold_addr_expr(module_variable()));
     states_ = own_load(ptr_type_node, checker, offsetof(Checker, states));
     mask_ = own_load(word, checker, offsetof(Checker, mask));
-    tree thread = value(build_call_expr(thread_pointer(), 0));
+    tree thread = value(
+        build_call_expr(built_in(BUILT_IN_THREAD_POINTER, "__builtin_thread_pointer", true), 0));
     tree side = own_load(
         unsigned_char_type_node,
         fold_build_pointer_plus(thread, own_load(word, checker, offsetof(Checker, side_offset))));
@@ -153,28 +156,16 @@ class Instrumenter {
                                      take_pending(UNKNOWN_LOCATION));
   }
 
-  // gfortran does not declare this built-in function.
-  static tree thread_pointer() {
-    if (!builtin_decl_explicit_p(BUILT_IN_THREAD_POINTER)) {
-      tree made = build_fn_decl("__builtin_thread_pointer",
-                                build_function_type_list(ptr_type_node, nullptr));
-      set_decl_built_in_function(made, BUILT_IN_NORMAL, BUILT_IN_THREAD_POINTER);
-      TREE_READONLY(made) = 1;
-      set_builtin_decl(BUILT_IN_THREAD_POINTER, made, true);
-    }
-    return builtin_decl_explicit(BUILT_IN_THREAD_POINTER);
-  }
-
   // Returns a new block, which runs before or after the statement if `flag` is not 0. The pending
   // statements compute the flag.
-  basic_block rarely(tree flag, gimple* statement, bool before) {
+  basic_block rarely(tree flag, gimple* statement, bool before, bool is_likely = false) {
     gimple_seq_add_stmt_without_update(
         &pending_,
         gimple_build_cond(NE_EXPR, flag, build_zero_cst(TREE_TYPE(flag)), nullptr, nullptr));
     gimple_stmt_iterator at = gsi_for_stmt(statement);
     basic_block rare = nullptr;
     basic_block rest = nullptr;
-    gimple_stmt_iterator end = create_cond_insert_point(&at, before, false, true, &rare, &rest);
+    gimple_stmt_iterator end = create_cond_insert_point(&at, before, is_likely, true, &rare, &rest);
     gsi_insert_seq_after(&end, take_pending(line_of(statement)), GSI_NEW_STMT);
     return rare;
   }
@@ -262,6 +253,53 @@ class Instrumenter {
       call(kCarrySymbol, {to.address, to.size, token});
       fill(carries, store);
     }
+  }
+
+  // The address of the bytes that a store is about to write, or null if they are not known.
+  tree new_bytes(tree stored) {
+    const bool is_zero =
+        stored && TREE_CODE(stored) == CONSTRUCTOR && CONSTRUCTOR_NELTS(stored) == 0;
+    if (is_zero) return text_constant("");
+    if (!stored || !is_gimple_val(stored)) return null_pointer_node;
+    tree copy = create_tmp_var(TYPE_MAIN_VARIANT(TREE_TYPE(stored)));
+    TREE_ADDRESSABLE(copy) = 1;
+    gimple_seq_add_stmt_without_update(&pending_, gimple_build_assign(copy, stored));
+    return build_fold_addr_expr(copy);
+  }
+
+  // It comes last before the access, since it may make a store itself.
+  void check_shared(const Access& access, tree note) {
+    gimple* statement = access.statement;
+    basic_block in_kernel = rarely(expected_, statement, true, true);
+    const bool is_store = (access.how & kOperationBits) == kStore;
+    const std::size_t size = tree_to_uhwi(access.place.size);
+    tree address = fold_convert(ptr_type_node, access.place.address);
+    tree reference = is_gimple_assign(statement) ? gimple_op(statement, is_store ? 0 : 1) : nullptr;
+    tree type = reference ? TREE_TYPE(reference) : void_type_node;
+    // A long double has padding, and a bit-field has neighbours.
+    const bool is_whole = reference && !contains_bitfld_component_ref_p(reference) &&
+                          TREE_CODE(reference) != BIT_FIELD_REF &&
+                          !reverse_storage_order_for_component_p(reference) &&
+                          !(SCALAR_FLOAT_TYPE_P(type) && TYPE_PRECISION(type) % 32 != 0);
+    tree stored = is_store && is_whole ? gimple_assign_rhs1(statement) : nullptr;
+    const bool is_one_word =
+        size == 4 || (size == 8 && (SCALAR_FLOAT_TYPE_P(type) || POINTER_TYPE_P(type)));
+    if (!is_whole || !is_one_word || !is_gimple_reg_type(type) || access.place.alignment < 4 ||
+        (stored && !is_gimple_val(stored))) {
+      tree bytes = fold_convert(ptr_type_node, new_bytes(stored));
+      const bool fills = stored && TREE_CODE(stored) == CONSTRUCTOR && !integer_zerop(bytes);
+      call(kSharedBytesSymbol,
+           {address, access.place.size,
+            build_int_cst(unsigned_type_node, access.how | (fills ? kFills : 0)), bytes, note});
+    } else if (is_store) {
+      call(size == 4 ? kSharedStoreSymbol : kSharedStore8Symbol,
+           {address,
+            fold_build1(VIEW_CONVERT_EXPR, size == 4 ? uint32_type_node : uint64_type_node, stored),
+            note});
+    } else {
+      call(kSharedLoadSymbol, {address, note});
+    }
+    fill(in_kernel, statement);
   }
 
   void check_copy(gimple* copy) {

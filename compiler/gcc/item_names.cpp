@@ -15,10 +15,12 @@ std::string written_name(tree declaration) {
   return std::string(is_users ? stem : "");
 }
 
-std::string path_of(tree expression);
-
 std::string member_path(tree member) {
   tree holder = TREE_OPERAND(member, 0);
+  if (is_passed_field(member)) {
+    tree variable = DECL_ABSTRACT_ORIGIN(TREE_OPERAND(member, 1));
+    return written_name(variable ? variable : TREE_OPERAND(member, 1));
+  }
   std::string outer = path_of(holder);
   const std::string_view field = name_of(TREE_OPERAND(member, 1));
   if (outer.empty() || field.empty()) return outer;
@@ -29,7 +31,13 @@ std::string member_path(tree member) {
   return is_descriptors || field.starts_with('_') ? outer : outer + '%' + std::string(field);
 }
 
-// The variable or the member that an address is computed from.
+}  // namespace
+
+bool is_passed_field(tree reference) {
+  return TREE_CODE(reference) == COMPONENT_REF &&
+         name_of(TYPE_NAME(DECL_CONTEXT(TREE_OPERAND(reference, 1)))).starts_with(".omp_data");
+}
+
 std::string path_of(tree expression) {
   if (DECL_P(expression)) return written_name(expression);
   if (TREE_CODE(expression) == COMPONENT_REF) return member_path(expression);
@@ -43,8 +51,6 @@ std::string path_of(tree expression) {
                                    gimple_assign_rhs_code(source) == POINTER_PLUS_EXPR);
   return name.empty() && is_derived ? path_of(gimple_assign_rhs1(source)) : name;
 }
-
-}  // namespace
 
 // The runtime gets the items' addresses in a struct, which has a field for each.
 std::string item_names(function* body, gcall* construct) {

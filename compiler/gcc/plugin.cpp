@@ -1,6 +1,7 @@
 // The plugin for gcc, g++ and gfortran. It tests each load and store that is left after the scalar
 // optimisations, at the place of GCC's own sanitizers.
 #include "compiler/gcc/instrumenter.h"
+#include "compiler/gcc/steps.h"
 
 // It needs GCC's other headers first.
 #include <plugin-version.h>
@@ -9,6 +10,23 @@
 
 namespace mapsan::rebuilt {
 namespace {
+
+class ReadDirectives final : public gimple_opt_pass {
+ public:
+  ReadDirectives()
+      : gimple_opt_pass({.type = GIMPLE_PASS,
+                         .name = "mapsan_directives",
+                         .properties_required = PROP_gimple_any},
+                        g) {}
+
+  unsigned execute(function* body) override {
+    if (seen_error()) return 0;
+    const Outline outline(body);
+    add_openacc_steps(outline);
+    add_openmp_steps(outline);
+    return 0;
+  }
+};
 
 class AnnounceConstructs final : public gimple_opt_pass {
  public:
@@ -54,6 +72,8 @@ class CheckAccesses final : public gimple_opt_pass {
     return 1;
   }
   if ((flag_sanitize & SANITIZE_THREAD) != 0) error("%s", kOtherSanitizer);
+  register_pass_info first{new ReadDirectives, "omplower", 1, PASS_POS_INSERT_BEFORE};
+  register_callback(plugin->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &first);
   register_pass_info early{new AnnounceConstructs, "ssa", 1, PASS_POS_INSERT_AFTER};
   register_callback(plugin->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &early);
   for (const bool optimised : {true, false}) {

@@ -1,5 +1,6 @@
 #include "compiler/llvm/instrumenter.h"
 
+#include <llvm/ADT/StringMap.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -9,6 +10,9 @@
 
 #include "compiler/fortran_routines.h"
 #include "compiler/llvm/accesses.h"
+#include "compiler/llvm/calls.h"
+#include "compiler/llvm/notes.h"
+#include "compiler/parallelism.h"
 
 namespace mapsan::rebuilt {
 namespace {
@@ -26,8 +30,14 @@ class Instrumenter {
         accesses_(function) {}
 
   void run() {
+    const auto notes =
+        is_for_device(module_) ? notes_of(accesses_) : decltype(notes_of(accesses_))();
     if (!accesses_.single.empty()) read_checker();
     for (const Access& access : accesses_.single) check(access);
+    for (const Access& access : accesses_.single) {
+      if (const auto note = notes.find(access.instruction); note != notes.end())
+        check_shared(access, note->second);
+    }
     for (CallBase* call : accesses_.calls) check_call(*call);
   }
 
@@ -50,7 +60,7 @@ class Instrumenter {
     };
     states_ = field(pointer_, offsetof(Checker, states));
     mask_ = field(word_, offsetof(Checker, mask));
-    expected_ = module_.getModuleFlag("openmp-device")
+    expected_ = is_for_device(module_)
                     ? static_cast<Value*>(field(word_, offsetof(Checker, expected_by_kernel)))
                     : builder_.getInt64(0);
   }
@@ -62,16 +72,7 @@ class Instrumenter {
   }
 
   CallInst* call(const Twine& name, Type* result, ArrayRef<Value*> arguments) {
-    const auto types = to_vector(map_range(arguments, [](Value* each) { return each->getType(); }));
-    FunctionCallee callee =
-        module_.getOrInsertFunction(name.str(), FunctionType::get(result, types, false));
-    auto* declaration = cast<Function>(callee.getCallee());
-    declaration->setVisibility(GlobalValue::HiddenVisibility);
-    declaration->setDoesNotThrow();
-    CallInst* made = builder_.CreateCall(callee, arguments);
-    // Two calls that became one would have no line.
-    made->setCannotMerge();
-    return made;
+    return call_support(builder_, name, result, arguments);
   }
 
   CallInst* call_access(Value* address, Value* size, unsigned how, bool is_tested = false) {
@@ -173,6 +174,38 @@ class Instrumenter {
     }
   }
 
+  // It comes last before the access, since it may make a store itself.
+  void check_shared(const Access& access, const std::string& text) {
+    builder_.SetInsertPoint(access.instruction);
+    builder_.SetCurrentDebugLocation(place_of(*access.instruction));
+    Value*& note = notes_[text];
+    if (!note) note = builder_.CreateGlobalString(text);
+    const std::uint64_t size = accesses_.size_of(access.type);
+    const bool is_atomic = (access.how & kAtomic) != 0;
+    auto* store = is_atomic ? nullptr : dyn_cast<StoreInst>(access.instruction);
+    Type* none = builder_.getVoidTy();
+    const bool is_one_word = access.type->isFloatTy() || access.type->isIntegerTy(32) ||
+                             access.type->isDoubleTy() || access.type->isPointerTy();
+    if (is_atomic || !is_one_word || access.alignment.value() < 4) {
+      Value* bytes = ConstantPointerNull::get(pointer_);
+      // Other types have padding.
+      if (store && (access.type->isIntegerTy() || access.type->isFPOrFPVectorTy() ||
+                    access.type->isVectorTy())) {
+        IRBuilder<> entry(&function_.getEntryBlock().front());
+        builder_.CreateStore(store->getValueOperand(), bytes = entry.CreateAlloca(access.type));
+      }
+      call(kSharedBytesSymbol, none,
+           {access.address, builder_.getInt64(size), builder_.getInt32(access.how), bytes, note});
+    } else if (store) {
+      call(size == 4 ? kSharedStoreSymbol : kSharedStore8Symbol, none,
+           {access.address,
+            builder_.CreateBitOrPointerCast(store->getValueOperand(), builder_.getIntNTy(8 * size)),
+            note});
+    } else {
+      call(kSharedLoadSymbol, none, {access.address, note});
+    }
+  }
+
   void replace_memory_intrinsic(MemIntrinsic& routine) {
     auto* copy = dyn_cast<MemTransferInst>(&routine);
     if (!accesses_.is_checked(routine.getRawDest()) &&
@@ -251,6 +284,7 @@ class Instrumenter {
   PointerType* pointer_;
   IntegerType* word_;
   const Accesses accesses_;
+  StringMap<Value*> notes_;
   Value* states_ = nullptr;
   Value* mask_ = nullptr;
   Value* expected_ = nullptr;

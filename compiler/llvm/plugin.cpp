@@ -4,7 +4,9 @@
 #include <llvm/Plugins/PassPlugin.h>
 
 #include "compiler/interface.h"
+#include "compiler/llvm/calls.h"
 #include "compiler/llvm/instrumenter.h"
+#include "compiler/llvm/steps.h"
 
 namespace mapsan::rebuilt {
 namespace {
@@ -35,6 +37,15 @@ struct ForbidSpeculation : PassInfoMixin<ForbidSpeculation> {
   static bool isRequired() { return true; }
 };
 
+struct ReadDirectives : PassInfoMixin<ReadDirectives> {
+  static PreservedAnalyses run(llvm::Module& module, ModuleAnalysisManager& /*analyses*/) {
+    if (!is_first_time(module, "mapsan.directives")) return PreservedAnalyses::all();
+    if (is_for_device(module)) add_steps(module);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
 struct CheckAccesses : PassInfoMixin<CheckAccesses> {
   static PreservedAnalyses run(llvm::Module& module, ModuleAnalysisManager& /*analyses*/) {
     if (!is_first_time(module, "mapsan.checked")) return PreservedAnalyses::all();
@@ -50,8 +61,10 @@ struct CheckAccesses : PassInfoMixin<CheckAccesses> {
 };
 
 void add_passes(PassBuilder& builder) {
-  builder.registerPipelineStartEPCallback(
-      [](ModulePassManager& passes, auto...) { passes.addPass(ForbidSpeculation()); });
+  builder.registerPipelineStartEPCallback([](ModulePassManager& passes, auto...) {
+    passes.addPass(ReadDirectives());
+    passes.addPass(ForbidSpeculation());
+  });
   builder.registerOptimizerEarlyEPCallback(
       [](ModulePassManager& passes, auto...) { passes.addPass(CheckAccesses()); });
   // This pass moves a function's conditional loads into its callers.

@@ -206,7 +206,7 @@ void __mapsan_gfortran_moved(void (*routine)(const void*, const void*, const voi
     // The default boundary is zero.
     const char* from = addresses[0][index];
     from ? check_copy(result.at(index), from, result.element, MAPSAN_CALLER)
-         : static_cast<void>(check(result.at(index), result.element, kStore, MAPSAN_CALLER));
+         : check(result.at(index), result.element, kStore, MAPSAN_CALLER);
   }
 }
 

@@ -5,6 +5,15 @@ namespace mapsan::rebuilt {
 
 using std::size_t;
 
+namespace {
+
+[[gnu::always_inline]] inline void check_fill(void* to, int byte, size_t size, const void* pc) {
+  const auto value = static_cast<unsigned char>(byte);
+  check(to, size, kStore | kFills, pc, &value);
+}
+
+}  // namespace
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define WRAP(Result, name, parameters, arguments, ...) \
   extern "C" Result __real_##name parameters;          \
@@ -30,10 +39,10 @@ WRAP_COMPARISON(memcmp)
 WRAP_COMPARISON(bcmp)
 
 WRAP(void*, memset, (void* to, int byte, size_t size), (to, byte, size),
-     check(to, size, kStore, pc))
+     check_fill(to, byte, size, pc))
 WRAP(void*, __memset_chk, (void* to, int byte, size_t size, size_t room), (to, byte, size, room),
-     check(to, size, kStore, pc))
-WRAP(void, bzero, (void* to, size_t size), (to, size), check(to, size, kStore, pc))
+     check_fill(to, byte, size, pc))
+WRAP(void, bzero, (void* to, size_t size), (to, size), check_fill(to, 0, size, pc))
 
 WRAP(size_t, strlen, (const char* text), (text), check(text, __real_strlen(text) + 1, kRead, pc))
 WRAP(char*, strcpy, (char* to, const char* from), (to, from),
@@ -41,6 +50,6 @@ WRAP(char*, strcpy, (char* to, const char* from), (to, from),
 WRAP(char*, __strcpy_chk, (char* to, const char* from, size_t room), (to, from, room),
      check_copy(to, from, __real_strlen(from) + 1, pc))
 WRAP(char*, strncpy, (char* to, const char* from, size_t size), (to, from, size),
-     check(to, size, kStore, pc), check_copy(to, from, strnlen(from, size), pc))
+     check_state(to, size, kStore, pc), check_copy(to, from, strnlen(from, size), pc))
 
 }  // namespace mapsan::rebuilt

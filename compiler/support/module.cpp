@@ -16,7 +16,16 @@ constexpr Checker kNoChecker = {
     .copy = [](const void*, const void*, std::size_t, unsigned, const void*) {},
     .note_function = [](const void*) {},
     .note_names = [](const char*, bool) {},
-    .copy_for = [](const void* pc) { return pc; }};
+    .copy_for = [](const void* pc) { return pc; },
+    .note_directive = [](const char*) {},
+    .step = [](unsigned, std::uintptr_t, std::uintptr_t, const void*,
+               const void*) { return std::uintptr_t{0}; },
+    .iteration = [](std::uintptr_t, std::uintptr_t, std::uintptr_t) {},
+    .shared_load = [](const void*, const char*) {},
+    .shared_store = [](void*, std::uint32_t, const char*) {},
+    .shared_store8 = [](void*, std::uint64_t, const char*) {},
+    .shared_bytes = [](const void*, std::size_t, unsigned, const void*, const char*,
+                       const void*) {}};
 
 [[gnu::constructor(101)]] void tell_mapsan() {
   const auto tell = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "mapsan_module_loaded"));
@@ -38,7 +47,7 @@ asm(".pushsection .note.mapsan, \"a\", @note\n"
 extern "C" {
 
 std::uint32_t __mapsan_access(const void* address, std::size_t size, unsigned how) {
-  return check(address, size, how, MAPSAN_CALLER);
+  return check_state(address, size, how, MAPSAN_CALLER);
 }
 
 std::uint32_t __mapsan_tested_access(const void* address, std::size_t size, unsigned how) {
@@ -58,6 +67,35 @@ void __mapsan_function() { checker().note_function(MAPSAN_CALLER); }
 void __mapsan_construct(const char* names, unsigned is_fortran) {
   checker().note_function(MAPSAN_CALLER);
   checker().note_names(names, is_fortran != 0);
+}
+
+void __mapsan_directive(const char* notes) { checker().note_directive(notes); }
+
+std::uintptr_t __mapsan_step(unsigned step, std::uintptr_t first, std::uintptr_t second) {
+  return own_side() == 0
+             ? 0
+             : checker().step(step, first, second, MAPSAN_CALLER, __builtin_dwarf_cfa());
+}
+
+void __mapsan_iteration(std::uintptr_t first, std::uintptr_t second, std::uintptr_t third) {
+  checker().iteration(first, second, third);
+}
+
+void __mapsan_shared_load(const void* address, const char* note) {
+  checker().shared_load(address, note);
+}
+
+void __mapsan_shared_store(void* address, std::uint32_t value, const char* note) {
+  checker().shared_store(address, value, note);
+}
+
+void __mapsan_shared_store8(void* address, std::uint64_t value, const char* note) {
+  checker().shared_store8(address, value, note);
+}
+
+void __mapsan_shared_bytes(const void* address, std::size_t size, unsigned how, const void* values,
+                           const char* note) {
+  checker().shared_bytes(address, size, how, values, note, MAPSAN_CALLER);
 }
 
 }  // extern "C"

@@ -7,16 +7,16 @@ namespace mapsan::rebuilt {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define ACCESS(name, size, how) \
-  void __tsan_##name##size(const void* address) { check(address, size, how, MAPSAN_CALLER); }
+  void __tsan_##name##size(const void* address) { check_state(address, size, how, MAPSAN_CALLER); }
 #define ACCESSES(size)                \
   ACCESS(read, size, kRead)           \
   ACCESS(write, size, kStore)         \
   ACCESS(unaligned_read, size, kRead) \
   ACCESS(unaligned_write, size, kStore)
 
-#define CHECK_UPDATE                                               \
-  check(address, sizeof *address, kRead | kAtomic, MAPSAN_CALLER); \
-  check(address, sizeof *address, kStore | kAtomic, MAPSAN_CALLER)
+#define CHECK_UPDATE                                                     \
+  check_state(address, sizeof *address, kRead | kAtomic, MAPSAN_CALLER); \
+  check_state(address, sizeof *address, kStore | kAtomic, MAPSAN_CALLER)
 #define UPDATE(bits, Word, name, builtin)                        \
   Word __tsan_atomic##bits##_##name(Word* address, Word value) { \
     CHECK_UPDATE;                                                \
@@ -29,23 +29,23 @@ namespace mapsan::rebuilt {
                                        __ATOMIC_SEQ_CST);                                        \
   }
 // GCC replaces atomic operations by these calls. Each is given the strongest memory order.
-#define ATOMICS(bits, Word)                                           \
-  Word __tsan_atomic##bits##_load(Word* address) {                    \
-    check(address, sizeof *address, kRead | kAtomic, MAPSAN_CALLER);  \
-    return __atomic_load_n(address, __ATOMIC_SEQ_CST);                \
-  }                                                                   \
-  void __tsan_atomic##bits##_store(Word* address, Word value) {       \
-    check(address, sizeof *address, kStore | kAtomic, MAPSAN_CALLER); \
-    __atomic_store_n(address, value, __ATOMIC_SEQ_CST);               \
-  }                                                                   \
-  UPDATE(bits, Word, exchange, __atomic_exchange_n)                   \
-  UPDATE(bits, Word, fetch_add, __atomic_fetch_add)                   \
-  UPDATE(bits, Word, fetch_sub, __atomic_fetch_sub)                   \
-  UPDATE(bits, Word, fetch_and, __atomic_fetch_and)                   \
-  UPDATE(bits, Word, fetch_or, __atomic_fetch_or)                     \
-  UPDATE(bits, Word, fetch_xor, __atomic_fetch_xor)                   \
-  UPDATE(bits, Word, fetch_nand, __atomic_fetch_nand)                 \
-  EXCHANGE(bits, Word, strong)                                        \
+#define ATOMICS(bits, Word)                                                 \
+  Word __tsan_atomic##bits##_load(Word* address) {                          \
+    check_state(address, sizeof *address, kRead | kAtomic, MAPSAN_CALLER);  \
+    return __atomic_load_n(address, __ATOMIC_SEQ_CST);                      \
+  }                                                                         \
+  void __tsan_atomic##bits##_store(Word* address, Word value) {             \
+    check_state(address, sizeof *address, kStore | kAtomic, MAPSAN_CALLER); \
+    __atomic_store_n(address, value, __ATOMIC_SEQ_CST);                     \
+  }                                                                         \
+  UPDATE(bits, Word, exchange, __atomic_exchange_n)                         \
+  UPDATE(bits, Word, fetch_add, __atomic_fetch_add)                         \
+  UPDATE(bits, Word, fetch_sub, __atomic_fetch_sub)                         \
+  UPDATE(bits, Word, fetch_and, __atomic_fetch_and)                         \
+  UPDATE(bits, Word, fetch_or, __atomic_fetch_or)                           \
+  UPDATE(bits, Word, fetch_xor, __atomic_fetch_xor)                         \
+  UPDATE(bits, Word, fetch_nand, __atomic_fetch_nand)                       \
+  EXCHANGE(bits, Word, strong)                                              \
   EXCHANGE(bits, Word, weak)
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -65,14 +65,16 @@ void __tsan_atomic_thread_fence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_atomic_signal_fence() {}
 
 void __tsan_read_range(const void* address, std::size_t size) {
-  check(address, size, kRead, MAPSAN_CALLER);
+  check_state(address, size, kRead, MAPSAN_CALLER);
 }
 void __tsan_write_range(const void* address, std::size_t size) {
-  check(address, size, kStore, MAPSAN_CALLER);
+  check_state(address, size, kStore, MAPSAN_CALLER);
 }
-void __tsan_vptr_read(const void* address) { check(address, sizeof address, kRead, MAPSAN_CALLER); }
+void __tsan_vptr_read(const void* address) {
+  check_state(address, sizeof address, kRead, MAPSAN_CALLER);
+}
 void __tsan_vptr_update(const void* address) {
-  check(address, sizeof address, kStore, MAPSAN_CALLER);
+  check_state(address, sizeof address, kStore, MAPSAN_CALLER);
 }
 
 // The linker wraps these three calls, and they are jumps, so the program is their caller.

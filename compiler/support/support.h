@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "compiler/interface.h"
+#include "compiler/parallelism.h"
 
 // The support library is linked into each rebuilt module. It needs no C++ library, and without mapsan
 // it only forwards.
@@ -33,13 +34,20 @@ inline unsigned own_side() {
 // mapsan itself is faster at going through a long range.
 constexpr std::size_t kLongestTestedHere = 64;
 
-[[gnu::always_inline]] inline std::uint32_t check(const void* address, std::size_t size,
-                                                  unsigned how, const void* pc) {
+[[gnu::always_inline]] inline std::uint32_t check_state(const void* address, std::size_t size,
+                                                        unsigned how, const void* pc) {
   const unsigned side = own_side();
   if (size == 0 || (size <= kLongestTestedHere &&
                     !may_matter(address, size, (how & kOperationBits) == kStore, side)))
     return 0;
   return checker().access(address, size, how | side, pc);
+}
+
+// Also for races. `values` are those that are about to be stored, if they are known.
+[[gnu::always_inline]] inline void check(const void* address, std::size_t size, unsigned how,
+                                         const void* pc, const void* values = nullptr) {
+  check_state(address, size, how & ~kFills, pc);
+  if (own_side() != 0) checker().shared_bytes(address, size, how, values, nullptr, pc);
 }
 
 [[gnu::always_inline]] inline void check_copy(const void* to, const void* from, std::size_t size,
@@ -48,6 +56,9 @@ constexpr std::size_t kLongestTestedHere = 64;
   if (size > 0 && (size > kLongestTestedHere || may_matter(to, size, true, side) ||
                    may_matter(from, size, false, side)))
     checker().copy(to, from, size, side, pc);
+  if (side == 0) return;
+  checker().shared_bytes(from, size, kRead, nullptr, nullptr, pc);
+  checker().shared_bytes(to, size, kStore, from, nullptr, pc);
 }
 
 }  // namespace mapsan::rebuilt

@@ -492,6 +492,7 @@ void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
   kernels_.push_back({&run, std::this_thread::get_id(), !kernels_.empty()});
   rebuilt::this_thread.kernel = plan.construct.site;
   rebuilt::this_thread.kernel_stack = AnyAddress(&run);
+  if (!pages::are_in_use()) observer()->races.kernel_starts(AnyAddress(&run));
   tell_observer_of_kernels();
 }
 
@@ -504,6 +505,7 @@ void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
   }
   const bool was_alone = !own->had_company;
   kernels_.erase(own);
+  if (!pages::are_in_use()) judge_races(dispatch, run);
   const ConstructRun* outer = run.outer && run.outer->kernel_started ? run.outer : nullptr;
   rebuilt::this_thread.kernel = outer ? outer->plan.construct.site : nullptr;
   rebuilt::this_thread.kernel_stack = AnyAddress(outer);

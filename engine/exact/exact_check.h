@@ -151,6 +151,9 @@ class ExactCheck {
   [[nodiscard]] bool is_hosts_stack(Dispatch& dispatch, HostAddress address, HostRange stack) const;
   void note_first_copy(Cause number, FirstCopy first);
 
+  // kernel_races.cpp
+  void judge_races(Dispatch& dispatch, const ConstructRun& run);
+
   // pools.cpp
   bool has_pointer_into(const Context& context, const Plan& kernel, const Allocation& pool);
 

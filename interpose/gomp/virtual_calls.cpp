@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "compiler/interface.h"
+#include "compiler/parallelism.h"
 #include "interpose/device_hooks.h"
 #include "interpose/hook.h"
 #include "interpose/host_threads.h"
@@ -25,8 +26,11 @@ Support support_at(std::uintptr_t function) {
   const std::string name = Session::running()->symbols.locate(function + 1).back().function;
   if (name.starts_with("__wrap_") && rebuilt::is_wrapped(name.substr(std::strlen("__wrap_"))))
     return Support::may_copy;
-  const std::array checks = {rebuilt::kAccessSymbol, rebuilt::kTestedSymbol, rebuilt::kCarrySymbol,
-                             rebuilt::kCopySymbol, rebuilt::kFunctionSymbol};
+  const std::array checks = {
+      rebuilt::kAccessSymbol,       rebuilt::kTestedSymbol,     rebuilt::kCarrySymbol,
+      rebuilt::kCopySymbol,         rebuilt::kFunctionSymbol,   rebuilt::kStepSymbol,
+      rebuilt::kIterationSymbol,    rebuilt::kSharedLoadSymbol, rebuilt::kSharedStoreSymbol,
+      rebuilt::kSharedStore8Symbol, rebuilt::kSharedBytesSymbol};
   if (std::ranges::count(checks, name) > 0) return Support::only_checks;
   return name.starts_with("__mapsan_") ? Support::may_copy : Support::is_none;
 }

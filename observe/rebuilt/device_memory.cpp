@@ -47,8 +47,10 @@ void free_for_cpu_device(void* block) {
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(Words& words)
-    : words_(words), all_{AnyAddress(reserve(caps::kDeviceAddresses)), caps::kDeviceAddresses} {
+DeviceMemory::DeviceMemory(Words& words, LastUses& last_uses)
+    : words_(words),
+      last_uses_(last_uses),
+      all_{AnyAddress(reserve(caps::kDeviceAddresses)), caps::kDeviceAddresses} {
   words.first_device_address = all_.begin;
 }
 
@@ -98,6 +100,7 @@ bool DeviceMemory::release(void* block) {
   words_.states.forget(any_side(slot->block));
   if (slot->block.size >= caps::kFreedSlotBytes) {
     give_back(slot->whole);
+    last_uses_.give_back(any_side(slot->block));
     if (pages::are_in_use()) pages::give_back_aside(any_side(slot->block));
     words_.states.for_each_table(slot->whole.intersection(any_side(slot->block)), give_back);
   }

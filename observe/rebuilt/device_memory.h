@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "observe/iterations/last_uses.h"
 #include "process/locks.h"
 #include "shadow/words.h"
 
@@ -24,7 +25,7 @@ class DeviceMemory {
     bool poison;
   };
 
-  explicit DeviceMemory(Words& words);
+  DeviceMemory(Words& words, LastUses& last_uses);
 
   // The block is unset. It is aligned as `like` is, up to kAlignment. It needs no poison if a
   // copy is about to fill it. Null if there is no room.
@@ -62,6 +63,7 @@ class DeviceMemory {
   std::optional<AnyRange> take_slot(std::size_t size);
 
   Words& words_;
+  LastUses& last_uses_;
   AnyRange all_;
   std::size_t blocks_made_ = 0;
   std::atomic<bool> has_stopped_ = false;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "observe/iterations/shared_accesses.h"
 #include "observe/pages/faults.h"
 #include "observe/pages/judging.h"
 #include "observe/rebuilt/address_space.h"
@@ -34,19 +35,25 @@ WordState* reserve_states() {
 Observer::Observer(Listener listener, WordState* states)
     : words(reserve_or_end, states),
       reporter(listener),
-      checker_{
-          .states = reinterpret_cast<std::uint8_t*>(states),
-          .mask = WordStates::kAllStates - 1,
-          .expected_by_kernel = in_each_byte(kOnDevice),
-          .side_offset = static_cast<std::ptrdiff_t>(number(&this_thread.in_kernel) -
-                                                     number(__builtin_thread_pointer())),
-          .access = Check::access,
-          .carry = Check::carry,
-          .copy = Check::copy,
-          .note_function = [](const void* pc) { running()->functions.note(number(pc)); },
-          .note_names = [](const char* names,
-                           bool is_fortran) { this_thread.item_names = {names, is_fortran}; },
-          .copy_for = [](const void* pc) { return std::exchange(this_thread.copies_for, pc); }} {
+      checker_{.states = reinterpret_cast<std::uint8_t*>(states),
+               .mask = WordStates::kAllStates - 1,
+               .expected_by_kernel = in_each_byte(kOnDevice),
+               .side_offset = static_cast<std::ptrdiff_t>(number(&this_thread.in_kernel) -
+                                                          number(__builtin_thread_pointer())),
+               .access = Check::access,
+               .carry = Check::carry,
+               .copy = Check::copy,
+               .note_function = [](const void* pc) { running()->functions.note(number(pc)); },
+               .note_names = [](const char* names,
+                                bool is_fortran) { this_thread.item_names = {names, is_fortran}; },
+               .copy_for = [](const void* pc) { return std::exchange(this_thread.copies_for, pc); },
+               .note_directive = [](const char* notes) { this_thread.directive_notes = notes; },
+               .step = RaceWatch::step,
+               .iteration = RaceWatch::iteration,
+               .shared_load = shared_load,
+               .shared_store = shared_store,
+               .shared_store8 = shared_store8,
+               .shared_bytes = shared_bytes} {
   words.block_holding = [](AnyAddress address) {
     const std::optional<heap::Block> block = heap::block_holding(HostAddress(address.value()));
     return block && !block->pages ? any_side(block->range) : AnyRange();
@@ -98,6 +105,7 @@ void Observer::set_kernels(const Site* only, bool notes_uses) {
 }
 
 void Observer::allocated(AnyRange block, bool is_kernels) {
+  if (watched.thread || this_thread.in_kernel != 0) races.allocated(block);
   if (!is_kernels || pages::are_in_use()) return words.states.forget(block);
   words.states.set({block.begin, block.size + (-block.size % WordStates::kWord)},
                    on_device(Value::scratch));
@@ -125,6 +133,7 @@ void Observer::after_fork_in_child() {
   words.after_fork_in_child();
   reporter.after_fork_in_child();
   uses.after_fork_in_child();
+  races.after_fork_in_child();
   pages::after_fork_in_child();
   if (watchpoints) watchpoints->abandon();
 }

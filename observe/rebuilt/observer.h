@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "compiler/interface.h"
+#include "observe/iterations/race_watch.h"
 #include "observe/rebuilt/address_space.h"
 #include "observe/rebuilt/device_memory.h"
 #include "observe/rebuilt/rebuilt_modules.h"
@@ -51,7 +52,9 @@ class Observer {
   void after_fork_in_child();
 
   Words words;
-  DeviceMemory device_memory{words};
+  LastUses last_uses;
+  DeviceMemory device_memory{words, last_uses};
+  RaceWatch races{words.pairs, last_uses, device_memory.all()};
   RebuiltFunctions functions;
   Reporter reporter;
   UseLog uses{words.states};

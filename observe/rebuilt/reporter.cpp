@@ -16,7 +16,8 @@ std::uint64_t likeness_of(const Access& access) {
          unsigned{access.bytes.size == access.size};
 }
 
-// Adds the callers of the first call. Returns whether one of them is the delivery of a signal to the program.
+}  // namespace
+
 bool unwind(Access& access) {
   struct Walk {
     Access& access;
@@ -40,8 +41,6 @@ bool unwind(Access& access) {
       &walk);
   return walk.signals > this_thread.own_handlers;
 }
-
-}  // namespace
 
 const Answer* Reporter::earlier_answer(const Access& access) {
   const auto is_like = [&](const Told& each) {

@@ -12,6 +12,9 @@
 
 namespace mapsan::rebuilt {
 
+// Adds the callers of the first call. Returns whether one of them is the delivery of a signal to the program.
+bool unwind(Access& access);
+
 // Where the accesses go.
 struct Listener {
   // Returns nothing if the thread is inside mapsan, and cannot take the access now.

@@ -43,6 +43,7 @@ struct Thread {
   AnyAddress kernel_stack;
   // Of the construct that the thread is about to start.
   ItemNames item_names;
+  const char* directive_notes = nullptr;
   CopyPairs::Cache cache;
   // The latest that it has looked up, which need no lock.
   std::array<Told, 16> told;

@@ -1,0 +1,52 @@
+#include "observe/iterations/last_uses.h"
+
+#include <cstring>
+#include <mutex>
+#include <span>
+
+#include "observe/rebuilt/address_space.h"
+
+namespace mapsan::rebuilt {
+
+LastUses::LastUses()
+    : chunks_(static_cast<std::atomic<LastUse*>*>(reserve(kChunks * sizeof(LastUse*)))) {}
+
+LastUse* LastUses::chunk_of(std::uintptr_t address) {
+  std::atomic<LastUse*>& chunk = chunks_[(address / kChunk) % kChunks];
+  if (LastUse* known = chunk.load(std::memory_order_acquire)) return known;
+  const std::scoped_lock held(lock_);
+  if (!chunk) chunk = static_cast<LastUse*>(reserve_or_end(kChunkBytes));
+  return chunk;
+}
+
+template <typename Visit>
+void LastUses::for_each_table(AnyRange range, const Visit& visit) {
+  const std::uintptr_t end = range.end().value() & ~std::uintptr_t{7};
+  for (std::uintptr_t at = (range.begin.value() + 7) & ~std::uintptr_t{7}; at < end;) {
+    const std::size_t size = std::min(end - at, kChunk - (at % kChunk));
+    if (find(at)) {
+      for (const std::uintptr_t word : {at, at + 4})
+        visit(AnyRange{AnyAddress(find(word)), size / 8 * sizeof(LastUse)}, false);
+      visit(AnyRange{AnyAddress(&of_byte(at)), size * sizeof(LastUse)}, true);
+    }
+    at += size;
+  }
+}
+
+void LastUses::clear(AnyRange range) {
+  for_each_table(range, [](AnyRange table, bool of_bytes) {
+    if (!of_bytes) std::memset(table.begin.pointer(), 0, table.size);
+  });
+}
+
+void LastUses::give_back(AnyRange range) {
+  for_each_table(range, [](AnyRange table, bool /*of_bytes*/) { rebuilt::give_back(table); });
+}
+
+void LastUses::give_back_all() {
+  for (const std::atomic<LastUse*>& chunk : std::span(chunks_, kChunks)) {
+    if (const LastUse* records = chunk) rebuilt::give_back({AnyAddress(records), kChunkBytes});
+  }
+}
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "shadow/kernel_race.h"
+
+namespace mapsan::rebuilt {
+
+// One access, in eight bytes.
+class UseRecord {
+ public:
+  static constexpr int kPlaceBits = 29;
+  static constexpr std::uint32_t kPlaces = 1U << kPlaceBits;
+
+  constexpr UseRecord() = default;
+  // `place` is the low end of the instruction's address or, under a lock, a number for both.
+  constexpr UseRecord(Stamp stamp, std::uintptr_t place, bool is_store,
+                      Clash::Guard guard = Clash::Guard::none)
+      : bits_((std::uint64_t{stamp | (guard == Clash::Guard::none ? 0 : kGuarded)} << 32) |
+              static_cast<std::uint32_t>(place << 3) | (static_cast<unsigned>(guard) << 1) |
+              unsigned{is_store}) {}
+
+  // A thread is changing the word and its records.
+  static constexpr UseRecord busy() { return {kGuarded - 1, 0, false, Clash::Guard::atomic}; }
+  // The word's bytes have records of their own.
+  static constexpr UseRecord split() { return {kGuarded - 1, 1, false, Clash::Guard::atomic}; }
+
+  // The stamp of an access without a guard. For any other it is higher than all stamps.
+  [[nodiscard]] Stamp plain_stamp() const { return static_cast<Stamp>(bits_ >> 32); }
+  [[nodiscard]] Stamp stamp() const { return plain_stamp() & ~kGuarded; }
+  [[nodiscard]] std::uint32_t place() const { return static_cast<std::uint32_t>(bits_) >> 3; }
+  [[nodiscard]] bool is_store() const { return (bits_ & 1) != 0; }
+  [[nodiscard]] Clash::Guard guard() const { return static_cast<Clash::Guard>((bits_ >> 1) & 3); }
+  [[nodiscard]] UseRecord with(Stamp stamp) const { return {stamp, place(), is_store(), guard()}; }
+  bool operator==(const UseRecord&) const = default;
+
+ private:
+  static constexpr Stamp kGuarded = 1U << 31;
+
+  std::uint64_t bits_ = 0;
+};
+
+// What kernels have last done to a word or a byte.
+struct LastUse {
+  // The last store that has changed it.
+  std::atomic<UseRecord> change;
+  // A load, or a store of the value that it had. If there were several at the same time, it stands for them all.
+  std::atomic<UseRecord> load;
+};
+
+// A LastUse for each word of the process, and for each byte of the words that are used in parts. Only those that
+// are written take memory. Thread-safe.
+class LastUses {
+ public:
+  LastUses();
+
+  // Null if no word near it has one yet.
+  [[nodiscard]] LastUse* find(std::uintptr_t word) const {
+    LastUse* chunk = chunks_[(word / kChunk) % kChunks].load(std::memory_order_acquire);
+    return chunk ? chunk + index_of(word) : nullptr;
+  }
+  LastUse& of_word(std::uintptr_t word) { return chunk_of(word)[index_of(word)]; }
+  LastUse& of_byte(std::uintptr_t byte) { return chunk_of(byte)[(kChunk / 4) + (byte % kChunk)]; }
+
+  // For memory that holds something else from now on. It may leave the records at the ends of the range.
+  void clear(AnyRange range);
+  void give_back(AnyRange range);
+  void give_back_all();
+
+ private:
+  static constexpr std::size_t kChunk = std::size_t{1} << 26;
+  static constexpr std::size_t kChunks = (std::size_t{1} << 47) / kChunk;
+  static constexpr std::size_t kChunkBytes = ((kChunk / 4) + kChunk) * sizeof(LastUse);
+
+  // Every other word lies apart, so that the records of an array of doubles have no gaps.
+  static std::size_t index_of(std::uintptr_t word) {
+    return (word % kChunk / 8) + ((word & 4) * (kChunk / 32));
+  }
+  LastUse* chunk_of(std::uintptr_t address);
+  // Calls `visit` with the memory of the records, and whether they are those of bytes.
+  template <typename Visit>
+  void for_each_table(AnyRange range, const Visit& visit);
+
+  std::atomic<LastUse*>* chunks_;
+  SpinLock lock_;
+};
+
+}  // namespace mapsan::rebuilt

@@ -1,0 +1,401 @@
+#include "observe/iterations/shared_accesses.h"
+
+#include <sched.h>
+
+#include <cstring>
+#include <mutex>
+
+#include "observe/rebuilt/observer.h"
+#include "shadow/source.h"
+
+namespace mapsan::rebuilt {
+namespace {
+
+using Guard = Clash::Guard;
+using Kind = Relation::Kind;
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+constexpr std::size_t kWordBytes = WordStates::kWord;
+
+// The instruction whose address ends in `place`.
+std::uintptr_t instruction_at(std::uint32_t place, std::uintptr_t near) {
+  const auto in = [&](const LoadedModule& module) {
+    const std::uintptr_t pc = module.begin + ((place - module.begin) % UseRecord::kPlaces);
+    return module.contains(pc) ? pc : 0;
+  };
+  const std::optional<LoadedModule> own = module_holding(near);
+  if (own && in(*own) != 0) return in(*own);
+  for (const RebuiltModule& module : rebuilt_modules()) {
+    if (in(module.loaded) != 0) return in(module.loaded);
+  }
+  return 0;
+}
+
+void describe(Clash& clash, const char* note) {
+  const std::string_view text = note ? note : "";
+  clash.variable = text.substr(0, text.find(' '));
+  clash.update = text.substr(std::min(clash.variable.size() + 1, text.size()));
+}
+
+// Keeps one clash for each two instructions, relation and array.
+void keep(WatchedKernel& kernel, Clash clash) {
+  {
+    const std::scoped_lock held(kernel.lock);
+    for (Clash& known : kernel.found.clashes) {
+      if (known.later.pc != clash.later.pc ||
+          (known.earlier.pc - clash.earlier.pc) % UseRecord::kPlaces != 0 ||
+          known.relation.kind != clash.relation.kind || known.device_copy != clash.device_copy)
+        continue;
+      known.bytes = known.bytes.hull(clash.bytes);
+      known.relation.may_be_ordered &= clash.relation.may_be_ordered;
+      known.relation.shared_indices = static_cast<int>(
+          std::min<unsigned>(known.relation.shared_indices, clash.relation.shared_indices));
+      return;
+    }
+  }
+  Access seen{.calls = {clash.later.pc}};
+  // A handler of the program's is the host's code, whatever it has interrupted.
+  if (unwind(seen)) return;
+  clash.calls = seen.calls;
+  if (clash.earlier.line == 0 && clash.earlier.guard != Guard::lock)
+    clash.earlier.pc = instruction_at(clash.earlier.pc, clash.later.pc);
+  const std::scoped_lock held(kernel.lock);
+  kernel.found.clashes.push_back(clash);
+}
+
+// One access that needs a look at the constructs around it.
+class SharedAccess {
+ public:
+  SharedAccess(unsigned how, const char* note, const void* pc)
+      : watch_(Observer::running()->races),
+        thread_(*watched.thread),
+        is_store_((how & kOperationBits) == kStore),
+        is_atomic_((how & kAtomic) != 0),
+        guard_(is_atomic_ && !thread_.order.is_storing_reduced() ? Guard::atomic : thread_.guard()),
+        note_(note),
+        pc_(AnyAddress(pc).value()),
+        record_(watched.order.now, guard_ == Guard::lock ? number_with_locks() : pc_, is_store_,
+                guard_) {}
+
+  // `values` is null if they are not known. With `as_one`, the range counts as its first word.
+  void check(AnyRange range, const std::byte* values, bool fills, bool as_one) {
+    if (as_one && check_word(range, values)) return;
+    std::array<std::byte, kWordBytes> filling{};
+    if (fills) filling.fill(*values);
+    for (AnyRange rest = range; !rest.empty();) {
+      const AnyRange part =
+          rest.intersection({rest.begin, kWordBytes - (rest.begin.value() % kWordBytes)});
+      const std::byte* own = fills    ? filling.data()
+                             : values ? values + (part.begin - range.begin)
+                                      : nullptr;
+      if (part.size < kWordBytes || !check_word(part, own)) check_bytes(part, own);
+      rest = AnyRange::between(part.end(), rest.end());
+    }
+  }
+
+  // The new values are put in place at once, unless they come from the same memory.
+  bool may_store = true;
+
+ private:
+  std::uint32_t number_with_locks() {
+    WatchedKernel& kernel = thread_.kernel;
+    const std::scoped_lock held(kernel.lock);
+    const auto [known, is_new] =
+        kernel.locked_numbers.try_emplace({pc_, thread_.locks}, kernel.locked.size());
+    if (is_new) kernel.locked.push_back(&known->first);
+    return known->second;
+  }
+
+  const WatchedKernel::Locked& locked(UseRecord record) {
+    const std::scoped_lock held(thread_.kernel.lock);
+    return *thread_.kernel.locked.at(record.place());
+  }
+
+  // A thread that was interrupted while it held the record may never go on.
+  static UseRecord when_free(LastUse& use, bool takes_it) {
+    constexpr int kTries = 1'000'000;
+    for (int tries = 0; tries < kTries; ++tries) {
+      UseRecord change = use.change.load(std::memory_order_acquire);
+      if (change != UseRecord::busy() &&
+          (!takes_it || use.change.compare_exchange_weak(change, UseRecord::busy())))
+        return change;
+      if (tries > 100) sched_yield();
+    }
+    return {};
+  }
+
+  // Returns false if its bytes have records of their own.
+  bool check_word(AnyRange word, const std::byte* values) {
+    LastUse& use = watch_.last_uses.of_word(word.begin.value());
+    if (use.change.load(kRelaxed) == UseRecord::split()) {
+      for (std::size_t byte = 0; byte < kWordBytes; ++byte) {
+        const LastUse& own = watch_.last_uses.of_byte(word.begin.value() + byte);
+        if (std::max(own.change.load(kRelaxed).stamp(), own.load.load(kRelaxed).stamp()) >=
+            watched.order.floor)
+          return false;
+      }
+      UseRecord split = UseRecord::split();
+      use.change.compare_exchange_strong(split, UseRecord());
+    }
+    return check(use, word, values);
+  }
+
+  void check_bytes(AnyRange part, const std::byte* values) {
+    const std::uintptr_t word = part.begin.value() - (part.begin.value() % kWordBytes);
+    LastUse& whole = watch_.last_uses.of_word(word);
+    if (whole.change.load(std::memory_order_acquire) != UseRecord::split()) {
+      const UseRecord change = when_free(whole, true);
+      for (std::size_t byte = 0; byte < kWordBytes && change != UseRecord::split(); ++byte) {
+        LastUse& own = watch_.last_uses.of_byte(word + byte);
+        own.change.store(change, kRelaxed);
+        own.load.store(whole.load.load(kRelaxed), kRelaxed);
+      }
+      whole.load.store({}, kRelaxed);
+      whole.change.store(UseRecord::split(), std::memory_order_release);
+    }
+    for (std::size_t byte = 0; byte < part.size; ++byte) {
+      check(watch_.last_uses.of_byte(part.begin.value() + byte), {part.begin + byte, 1},
+            values ? values + byte : nullptr);
+    }
+  }
+
+  Relation relation_to(UseRecord earlier, AnyAddress address) {
+    if (earlier.stamp() < watched.order.floor) return {};
+    Whereabouts where{address, AnyAddress(__builtin_frame_address(0))};
+    const Relation found = thread_.order.relation_to(earlier.stamp(), where);
+    if (found.kind < Kind::repeated || watch_.is_device_memory(address)) return found;
+    where.allocation = watch_.allocation_at(address);
+    return where.allocation == 0 ? found : thread_.order.relation_to(earlier.stamp(), where);
+  }
+
+  // Returns false if it has no record, since the word has been split meanwhile.
+  bool check(LastUse& use, AnyRange bytes, const std::byte* values) {
+    const UseRecord change = when_free(use, is_store_);
+    if (change == UseRecord::split()) {
+      if (is_store_) use.change.store(change, std::memory_order_release);
+      return false;
+    }
+    const UseRecord load = use.load.load(kRelaxed);
+    const Relation to_change = relation_to(change, bytes.begin);
+    const Relation to_load = relation_to(load, bytes.begin);
+    if (!is_store_) {
+      add_load(use, load, to_load);
+      if (to_change.is_parallel()) clash(change, to_change, bytes, false);
+      return true;
+    }
+    if (values && std::memcmp(bytes.begin.pointer(), values, bytes.size) == 0) {
+      // All have stored the same value, so it does not matter which was first.
+      const bool repeats = to_change.is_parallel() && change.guard() == Guard::none;
+      repeats ? use.load.store(record_.with(to_change.several), kRelaxed)
+              : add_load(use, load, to_load);
+      // It differs from any record that another thread may have seen before.
+      use.change.store(repeats ? UseRecord(0, change.stamp(), true) : change,
+                       std::memory_order_release);
+      return true;
+    }
+    if (values && may_store) store(bytes, values);
+    use.change.store(to_change.is_parallel() && guard_ != Guard::none && change.guard() == guard_ &&
+                             !to_change.has_waited
+                         ? record_.with(to_change.several)
+                         : record_,
+                     std::memory_order_release);
+    if (to_change.kind >= Kind::repeated) clash(change, to_change, bytes, !values && !is_atomic_);
+    if (to_load.kind >= Kind::repeated) clash(load, to_load, bytes, !values && !is_atomic_);
+    return true;
+  }
+
+  static void store(AnyRange bytes, const std::byte* values) {
+    void* to = bytes.begin.pointer();
+    bytes.size == 8   ? std::memcpy(to, values, 8)
+    : bytes.size == 4 ? std::memcpy(to, values, 4)
+                      : std::memcpy(to, values, 1);
+  }
+
+  // A load without a guard can clash with more stores than one with a guard, so it is the one to keep.
+  void add_load(LastUse& use, UseRecord earlier, const Relation& relation) const {
+    UseRecord kept = record_;
+    if (relation.kind != Kind::unrelated && earlier.guard() != guard_) {
+      if (guard_ != Guard::none) return;
+    } else if (relation.is_parallel() && !relation.has_waited) {
+      kept = record_.with(relation.several);
+      if (earlier.stamp() == relation.several) return;
+    } else if (relation.kind == Kind::repeated) {
+      return;
+    }
+    use.load.store(kept, kRelaxed);
+  }
+
+  void clash(UseRecord earlier, const Relation& relation, AnyRange bytes, bool change_is_assumed) {
+    if ((guard_ == Guard::atomic && earlier.guard() == Guard::atomic) ||
+        (relation.has_waited && earlier.guard() != Guard::past_ordered) ||
+        watch_.stamps.are_used_up())
+      return;
+    Clash found{.earlier = {earlier.place(), 0, earlier.is_store(), earlier.guard()},
+                .later = {pc_, 0, is_store_, guard_},
+                .relation = relation,
+                .stores_reduced = thread_.order.is_storing_reduced(),
+                .change_is_assumed = change_is_assumed,
+                .bytes = {bytes.begin, 1}};
+    if (earlier.guard() == Guard::lock) {
+      const WatchedKernel::Locked& other = locked(earlier);
+      found.earlier.pc = other.pc;
+      found.shares_lock =
+          std::ranges::find_first_of(other.locks, thread_.locks) != other.locks.end();
+      if (found.shares_lock && !relation.across_teams) return;
+    }
+    describe(found, note_);
+    if (!found.variable.empty() && mentions(thread_.kernel.other_scalars, found.variable)) return;
+    const CopyPairs::Found copy = watch_.pairs.find(bytes.begin, true, this_thread.cache, pc_);
+    if (copy.pair) found.device_copy = copy.pair->range(true);
+    keep(thread_.kernel, found);
+  }
+
+  RaceWatch& watch_;
+  WatchedThread& thread_;
+  bool is_store_;
+  bool is_atomic_;
+  Guard guard_;
+  const char* note_;
+  std::uintptr_t pc_;
+  UseRecord record_;
+};
+
+[[gnu::noinline]] void check_slowly(const void* address, std::size_t size, unsigned how,
+                                    const void* values, const char* note, const void* pc,
+                                    bool as_one) {
+  const AnyRange range{AnyAddress(address), size};
+  if (watched.order.now == 0 || this_thread.is_busy || range.wraps()) return;
+  const Busy busy;
+  SharedAccess access(how, note, pc);
+  const bool fills = (how & kFills) != 0;
+  access.may_store = fills || !range.overlaps({AnyAddress(values), size});
+  access.check(range, static_cast<const std::byte*>(values), fills, as_one);
+}
+
+// The quick tests below answer only where the full one would find nothing.
+
+[[gnu::always_inline]] inline bool is_own_stack(const void* address) {
+  const AnyAddress at(address);
+  return at < watched.order.stack_top && at >= AnyAddress(__builtin_dwarf_cfa()) &&
+         !watched.order.shared.contains(at);
+}
+
+[[gnu::always_inline]] inline bool is_earlier(Stamp stamp) {
+  const OrderSummary& order = watched.order;
+  return stamp < order.floor || stamp - order.ordered_first < order.ordered_count;
+}
+
+[[gnu::always_inline]] inline bool is_ordered(Stamp stamp) {
+  return stamp == watched.order.now || is_earlier(stamp);
+}
+
+[[gnu::always_inline]] inline bool load_quickly(LastUse& use, bool is_store, const void* pc) {
+  const OrderSummary& order = watched.order;
+  if (!is_ordered(use.change.load(std::memory_order_acquire).plain_stamp())) return false;
+  const Stamp load = use.load.load(kRelaxed).plain_stamp();
+  Stamp kept = order.now;
+  if (load >= order.floor) {
+    if (load == order.several[0] || load == order.now || load == order.floor) return true;
+    if (load - order.siblings_first < order.now - order.siblings_first) {
+      kept = order.several[0];
+    } else if (!is_earlier(load)) {
+      return load == order.several[1] || load == order.several[2] || load == order.several[3];
+    }
+  }
+  use.load.store({kept, AnyAddress(pc).value(), is_store}, kRelaxed);
+  return true;
+}
+
+// Another thread must not see the new record with the old value, or the old record with the new value. It would
+// take its own store of the same value for a change.
+template <typename Value>
+[[gnu::always_inline]] inline bool store_quickly(LastUse& use, void* address, Value value,
+                                                 const void* pc) {
+  auto* place = static_cast<Value*>(address);
+  if (__atomic_load_n(place, __ATOMIC_ACQUIRE) == value) return load_quickly(use, true, pc);
+  UseRecord change = use.change.load(kRelaxed);
+  if (watched.order.is_repeated || !is_ordered(change.plain_stamp()) ||
+      !is_ordered(use.load.load(kRelaxed).plain_stamp()))
+    return false;
+  if (change.plain_stamp() == watched.order.now) return true;
+  if (!watched.is_alone) {
+    if (!use.change.compare_exchange_strong(change, UseRecord::busy())) return false;
+    __atomic_store_n(place, value, __ATOMIC_RELEASE);
+  }
+  use.change.store({watched.order.now, AnyAddress(pc).value(), true}, std::memory_order_release);
+  return true;
+}
+
+[[gnu::always_inline]] inline LastUse* quick_use(const void* address) {
+  return watched.quick ? watched.quick->find(AnyAddress(address).value()) : nullptr;
+}
+
+template <typename Value>
+[[gnu::noinline]] void store_slowly(void* address, Value value, const char* note, const void* pc) {
+  check_slowly(address, sizeof value, kStore, &value, note, pc, true);
+}
+
+template <typename Value>
+[[gnu::always_inline]] inline void store(void* address, Value value, const char* note,
+                                         const void* pc) {
+  if (is_own_stack(address)) return;
+  LastUse* use = quick_use(address);
+  if (!use || !store_quickly(*use, address, value, pc)) store_slowly(address, value, note, pc);
+}
+
+[[gnu::noinline]] void load_slowly(const void* address, const char* note, const void* pc) {
+  check_slowly(address, kWordBytes, kRead, nullptr, note, pc, true);
+}
+
+}  // namespace
+
+void shared_load(const void* address, const char* note) {
+  if (is_own_stack(address)) return;
+  LastUse* use = quick_use(address);
+  const void* pc = __builtin_return_address(0);
+  if (!use || !load_quickly(*use, false, pc)) load_slowly(address, note, pc);
+}
+
+void shared_store(void* address, std::uint32_t value, const char* note) {
+  store(address, value, note, __builtin_return_address(0));
+}
+
+void shared_store8(void* address, std::uint64_t value, const char* note) {
+  store(address, value, note, __builtin_return_address(0));
+}
+
+void shared_bytes(const void* address, std::size_t size, unsigned how, const void* values,
+                  const char* note, const void* pc) {
+  if (watched.order.now == 0 || is_own_stack(address)) return;
+  auto* at = static_cast<std::byte*>(const_cast<void*>(address));
+  const auto* from = static_cast<const std::byte*>(values);
+  const bool is_store = (how & kOperationBits) == kStore;
+  const bool fills = (how & kFills) != 0;
+  const bool may_be_quick =
+      (how & kAtomic) == 0 && AnyAddress(at).value() % kWordBytes == 0 &&
+      (!is_store || fills ||
+       (from && !AnyRange{AnyAddress(at), size}.overlaps({AnyAddress(from), size})));
+  for (; may_be_quick && size >= kWordBytes; at += kWordBytes, size -= kWordBytes) {
+    std::uint32_t value = 0;
+    if (is_store)
+      fills ? std::memset(&value, static_cast<int>(*from), kWordBytes)
+            : std::memcpy(&value, from, kWordBytes);
+    LastUse* use = quick_use(at);
+    if (!use || !(is_store ? store_quickly(*use, at, value, pc) : load_quickly(*use, false, pc)))
+      check_slowly(at, kWordBytes, how, from, note, pc, true);
+    if (is_store && !fills) from += kWordBytes;
+  }
+  if (size > 0) check_slowly(at, size, how, from, note, pc, false);
+}
+
+void note_carried_scalar(WatchedThread& thread, const char* note, std::uintptr_t where,
+                         std::uintptr_t pc) {
+  Clash found{.earlier = {.line = static_cast<int>(where / kNextLine), .is_store = true},
+              .later = {pc},
+              .relation = thread.order.relation_in_loop(where % kNextLine)};
+  describe(found, note);
+  found.change_is_assumed = found.update.empty();
+  if (found.relation.is_parallel()) keep(thread.kernel, found);
+}
+
+}  // namespace mapsan::rebuilt
