@@ -10,7 +10,6 @@ mapsan_folder(USES shadow SOURCES
   access/host_addresses.cpp
   access/judge.cpp
   access/kernel_races.cpp
-  access/kernel_source.cpp
   access/markers.cpp
   access/scalars.cpp
   data/buffers.cpp

@@ -24,7 +24,7 @@ class Program {
   // on the thread that is calling from there.
   virtual std::optional<Name> variable_at(const Site& site, HostRange storage,
                                           HostAddress pointer) = 0;
-  // From the source of a kernel; nothing if that cannot be read.
+  // From the machine code of a kernel; nothing if that cannot be read.
   virtual std::optional<bool> has_atomics(const Site& site) = 0;
 
   // The heap block, global or thread stack at an address. The runtime's own blocks are unknown.

@@ -14,7 +14,9 @@ target_compile_options(mapsan_common INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections
   $<$<BOOL:${MAPSAN_WERROR}>:-Werror>
   # GCC takes each file of a unity build for a header.
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+  # It takes the swap of two std::sets in Boost's intervals for a dangling pointer.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>)
 
 add_library(mapsan_fmt STATIC cmake/fmt.cpp)
 target_link_libraries(mapsan_fmt PUBLIC mapsan_common)

@@ -13,7 +13,7 @@
 // of that state, and calls mapsan only if they are not as it expects.
 namespace mapsan::rebuilt {
 
-// Raise this with any change to this file or to parallelism.h.
+// Raise this with any change to this file, to parallelism.h or to directive_notes.h.
 #define MAPSAN_INTERFACE_VERSION 2
 
 constexpr std::size_t kWordShift = 2;
@@ -79,7 +79,7 @@ struct Checker {
   void (*note_names)(const char* names, bool is_fortran);
   // Until the next call, the thread's copies count as made at `pc`, unless that is null. Returns the last one.
   const void* (*copy_for)(const void* pc);
-  // Before a construct: what the compiler knows of its directive. See shadow/directive_notes.h.
+  // Before a construct: what the compiler knows of its directive. See directive_notes.h.
   void (*note_directive)(const char* notes);
 
   // See parallelism.h. The three without `pc` are reached by a jump, so that the program is their caller.

@@ -24,10 +24,7 @@ mapsan_folder(USES plugins reporters SOURCES
   program_facts.cpp
   races.cpp
   routines.cpp
-  sources.cpp
   stale_host.cpp
   tallies.cpp
   tasks.cpp
   windows.cpp)
-# GCC 12 takes the swap of two std::sets in Boost's intervals for a dangling pointer.
-target_compile_options(mapsan_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>)

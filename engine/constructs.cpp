@@ -8,7 +8,6 @@
 #include "engine/handlers.h"
 #include "engine/lifetimes.h"
 #include "engine/races.h"
-#include "engine/sources.h"
 
 namespace mapsan {
 namespace {
@@ -186,7 +185,7 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
       locate_fetched_variables(dispatch, plan);
       state.exact.construct_begins(dispatch, run, faults);
     }
-    state.sources.check_scalars(dispatch, plan);
+    state.kernel_codes.note(construct.site, construct.host_code);
     record(state, plan);
     run.arguments_unchecked =
         construct.kind == ConstructKind::kernel && !plan.fatal() && has_pointer_arguments(plan);
@@ -219,6 +218,7 @@ void handle(EngineState& state, const event::KernelStarts& event) {
       shadow.locate(run.plan, probes);
     }
     dispatch.facts.kernel = event.code;
+    if (run.runs_here) state.kernel_codes.note(run.plan.construct.site, event.code);
     run.variables = event.variables;
     check_arguments(dispatch, run);
     if (run.is_fingerprinted && state.contents.are_compared())

@@ -49,7 +49,7 @@ std::optional<Layout> ProgramFacts::static_holding(HostAddress byte) {
 }
 
 std::optional<bool> ProgramFacts::has_atomics(const Site& site) {
-  return state_.sources.has_atomics(site);
+  return state_.kernel_codes.has_atomics(site, state_.plugins);
 }
 
 std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storage,

@@ -8,10 +8,10 @@
 #include "engine/drivers.h"
 #include "engine/engine.h"
 #include "engine/exact/exact_check.h"
+#include "engine/kernel_codes.h"
 #include "engine/lifetimes.h"
 #include "engine/mapped_pages.h"
 #include "engine/races.h"
-#include "engine/sources.h"
 #include "engine/tallies.h"
 #include "engine/tasks.h"
 #include "process/facts.h"
@@ -26,7 +26,6 @@ struct EngineState : EngineParts {
         model(runtime.environment()),
         process(symbols),
         lifetimes(model, process.stacks),
-        sources(symbols),
         tallies(parts) {}
 
   // All handlers share these.
@@ -43,9 +42,9 @@ struct EngineState : EngineParts {
   ExactCheck exact;
   // What a forked child has from its parent. Only process_life.cpp changes it.
   Inherited inherited;
+  KernelCodes kernel_codes;
   Lifetimes lifetimes;
   RaceState races;
-  KernelSources sources;
   Tallies tallies;
   TaskState tasks;
 };

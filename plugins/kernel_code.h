@@ -17,6 +17,8 @@ struct KernelCode {
   std::vector<HostAddress> bases;
   // It may leave an address in memory, where a later kernel would find it.
   bool may_store_addresses = false;
+  // It has atomic instructions, or calls the runtime for an atomic construct, a critical construct or a lock.
+  bool has_atomics = false;
 };
 
 // The declare-target variables that a kernel may use, each as a whole and in ascending order. Nothing if it may

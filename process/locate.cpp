@@ -138,13 +138,6 @@ void mark_item(Location& location, std::string_view variable) {
   if (items < 2 && lines.size() < 2) location.mark.reset();
 }
 
-Location place_of_directive(Symbols& symbols, const Site& site) {
-  Location location = symbols.locate(site.pc).front();
-  if (site.line > 0) location.line = site.line;
-  if (!site.file.empty()) location.file = site.file;
-  return location;
-}
-
 std::string directive_at(Symbols& symbols, const Site& site) {
   Location location = symbols.locate(site.pc).front();
   if (site.line > 0) location.line = site.line;

@@ -16,7 +16,5 @@ std::string directive_at(Symbols& symbols, const Site& site);
 
 // The frames that belong to the program, up to main. Without `calls`, those of the calling thread.
 std::vector<Location> stack_of(Symbols& symbols, std::vector<std::uintptr_t> calls);
-// What the compiler has passed, completed from the debug information.
-Location place_of_directive(Symbols& symbols, const Site& site);
 
 }  // namespace mapsan

@@ -49,10 +49,7 @@ void name_descriptors(Construct& construct) {
 
 Naming::Known& Naming::known_at(const Site& site) {
   const auto [known, is_new] = sites_.try_emplace(&site);
-  if (is_new) {
-    known->second.directive = directive_at(symbols_, site);
-    known->second.names_host = device_is_called_host(known->second.directive);
-  }
+  if (is_new) known->second.directive = directive_at(symbols_, site);
   return known->second;
 }
 
@@ -150,46 +147,6 @@ void Naming::name_items(Construct& construct, ItemNames told) {
     }
   }
   name_descriptors(construct);
-}
-
-std::optional<bool> Naming::has_section(const Site& site, const Item& item) {
-  const std::scoped_lock held(lock_named(LockName::names));
-  const std::string& directive = known_at(site).directive;
-  if (directive.empty()) return {};
-  if (!is_variable(item.name))
-    return directive.find('[') == std::string::npos ? std::optional(false) : std::nullopt;
-  return mentions(directive, last_identifier(item.name->expression), '[');
-}
-
-std::optional<bool> Naming::is_written_out(const Site& site, const Item& item) {
-  const std::scoped_lock held(lock_named(LockName::names));
-  const std::string& directive = known_at(site).directive;
-  if (directive.empty() || !is_variable(item.name)) return {};
-  return mentions(directive, root_variable(item.name->expression));
-}
-
-std::vector<WholeVariable> Naming::updated_as_a_whole(const Site& site) {
-  const std::scoped_lock held(lock_named(LockName::names));
-  return whole_variables_of_update(known_at(site).directive);
-}
-
-bool Naming::names_host(const Site& site) {
-  const std::scoped_lock held(lock_named(LockName::names));
-  return known_at(site).names_host;
-}
-
-bool Naming::requires_shared_memory(const Site& site) {
-  const Location location = symbols_.locate(site.pc).front();
-  const std::scoped_lock held(lock_named(LockName::names));
-  const auto requires_it = [&](const std::string& path) {
-    const auto [known, is_new] = file_requires_.try_emplace(path);
-    if (is_new) known->second = file_requires_shared_memory(path);
-    return known->second;
-  };
-  // In Fortran the directive is often in a module that the others use.
-  return requires_it(location.path()) ||
-         (searched_modules_.insert(location.module).second &&
-          std::ranges::any_of(symbols_.source_files(site.pc), requires_it));
 }
 
 }  // namespace mapsan

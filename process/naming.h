@@ -3,12 +3,9 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <deque>
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "process/directives.h"
 #include "process/symbols/symbols.h"
 #include "shadow/construct.h"
 
@@ -21,15 +18,6 @@ class Naming {
 
   // Called in the frame of the construct's hook.
   void name_items(Construct& construct, ItemNames told = {});
-  // Whether the construct's directive has a section of the item's variable; nothing if its source
-  // cannot be read.
-  std::optional<bool> has_section(const Site& site, const Item& item);
-  // Whether the directive names the item's variable at all; nothing if that is unknown.
-  std::optional<bool> is_written_out(const Site& site, const Item& item);
-  std::vector<WholeVariable> updated_as_a_whole(const Site& site);
-  // These two go by the source, and are false if it cannot be read.
-  bool names_host(const Site& site);
-  bool requires_shared_memory(const Site& site);
 
  private:
   // A name with a section holds only for the addresses that it was found with.
@@ -39,7 +27,6 @@ class Naming {
   };
   struct Known {
     std::string directive;
-    bool names_host = false;
     std::vector<Variant> variants;
     // For all further addresses: the variables without their sections.
     std::vector<const Name*> bare;
@@ -53,8 +40,6 @@ class Naming {
   Symbols& symbols_;
   boost::unordered_flat_map<const Site*, Known> sites_;
   std::deque<Name> names_;
-  boost::unordered_flat_map<std::string, bool> file_requires_;
-  std::set<std::string> searched_modules_;
 };
 
 }  // namespace mapsan

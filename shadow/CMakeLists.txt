@@ -5,6 +5,7 @@ mapsan_folder(SOURCES
   copy_ledger.cpp
   copy_pairs.cpp
   current_side.cpp
+  directive_notes.cpp
   enter.cpp
   exit.cpp
   invariants.cpp

@@ -126,7 +126,7 @@ MAPSAN_CAP(kShiftOfAddress, std::size_t, std::size_t{64} << 10, bytes,
            "If a subscript with a larger constant moves an array's address just to an end of another "
            "variable, or near another such address, the kernel works on the host's values of the array.")
 
-MAPSAN_CAP_GROUP("Names and source text")
+MAPSAN_CAP_GROUP("Names")
 
 MAPSAN_CAP(kNamedAddressSets, std::size_t, 8, number,
            "The sets of addresses for which the items of a GCC construct are named anew",
@@ -142,21 +142,6 @@ MAPSAN_CAP(kDeepestName, int, 6, number,
            "The steps from a variable to the storage that is named after it",
            "Linked structures can have cycles.",
            "An item is left without its name.")
-
-MAPSAN_CAP(kDeepestInclude, int, 2, number,
-           "The nested headers that are searched for `requires unified_shared_memory`",
-           "Headers may include each other.",
-           "The directive is missed. Pass `--unified-memory`.")
-
-MAPSAN_CAP(kLongestSourceFile, std::size_t, std::size_t{8} << 20, bytes,
-           "The size of a source file that is searched for lost scalars",
-           "The file is kept in memory.",
-           "`lost-scalar-write` is listed as unchecked.")
-
-MAPSAN_CAP(kDeepestStatement, int, 256, number,
-           "The nesting of statements in such a file",
-           "Deeper nesting could overflow the program's stack.",
-           "The statement is taken to reach to the end of the file.")
 
 MAPSAN_CAP_GROUP("Missing waits")
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shadow/address.h"
+#include "shadow/directive_notes.h"
 #include "shadow/source.h"
 
 namespace mapsan {
@@ -112,6 +113,9 @@ struct Construct {
   bool parameters_in_array = false;
   // The bits of its map types that mapsan does not know. An item that has one passes for private.
   std::uint64_t unknown_map_bits = 0;
+  DirectiveNotes notes;
+  // With GCC: the host's version of a kernel.
+  const void* host_code = nullptr;
   absl::InlinedVector<Item, 12> items;
   std::vector<StridedSection> strided;
   // For the end of a region in libgomp, which gives these back and looks nothing up.

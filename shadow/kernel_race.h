@@ -35,6 +35,7 @@ struct Clash {
   bool stores_reduced = false;
   // It is not known whether the store has changed anything.
   bool change_is_assumed = false;
+  std::uint64_t count = 1;
   // From the lowest to the highest address at which the two have met. Empty for a scalar in a register.
   AnyRange bytes;
   // The device copy that holds them, if there is one.

@@ -196,7 +196,7 @@ class RaceWording {
 
   [[nodiscard]] std::string fix_of_iterations() const {
     const Clash* update = find(updates);
-    if (const int depth = shallower_collapse(); depth > 0) {
+    if (const int depth = shallower_collapse(); depth > 0 && !is_one_element()) {
       return fmt::format(
           "{}, so that the inner iterations that use the same element of {} run in order{}",
           depth == 1 ? "remove the collapse clause, which gives collapse(1)"

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "checks/access/kernel_source.h"
-#include "checks/context.h"
 #include "checks/finding.h"
+#include "shadow/construct.h"
+#include "shadow/kernel_race.h"
 
 namespace mapsan {
 
-bool passes_by_value(const Construct& construct);
-// `source` is the file that has the kernel's directive on `line`.
-void check_lost_scalars(const Context& context, const Construct& construct,
-                        const KernelSource& source, int line, Results& results);
+// lost-scalar-write, after the races of the same run have been added to the results.
+void check_lost_scalars(const Construct& kernel, const KernelRaces& run, Results& results);
 
 }  // namespace mapsan

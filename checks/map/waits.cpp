@@ -122,7 +122,7 @@ std::optional<Conflict> conflict_of(const Side& earlier, const Side& later) {
   return conflict_on_device(earlier.use, later.use);
 }
 
-// Without the source, a scalar is taken for a counter.
+// Where the kernel's code cannot be read, a scalar is taken for a counter.
 bool may_be_atomic(Program& program, const Side& side) {
   return program.has_atomics(*side.operation.site).value_or(side.use.range.size <= kLongestScalar);
 }

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "compiler/directive_notes.h"
 #include "compiler/interface.h"
 #include "compiler/parallelism.h"
 

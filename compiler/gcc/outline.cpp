@@ -23,12 +23,6 @@ std::size_t count_statements(gimple_seq sequence) {
   return count;
 }
 
-bool is_reference(tree variable) {
-  tree type = TREE_TYPE(variable);
-  return TREE_CODE(type) == REFERENCE_TYPE ||
-         (lang_GNU_Fortran() && POINTER_TYPE_P(type) && TREE_CODE(variable) == PARM_DECL);
-}
-
 constexpr std::string_view kResult = "__result_";
 
 bool is_variable(tree node) {
@@ -141,6 +135,12 @@ std::pair<gcond*, bool> Outline::condition(gimple* statement) const {
   auto* label = dyn_cast<glabel*>(all_[place].code);
   auto* test = label ? dyn_cast<gcond*>(all_[place - 1].code) : nullptr;
   return {test, test && gimple_cond_true_label(test) == gimple_label_label(label)};
+}
+
+bool is_reference(tree variable) {
+  tree type = TREE_TYPE(variable);
+  return TREE_CODE(type) == REFERENCE_TYPE ||
+         (lang_GNU_Fortran() && POINTER_TYPE_P(type) && TREE_CODE(variable) == PARM_DECL);
 }
 
 tree scalar_in(tree operand) {

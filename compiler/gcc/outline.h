@@ -32,7 +32,10 @@ class Outline final : public Origins {
   explicit Outline(function* body);
 
   [[nodiscard]] std::span<const Statement> all() const { return all_; }
-  [[nodiscard]] const Statement* with_label(tree label) const { return labels_.at(label); }
+  // Null for a label of another function, and for the address of a computed jump.
+  [[nodiscard]] const Statement* with_label(tree label) const {
+    return labels_.contains(label) ? labels_.at(label) : nullptr;
+  }
 
   [[nodiscard]] gimple* definition(tree value, gimple* user) const override;
   [[nodiscard]] std::pair<gcond*, bool> condition(gimple* statement) const override;
@@ -45,6 +48,8 @@ class Outline final : public Origins {
   std::map<tree, const Statement*> labels_;
 };
 
+// Whether it is a dummy argument or a reference, and so holds an address.
+bool is_reference(tree variable);
 // The user's scalar that an operand or a list item is, also where it is a dummy argument or a reference. Or null.
 tree scalar_in(tree operand);
 // As the user writes it.

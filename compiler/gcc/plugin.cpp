@@ -1,6 +1,7 @@
 // The plugin for gcc, g++ and gfortran. It tests each load and store that is left after the scalar
 // optimisations, at the place of GCC's own sanitizers.
 #include "compiler/gcc/instrumenter.h"
+#include "compiler/gcc/notes.h"
 #include "compiler/gcc/steps.h"
 
 // It needs GCC's other headers first.
@@ -22,6 +23,7 @@ class ReadDirectives final : public gimple_opt_pass {
   unsigned execute(function* body) override {
     if (seen_error()) return 0;
     const Outline outline(body);
+    add_directive_notes(outline);
     add_openacc_steps(outline);
     add_openmp_steps(outline);
     return 0;
@@ -72,6 +74,7 @@ class CheckAccesses final : public gimple_opt_pass {
     return 1;
   }
   if ((flag_sanitize & SANITIZE_THREAD) != 0) error("%s", kOtherSanitizer);
+  watch_implicit_clauses();
   register_pass_info first{new ReadDirectives, "omplower", 1, PASS_POS_INSERT_BEFORE};
   register_callback(plugin->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &first);
   register_pass_info early{new AnnounceConstructs, "ssa", 1, PASS_POS_INSERT_AFTER};

@@ -13,20 +13,6 @@ namespace {
 
 using namespace llvm;
 
-// Without optimisation an address is computed anew for each access.
-bool is_same(const Value* one, const Value* other, int depth = 0) {
-  constexpr int kDeepest = 12;
-  const auto* first = dyn_cast<Instruction>(one);
-  const auto* second = dyn_cast<Instruction>(other);
-  if (one == other || !first || !second || depth == kDeepest ||
-      isa<AllocaInst, CallBase, PHINode>(first))
-    return one == other;
-  return first->isSameOperationAs(second) &&
-         all_of(zip(first->operands(), second->operands()), [&](const auto& both) {
-           return is_same(std::get<0>(both), std::get<1>(both), depth + 1);
-         });
-}
-
 // Empty if the instruction only passes its operands on.
 std::string_view operation_of(const Instruction& each) {
   if (const auto* call = dyn_cast<CallBase>(&each)) {
@@ -116,6 +102,19 @@ class UpdateSearch {
 };
 
 }  // namespace
+
+bool is_same(const Value* one, const Value* other, int depth) {
+  constexpr int kDeepest = 12;
+  const auto* first = dyn_cast<Instruction>(one);
+  const auto* second = dyn_cast<Instruction>(other);
+  if (one == other || !first || !second || depth == kDeepest ||
+      isa<AllocaInst, CallBase, PHINode>(first))
+    return one == other;
+  return first->isSameOperationAs(second) &&
+         all_of(zip(first->operands(), second->operands()), [&](const auto& both) {
+           return is_same(std::get<0>(both), std::get<1>(both), depth + 1);
+         });
+}
 
 std::string_view update_by(StoreInst& store, const Instruction*& load) {
   return UpdateSearch(store, load).run();

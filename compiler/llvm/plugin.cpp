@@ -6,6 +6,7 @@
 #include "compiler/interface.h"
 #include "compiler/llvm/calls.h"
 #include "compiler/llvm/instrumenter.h"
+#include "compiler/llvm/lost_scalars.h"
 #include "compiler/llvm/steps.h"
 
 namespace mapsan::rebuilt {
@@ -40,7 +41,7 @@ struct ForbidSpeculation : PassInfoMixin<ForbidSpeculation> {
 struct ReadDirectives : PassInfoMixin<ReadDirectives> {
   static PreservedAnalyses run(llvm::Module& module, ModuleAnalysisManager& /*analyses*/) {
     if (!is_first_time(module, "mapsan.directives")) return PreservedAnalyses::all();
-    if (is_for_device(module)) add_steps(module);
+    is_for_device(module) ? add_steps(module) : note_lost_scalars(module);
     return PreservedAnalyses::none();
   }
   static bool isRequired() { return true; }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "checks/access/scalars.h"
 #include "engine/dispatch.h"
 #include "engine/exact/exact_check.h"
 
@@ -54,6 +55,7 @@ void ExactCheck::judge_races(Dispatch& dispatch, const ConstructRun& run) {
   }
   for (const RacingVariable& variable : variables)
     check_race(dispatch.context, run.plan.construct, variable, dispatch.results);
+  check_lost_scalars(run.plan.construct, found, dispatch.results);
 }
 
 }  // namespace mapsan

@@ -12,6 +12,7 @@
 #include "interpose/gomp/task_hooks.h"
 #include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
+#include "interpose/host_number.h"
 #include "interpose/host_threads.h"
 #include "interpose/next.h"
 #include "interpose/tasks.h"
@@ -31,8 +32,16 @@ struct Region {
 };
 [[gnu::tls_model("initial-exec")]] thread_local Region* innermost_region = nullptr;
 
+// Whether the compiler has such a note on the item's variable. Nothing if that is not known.
+std::optional<bool> has_note(const Construct& construct, DirectiveNotes::Kind kind,
+                             const Item& item, ItemNames told) {
+  const std::string_view variable = told.of_item(item.argument);
+  if (!construct.notes.are_known() || variable.empty()) return {};
+  return construct.notes.has(kind, variable);
+}
+
 // A pointer that a kernel captures arrives just as a section of no elements does.
-void tell_pointers_from_sections(GompRuntime& runtime, const Call& call, Construct& construct) {
+void tell_pointers_from_sections(const Call& call, Construct& construct, ItemNames told) {
   const bool kinds_vary = call.caller_stack <= HostAddress(call.arguments.kinds);
   const auto has_zero = [&] {
     return std::ranges::any_of(std::span(call.arguments.addresses, call.arguments.count),
@@ -40,29 +49,29 @@ void tell_pointers_from_sections(GompRuntime& runtime, const Call& call, Constru
   };
   for (Item& item : construct.items) {
     if (!item.empty_section || !item.parameter || item.held_pointer) continue;
-    const std::optional<bool> section = runtime.session().naming.has_section(*construct.site, item);
+    const std::optional<bool> section = has_note(construct, DirectiveNotes::kSection, item, told);
     item.parameter = section ? !*section : !(kinds_vary && has_zero());
   }
 }
 
 // OpenACC passes what the compiler adds to a kernel just as it does what the directive says.
-void tell_implicit_from_written(GompRuntime& runtime, Construct& construct) {
-  Naming& naming = runtime.session().naming;
+void tell_implicit_from_written(Construct& construct, ItemNames told) {
+  const auto is_implicit = [&](const Item& item) {
+    return has_note(construct, DirectiveNotes::kImplicit, item, told);
+  };
   auto& items = construct.items;
   const bool is_fortran =
       std::ranges::any_of(items, [](const Item& item) { return item.name && item.name->fortran; });
   // A number may look like an address, and a program may ask for a pointer's own value with firstprivate.
   const auto is_mere_value = [&](const Item& item) {
-    return item.held_pointer &&
-           (is_fortran || !item.name || naming.is_written_out(*construct.site, item) == true);
+    return item.held_pointer && (is_fortran || !item.name || is_implicit(item) == false);
   };
   items.erase(std::ranges::remove_if(items, is_mere_value).begin(), items.end());
   for (Item& item : items) {
     if (item.descriptor || !item.to) continue;
     const bool is_scalar =
         item.range.size <= kLongestScalar && !heap::block_holding(item.range.begin);
-    item.implicit =
-        !naming.is_written_out(*construct.site, item).value_or(!is_scalar && !item.from);
+    item.implicit = is_implicit(item).value_or(is_scalar || item.from);
     item.descriptor = item.implicit && is_scalar;
   }
 }
@@ -71,7 +80,7 @@ void tell_implicit_from_written(GompRuntime& runtime, Construct& construct) {
 void restore_left_out_items(GompRuntime& runtime, const Call& call, Construct& construct) {
   const std::span given(call.arguments.addresses, call.arguments.count);
   auto argument = static_cast<std::uint32_t>(given.size());
-  for (const auto& [range, to_device] : runtime.globals_updated_at(*construct.site)) {
+  for (const auto& [range, to_device] : runtime.globals_updated_by(construct)) {
     const auto lies_in = [&, of = range](void* address) {
       return of.contains(HostAddress(address));
     };
@@ -87,15 +96,15 @@ void restore_left_out_items(GompRuntime& runtime, const Call& call, Construct& c
 
 std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   const ItemNames told = std::exchange(rebuilt::this_thread.item_names, {});
+  const DirectiveNotes notes = std::exchange(rebuilt::this_thread.directive_notes, {});
   Construct construct{.kind = call.kind,
                       .device = runtime.resolve_device(call.device),
-                      .site = runtime.site_at(call.pc, call.language),
-                      .task = &tasks::current()};
-  // With no device the host's number is 0, as that of the first device would be.
-  if (runtime.host_may_be_zero() && call.device == 0 && call.language == Language::openmp &&
-      runtime.session().naming.names_host(*construct.site)) {
+                      .site = runtime.site_at(call.pc, call.language, notes),
+                      .task = &tasks::current(),
+                      .notes = notes,
+                      .host_code = reinterpret_cast<const void*>(call.kernel)};
+  if (runtime.simulated() && call.language == Language::openmp && may_mean_host(call.device))
     construct.device = runtime.host_device();
-  }
   const Device* device = runtime.device_at(construct.device);
   construct.lacks_code =
       call.kernel && device && !runtime.has_code(*device, reinterpret_cast<void*>(call.kernel));
@@ -112,8 +121,8 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   if (is_openacc(construct.site) && call.kind == ConstructKind::update)
     restore_left_out_items(runtime, call, construct);
   runtime.session().naming.name_items(construct, told);
-  tell_pointers_from_sections(runtime, call, construct);
-  if (is_openacc(construct.site) && call.kernel) tell_implicit_from_written(runtime, construct);
+  tell_pointers_from_sections(call, construct, told);
+  if (is_openacc(construct.site) && call.kernel) tell_implicit_from_written(construct, told);
   return construct;
 }
 

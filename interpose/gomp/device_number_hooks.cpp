@@ -1,6 +1,7 @@
 // The routines that tell a program of its devices. They are forwarded unless the devices are virtual.
 #include "interpose/gomp/runtime.h"
 #include "interpose/hook.h"
+#include "interpose/host_number.h"
 #include "interpose/next.h"
 
 namespace mapsan::gomp {
@@ -36,6 +37,11 @@ int host_number(Query real) {
   return count > 0 ? count : answer(real);
 }
 
+int asked_host_number(Query real) {
+  if (!inside_hook) has_asked_for_host = true;
+  return host_number(real);
+}
+
 int own_number(Query real) {
   return kernel_device != kNoKernel ? kernel_device : host_number(real);
 }
@@ -50,7 +56,7 @@ int is_host(Query real) { return kernel_device != kNoKernel ? 0 : answer(real, 1
   MAPSAN_HOOK int name##_() { return function(real_query<name##_>(#name "_")); }
 
 DEVICE_NUMBER_HOOKS(omp_get_num_devices, host_number)
-DEVICE_NUMBER_HOOKS(omp_get_initial_device, host_number)
+DEVICE_NUMBER_HOOKS(omp_get_initial_device, asked_host_number)
 DEVICE_NUMBER_HOOKS(omp_get_device_num, own_number)
 DEVICE_NUMBER_HOOKS(omp_is_initial_device, is_host)
 

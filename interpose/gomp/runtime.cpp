@@ -307,15 +307,15 @@ int GompRuntime::number_for_runtime(int device) {
   return virtual_ && device >= 0 && device <= virtual_count_ ? 0 : device;
 }
 
-const Site* GompRuntime::site_at(std::uintptr_t pc, Language language) {
+const Site* GompRuntime::site_at(std::uintptr_t pc, Language language, DirectiveNotes notes) {
   const std::scoped_lock held(lock_named(LockName::gomp_tables));
   Site*& known = site_at_[pc];
   if (!known) {
     known = &sites_.emplace_back(Site{.pc = pc, .language = language});
     if (!devices_.empty()) return known;
     read_variable_tables();
-    // With no image, nothing in the program records its requirements.
-    if (session_->naming.requires_shared_memory(*known)) require_shared_memory();
+    // With no image, only mapsan's plugin records the program's requirements.
+    if (notes.has(DirectiveNotes::kUnifiedMemory)) require_shared_memory();
   }
   return known;
 }
@@ -338,13 +338,18 @@ void GompRuntime::add_globals(std::span<const Variable> variables, const void* l
   }
 }
 
-const std::vector<std::pair<HostRange, bool>>& GompRuntime::globals_updated_at(const Site& site) {
+const std::vector<std::pair<HostRange, bool>>& GompRuntime::globals_updated_by(
+    const Construct& update) {
   const std::scoped_lock held(lock_named(LockName::gomp_tables));
-  const auto [known, is_new] = globals_updated_.try_emplace(&site);
+  const auto [known, is_new] = globals_updated_.try_emplace(update.site);
   if (!is_new) return known->second;
-  for (const auto& [name, to_device] : session_->naming.updated_as_a_whole(site)) {
-    if (globals_.count(name) == 1)
-      known->second.emplace_back(globals_.find(name)->second, to_device);
+  for (const bool to_device : {true, false}) {
+    for (const std::string_view written : update.notes.all(
+             to_device ? DirectiveNotes::kUpdatesDevice : DirectiveNotes::kUpdatesHost)) {
+      const std::string name = boost::to_lower_copy(std::string(written), std::locale::classic());
+      if (globals_.count(name) == 1)
+        known->second.emplace_back(globals_.find(name)->second, to_device);
+    }
   }
   return known->second;
 }

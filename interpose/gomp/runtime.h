@@ -41,7 +41,7 @@ class GompRuntime final : public HookedRuntime {
   bool read(int device, DeviceAddress address, std::span<std::byte> into) override;
   [[nodiscard]] Session& session() const override { return *session_; }
   const Site* site_at(std::uintptr_t pc) override { return site_at(pc, Language::openmp); }
-  const Site* site_at(std::uintptr_t pc, Language language);
+  const Site* site_at(std::uintptr_t pc, Language language, DirectiveNotes notes = {});
   bool interpret(ApiCall& call) override;
   std::optional<std::uintptr_t> answer(const ApiCall& call) override;
   int number_for_runtime(int device) override;
@@ -51,8 +51,6 @@ class GompRuntime final : public HookedRuntime {
   [[nodiscard]] bool has_real_devices() const { return !devices_.empty(); }
   [[nodiscard]] VirtualDevices* virtual_devices() const { return virtual_.get(); }
   [[nodiscard]] bool is_virtual(int device) const { return device >= 0 && device < virtual_count_; }
-  // Whether the program may have been told that the host is device 0.
-  [[nodiscard]] bool host_may_be_zero() const { return simulated() || answers_are_compiled_in_; }
   int resolve_device(int device);
   // Null for the host, for a virtual device, and in a simulation.
   [[nodiscard]] const Device* device_at(int number) const;
@@ -60,7 +58,7 @@ class GompRuntime final : public HookedRuntime {
   int number_of(DeviceType type, int ordinal);
   // The declare-target variables that an OpenACC update names as a whole, each with whether it goes to the
   // device. Empty with a real device.
-  const std::vector<std::pair<HostRange, bool>>& globals_updated_at(const Site& site);
+  const std::vector<std::pair<HostRange, bool>>& globals_updated_by(const Construct& update);
   bool has_code(const Device& device, const void* kernel);
 
   // Runs a call of dlclose, and forgets the declare-target variables that it has taken away.

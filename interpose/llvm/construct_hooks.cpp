@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "interpose/hook.h"
+#include "interpose/host_number.h"
 #include "interpose/llvm/decode.h"
 #include "interpose/llvm/runtime.h"
 #include "interpose/tasks.h"
@@ -34,14 +35,13 @@ int check(const Call& call, const Forward& forward) {
   Construct construct{.kind = call.kind,
                       .device = runtime->resolve_device(call.device),
                       .task = &tasks::current(),
-                      .is_nowait = tasks::current().operation != 0};
+                      .is_nowait = tasks::current().operation != 0,
+                      .notes = std::exchange(rebuilt::this_thread.directive_notes, {})};
   // Mappers are the program's code, which a construct on the host does not run.
   if (!runtime->runs_on_device(construct.device)) arguments.count = 0;
   decode(call.location, call.pc, arguments, runtime->dialect(), runtime->strings(), construct);
   if (runtime->lacks_device()) {
-    // The host's number is then 0, as that of the first device would be.
-    if (call.device == 0 && session.naming.names_host(*construct.site))
-      construct.device = runtime->host_device();
+    if (may_mean_host(call.device)) construct.device = runtime->host_device();
     construct.lacks_device = true;
   }
   if (is_fortran(construct)) session.naming.name_items(construct);

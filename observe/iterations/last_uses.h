@@ -26,6 +26,14 @@ class UseRecord {
   // The word's bytes have records of their own.
   static constexpr UseRecord split() { return {kGuarded - 1, 1, false, Clash::Guard::atomic}; }
 
+  // In place of a load: the word has clashed so often since this stamp that more would change no finding.
+  static constexpr UseRecord known_to_race(Stamp stamp) {
+    return {stamp, 0, true, Clash::Guard::atomic};
+  }
+  [[nodiscard]] bool is_known_to_race(Stamp since) const {
+    return *this == known_to_race(stamp()) && stamp() >= since;
+  }
+
   // The stamp of an access without a guard. For any other it is higher than all stamps.
   [[nodiscard]] Stamp plain_stamp() const { return static_cast<Stamp>(bits_ >> 32); }
   [[nodiscard]] Stamp stamp() const { return plain_stamp() & ~kGuarded; }

@@ -37,8 +37,8 @@ void describe(Clash& clash, const char* note) {
   clash.update = text.substr(std::min(clash.variable.size() + 1, text.size()));
 }
 
-// Keeps one clash for each two instructions, relation and array.
-void keep(WatchedKernel& kernel, Clash clash) {
+// Keeps one clash for each two instructions, relation and array. Returns whether more of them would say nothing new.
+bool keep(WatchedKernel& kernel, Clash clash) {
   {
     const std::scoped_lock held(kernel.lock);
     for (Clash& known : kernel.found.clashes) {
@@ -50,17 +50,20 @@ void keep(WatchedKernel& kernel, Clash clash) {
       known.relation.may_be_ordered &= clash.relation.may_be_ordered;
       known.relation.shared_indices = static_cast<int>(
           std::min<unsigned>(known.relation.shared_indices, clash.relation.shared_indices));
-      return;
+      constexpr std::uint64_t kOften = 1000;
+      return ++known.count > kOften && known.relation.shared_indices <= 0 &&
+             !known.relation.may_be_ordered;
     }
   }
   Access seen{.calls = {clash.later.pc}};
   // A handler of the program's is the host's code, whatever it has interrupted.
-  if (unwind(seen)) return;
+  if (unwind(seen)) return false;
   clash.calls = seen.calls;
   if (clash.earlier.line == 0 && clash.earlier.guard != Guard::lock)
     clash.earlier.pc = instruction_at(clash.earlier.pc, clash.later.pc);
   const std::scoped_lock held(kernel.lock);
   kernel.found.clashes.push_back(clash);
+  return false;
 }
 
 // One access that needs a look at the constructs around it.
@@ -171,16 +174,16 @@ class SharedAccess {
   // Returns false if it has no record, since the word has been split meanwhile.
   bool check(LastUse& use, AnyRange bytes, const std::byte* values) {
     const UseRecord change = when_free(use, is_store_);
-    if (change == UseRecord::split()) {
-      if (is_store_) use.change.store(change, std::memory_order_release);
-      return false;
-    }
     const UseRecord load = use.load.load(kRelaxed);
+    if (change == UseRecord::split() || load.is_known_to_race(watched.order.floor)) {
+      if (is_store_) use.change.store(change, std::memory_order_release);
+      return change != UseRecord::split();
+    }
     const Relation to_change = relation_to(change, bytes.begin);
     const Relation to_load = relation_to(load, bytes.begin);
     if (!is_store_) {
       add_load(use, load, to_load);
-      if (to_change.is_parallel()) clash(change, to_change, bytes, false);
+      if (to_change.is_parallel()) clash(use, change, to_change, bytes, false);
       return true;
     }
     if (values && std::memcmp(bytes.begin.pointer(), values, bytes.size) == 0) {
@@ -199,8 +202,9 @@ class SharedAccess {
                          ? record_.with(to_change.several)
                          : record_,
                      std::memory_order_release);
-    if (to_change.kind >= Kind::repeated) clash(change, to_change, bytes, !values && !is_atomic_);
-    if (to_load.kind >= Kind::repeated) clash(load, to_load, bytes, !values && !is_atomic_);
+    if (to_change.kind >= Kind::repeated)
+      clash(use, change, to_change, bytes, !values && !is_atomic_);
+    if (to_load.kind >= Kind::repeated) clash(use, load, to_load, bytes, !values && !is_atomic_);
     return true;
   }
 
@@ -225,7 +229,8 @@ class SharedAccess {
     use.load.store(kept, kRelaxed);
   }
 
-  void clash(UseRecord earlier, const Relation& relation, AnyRange bytes, bool change_is_assumed) {
+  void clash(LastUse& use, UseRecord earlier, const Relation& relation, AnyRange bytes,
+             bool change_is_assumed) {
     if ((guard_ == Guard::atomic && earlier.guard() == Guard::atomic) ||
         (relation.has_waited && earlier.guard() != Guard::past_ordered) ||
         watch_.stamps.are_used_up())
@@ -247,7 +252,8 @@ class SharedAccess {
     if (!found.variable.empty() && mentions(thread_.kernel.other_scalars, found.variable)) return;
     const CopyPairs::Found copy = watch_.pairs.find(bytes.begin, true, this_thread.cache, pc_);
     if (copy.pair) found.device_copy = copy.pair->range(true);
-    keep(thread_.kernel, found);
+    if (keep(thread_.kernel, found))
+      use.load.store(UseRecord::known_to_race(record_.stamp()), kRelaxed);
   }
 
   RaceWatch& watch_;
@@ -265,6 +271,8 @@ class SharedAccess {
                                     bool as_one) {
   const AnyRange range{AnyAddress(address), size};
   if (watched.order.now == 0 || this_thread.is_busy || range.wraps()) return;
+  const LastUse* use = as_one ? Observer::running()->last_uses.find(range.begin.value()) : nullptr;
+  if (use && use->load.load(kRelaxed).is_known_to_race(watched.order.floor)) return;
   const Busy busy;
   SharedAccess access(how, note, pc);
   const bool fills = (how & kFills) != 0;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "compiler/directive_notes.h"
 #include "observe/iterations/shared_accesses.h"
 #include "observe/pages/faults.h"
 #include "observe/pages/judging.h"
@@ -17,6 +18,13 @@ namespace {
 static_assert(WordState::kLoadIsNoted == kLoadIsNoted && WordState::kStoreIsNoted == kStoreIsNoted);
 static_assert(WordState::kOnDevice == kOnDevice && WordState::kLoadMatters == kLoadMatters &&
               WordState::kStoreMatters == kStoreMatters && WordStates::kWord == 1U << kWordShift);
+
+static_assert(char{kSectionNote} == DirectiveNotes::kSection &&
+              char{kImplicitNote} == DirectiveNotes::kImplicit &&
+              char{kUpdatesDeviceNote} == DirectiveNotes::kUpdatesDevice &&
+              char{kUpdatesHostNote} == DirectiveNotes::kUpdatesHost &&
+              char{kUnifiedMemoryNote} == DirectiveNotes::kUnifiedMemory &&
+              char{kLostScalarNote} == DirectiveNotes::kLostScalar);
 
 std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
@@ -47,7 +55,8 @@ Observer::Observer(Listener listener, WordState* states)
                .note_names = [](const char* names,
                                 bool is_fortran) { this_thread.item_names = {names, is_fortran}; },
                .copy_for = [](const void* pc) { return std::exchange(this_thread.copies_for, pc); },
-               .note_directive = [](const char* notes) { this_thread.directive_notes = notes; },
+               .note_directive =
+                   [](const char* notes) { this_thread.directive_notes = DirectiveNotes(notes); },
                .step = RaceWatch::step,
                .iteration = RaceWatch::iteration,
                .shared_load = shared_load,

@@ -7,6 +7,7 @@
 
 #include "shadow/caps.h"
 #include "shadow/copy_pairs.h"
+#include "shadow/directive_notes.h"
 #include "shadow/source.h"
 
 namespace mapsan::rebuilt {
@@ -43,7 +44,7 @@ struct Thread {
   AnyAddress kernel_stack;
   // Of the construct that the thread is about to start.
   ItemNames item_names;
-  const char* directive_notes = nullptr;
+  DirectiveNotes directive_notes;
   CopyPairs::Cache cache;
   // The latest that it has looked up, which need no lock.
   std::array<Told, 16> told;

@@ -90,6 +90,7 @@ class KernelReader {
       } else if (kind != ZYDIS_CATEGORY_NOP && kind != ZYDIS_CATEGORY_WIDENOP) {
         note_addresses(*module, *instruction, path.pc);
         note_stores(*instruction, path);
+        code_.has_atomics |= (instruction->decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0;
       }
     }
   }
@@ -117,6 +118,9 @@ class KernelReader {
     is_complete_ &= !name.empty() && function != 0 && !module.contains(function);
     for (const std::string_view copies : {"memcpy", "mempcpy", "memmove", "__atomic_"})
       code_.may_store_addresses |= name.find(copies) != std::string::npos;
+    for (const std::string_view guards :
+         {"atomic", "_critical", "omp_set_lock", "omp_set_nest_lock"})
+      code_.has_atomics |= name.find(guards) != std::string::npos;
     if (is_complete_) enter(function);
   }
 

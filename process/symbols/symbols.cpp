@@ -152,19 +152,6 @@ class ElfSymbols final : public Symbols {
                   : std::nullopt;
   }
 
-  std::vector<std::string> source_files(std::uintptr_t pc) override {
-    const std::scoped_lock held(lock_);
-    const Module* module = module_at(pc - 1);
-    std::vector<std::string> files;
-    for (Dwarf_Die unit : module ? module->units() : std::vector<Dwarf_Die>()) {
-      Dwarf_Attribute attribute;
-      const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
-      if (const char* name = dwarf_diename(&unit))
-        files.push_back(std::filesystem::path(folder ? folder : "") / name);
-    }
-    return files;
-  }
-
   std::optional<HostRange> section(std::uintptr_t address, std::string_view name) override {
     const std::scoped_lock held(lock_);
     const Module* module = module_at(address);

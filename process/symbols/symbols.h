@@ -69,9 +69,6 @@ class Symbols {
   // The static variable, or member of a common block or a struct, that has the byte in it.
   virtual std::optional<Layout> static_holding(HostAddress byte) = 0;
 
-  // The source files of the module that has the code at `pc`, without what they include.
-  virtual std::vector<std::string> source_files(std::uintptr_t pc) = 0;
-
   // Where a section is of the module that has `address` in it.
   virtual std::optional<HostRange> section(std::uintptr_t address, std::string_view name) = 0;
 };

@@ -226,7 +226,6 @@ class FakeSymbols final : public Symbols {
   bool has_left_scope(std::uintptr_t, std::string_view, std::span<const std::uintptr_t>) override {
     return false;
   }
-  std::vector<std::string> source_files(std::uintptr_t /*pc*/) override { return {}; }
   std::optional<Layout> static_holding(HostAddress /*byte*/) override { return {}; }
   std::vector<std::optional<Name>> variables(std::uintptr_t, std::span<const Wanted> wanted,
                                              std::string_view) override {

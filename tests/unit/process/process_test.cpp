@@ -53,14 +53,6 @@ TEST(Clauses, GiveAnItemAsItIsWrittenIfThereIsOnlyOne) {
   EXPECT_EQ(item_as_written("#pragma acc update self(a[0:1], a[n:1])", "a"), "");
 }
 
-TEST(Clauses, OfAnUpdateSayWhichWholeVariablesGoWhere) {
-  const std::vector<WholeVariable> found =
-      whole_variables_of_update("!$ACC update device(G, u(1:n)) & !$acc& self(t) async(queue)");
-  ASSERT_EQ(found.size(), 2U);
-  EXPECT_EQ(std::pair(found[0].name, found[0].to_device), std::pair(std::string("g"), true));
-  EXPECT_EQ(std::pair(found[1].name, found[1].to_device), std::pair(std::string("t"), false));
-}
-
 TEST(Locks, KnowWhatTheCallingThreadHolds) {
   EXPECT_TRUE(holds_no_lock());
   const std::scoped_lock held(lock_named(LockName::model));
