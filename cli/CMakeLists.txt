@@ -1,5 +1,7 @@
 mapsan_folder(USES reporters SOURCES
   child.cpp
+  compiler.cpp
+  compiler_plugin.cpp
   explain.cpp
   flags.cpp
   help.cpp

@@ -39,7 +39,13 @@ configure_file(gcc/sanitizer.specs ${folder}/sanitizer.specs COPYONLY)
 install(FILES ${folder}/linker-options ${folder}/plugin.cfg ${folder}/sanitizer.cfg ${folder}/sanitizer-by-driver.cfg
   ${folder}/sanitizer.specs DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan)
 
-# A plugin fits only the compiler whose headers it is built with, and is left out without them.
+# A plugin fits only the compiler whose headers it is built with. `mapsan flags` builds one for any other from these.
+file(MAKE_DIRECTORY ${folder}/sources)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/sources/compiler SYMBOLIC)
+install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan/sources/compiler
+  FILES_MATCHING PATTERN *.h PATTERN *.cpp PATTERN support EXCLUDE)
+
+# These spare most users the wait for that.
 file(GLOB gcc_sources CONFIGURE_DEPENDS gcc/*.cpp)
 file(GLOB llvm_sources CONFIGURE_DEPENDS llvm/*.cpp)
 set(MAPSAN_PLUGIN_GCCS gcc CACHE STRING "The GCC drivers to build a plugin for")

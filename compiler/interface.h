@@ -13,7 +13,7 @@
 // of that state, and calls mapsan only if they are not as it expects.
 namespace mapsan::rebuilt {
 
-// Raise this with any change to this file, to parallelism.h or to directive_notes.h.
+// Raise this with any change to this file or to one that names it.
 #define MAPSAN_INTERFACE_VERSION 2
 
 constexpr std::size_t kWordShift = 2;
@@ -57,7 +57,7 @@ constexpr unsigned kAtomic = 4;
 constexpr unsigned kByKernel = 8;
 
 // There is one in libmapsan.so, and one that checks nothing in each rebuilt module. The plugins read the
-// first four fields, each at a multiple of eight bytes.
+// first six fields, each at a multiple of eight bytes.
 struct Checker {
   // The state of the word at an address is states[(address >> kWordShift) & mask].
   std::uint8_t* states;
@@ -66,6 +66,9 @@ struct Checker {
   std::uintptr_t expected_by_kernel;
   // From the thread pointer to a byte whose lowest bit is set while the thread runs a kernel.
   std::ptrdiff_t side_offset;
+  // The thread's QuickTests are at (thread pointer & thread_mask) + quick_tests.
+  std::uintptr_t thread_mask;
+  const void* quick_tests;
 
   // Before an access. For kCopy the result is a token, which `carry` must be given after the value has
   // been stored, unless it is 0.
@@ -82,13 +85,13 @@ struct Checker {
   // Before a construct: what the compiler knows of its directive. See directive_notes.h.
   void (*note_directive)(const char* notes);
 
-  // See parallelism.h. The three without `pc` are reached by a jump, so that the program is their caller.
+  // See parallelism.h. Those without `pc` are reached by a jump, so that the program is their caller.
   std::uintptr_t (*step)(unsigned step, std::uintptr_t first, std::uintptr_t second, const void* pc,
                          const void* stack_pointer);
   void (*iteration)(std::uintptr_t first, std::uintptr_t second, std::uintptr_t third);
-  void (*shared_load)(const void* address, const char* note);
-  void (*shared_store)(void* address, std::uint32_t value, const char* note);
-  void (*shared_store8)(void* address, std::uint64_t value, const char* note);
+  void (*shared_load)(const void* address, const char* note, std::uint32_t* place);
+  void (*shared_store)(void* address, std::uint32_t value, const char* note, std::uint32_t* place);
+  void (*shared_store8)(void* address, std::uint64_t value, const char* note, std::uint32_t* place);
   void (*shared_bytes)(const void* address, std::size_t size, unsigned how, const void* values,
                        const char* note, const void* pc);
 };

@@ -15,15 +15,15 @@ constexpr const char* kStepSymbol = "__mapsan_step";
 constexpr const char* kIterationSymbol = "__mapsan_iteration";
 constexpr std::size_t kIndicesTold = 3;
 
-// Each of these comes just before an access, and takes a note last. The note has the name of the variable and, for
-// a load or a store of an update such as x = x + y, a space and the operator.
+// Each of these comes just before an access, and takes a note. The note has the name of the variable and, for a load
+// or a store of an update such as x = x + y, a space and the operator.
 //
-// These two take the address of an aligned word, and the second takes its new value. With "8" they are for a pointer
-// or a floating-point number of eight bytes, which counts as its first word.
+// These take the address of an aligned word, for a store its new value, the note, and the place of QuickCode. A
+// pointer or a floating-point number of eight bytes counts as its first word.
 constexpr const char* kSharedLoadSymbol = "__mapsan_shared_load";
 constexpr const char* kSharedStoreSymbol = "__mapsan_shared_store";
 constexpr const char* kSharedStore8Symbol = "__mapsan_shared_store8";
-// It takes an address, a size, an Operation, and the address of the new bytes or else null.
+// It takes an address, a size, an Operation, the address of the new bytes or else null, and the note.
 constexpr const char* kSharedBytesSymbol = "__mapsan_shared_bytes";
 // The operator of an update that no reduction has.
 constexpr std::string_view kOtherUpdate = "?";

@@ -262,6 +262,20 @@ void KernelThread::begin_stretch_of_iterations() {
     member.stretches.push_back({member.own, iteration_of(member), member.loop.pc});
 }
 
+void KernelThread::begin_iteration(const Indices& outer) {
+  Member& member = *top_;
+  if (can_go_on(member)) {
+    member.own = next_++;
+    ++member.iterations;
+  } else {
+    begin_stretch_of_iterations();
+  }
+  const auto same =
+      member.iterations == 1 ? 0 : std::ranges::mismatch(outer, member.indices).in1 - outer.begin();
+  std::fill(member.indices_since.begin() + same, member.indices_since.end(), member.own);
+  member.indices = outer;
+}
+
 void KernelThread::end_loop() {
   if (top_->group->among == Among::lanes) return join();
   if (!is_in_loop(*top_)) return;
@@ -305,6 +319,8 @@ OrderSummary KernelThread::summary() const {
   }
   if (made.floor == 0) return {};
   made.now = inner->own;
+  made.last = inner == top_ && can_go_on(*inner) ? end_ - 1 : 0;
+  made.indices = inner->indices;
   const bool has_siblings = is_in_loop(*inner) && has_parallel_iterations(*inner);
   made.siblings_first = has_siblings ? std::max(inner->loop_stamp, own_since_) : made.now;
   made.siblings_first = std::min(made.siblings_first, made.now);

@@ -103,6 +103,10 @@ struct Whereabouts {
 struct OrderSummary {
   // 0 if nothing can run beside the thread's code.
   Stamp now = 0;
+  // While the outer indices of a collapsed loop stay these, the next iterations get the stamps up to `last`, and
+  // nothing else changes. It is 0 if there are none.
+  Stamp last = 0;
+  std::array<std::uintptr_t, 3> indices{};
   // All lower stamps are ordered.
   Stamp floor = 0;
   // So are `ordered_count` stamps from here on.
@@ -215,24 +219,13 @@ class KernelThread {
   void begin_loop(const ParallelLoop& loop, Among among, const Group& lanes, AnyAddress stack_top,
                   bool is_nested);
   void share(AnyRange array) { top_->shared.push_back(array); }
-  // Returns the new stamp if nothing else in the summary has changed, and otherwise 0.
-  Stamp begin_iteration(const std::array<std::uintptr_t, 3>& indices) {
-    Member& member = *top_;
-    const bool is_next = member.place == Member::Place::in_iteration && next_ == member.own + 1 &&
-                         next_ != end_ && !member.knows_number.load(std::memory_order_relaxed);
-    if (is_next) {
-      member.own = next_++;
-      ++member.iterations;
-    } else {
-      begin_stretch_of_iterations();
-    }
-    for (std::size_t index = 0; index + 1 < member.loop.collapsed && index < 3; ++index) {
-      const bool is_new = member.iterations == 1 || member.indices[index] != indices[index] ||
-                          (index > 0 && member.indices_since[index - 1] == member.own);
-      if (is_new) member.indices_since[index] = member.own;
-      member.indices[index] = indices[index];
-    }
-    return is_next ? member.own : 0;
+  using Indices = std::array<std::uintptr_t, 3>;
+  void begin_iteration(const Indices& outer);
+  // The same for each stamp up to this one. See OrderSummary::last.
+  void skip_to(Stamp now) {
+    top_->iterations += now - top_->own;
+    top_->own = now;
+    next_ = now + 1;
   }
   void end_loop();
   void enter_ordered() { top_->waited_in = top_->own; }
@@ -256,6 +249,10 @@ class KernelThread {
 
   Level& add_level();
   void start_member(Member& member, RunningGroup& group, AnyAddress stack_top);
+  [[nodiscard]] bool can_go_on(const Member& member) const {
+    return member.place == Member::Place::in_iteration && next_ == member.own + 1 &&
+           next_ != end_ && !member.knows_number.load(std::memory_order_relaxed);
+  }
   void begin_stretch_of_iterations();
   void begin_outside_loop(Member& member);
   Stamp next_stamp();

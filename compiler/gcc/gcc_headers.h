@@ -14,7 +14,7 @@
 
 #include "compiler/directive_notes.h"
 #include "compiler/interface.h"
-#include "compiler/parallelism.h"
+#include "compiler/quick_tests.h"
 
 #include <gcc-plugin.h>
 #include <tree.h>
@@ -30,6 +30,8 @@
 #include <attribs.h>
 #include <asan.h>
 #include <builtins.h>
+#include <cfganal.h>
+#include <cfgloop.h>
 #include <cgraph.h>
 #include <diagnostic-core.h>
 #include <fold-const.h>

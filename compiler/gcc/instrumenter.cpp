@@ -2,6 +2,7 @@
 
 #include "compiler/fortran_routines.h"
 #include "compiler/gcc/accesses.h"
+#include "compiler/gcc/branching_code.h"
 #include "compiler/gcc/item_names.h"
 #include "compiler/gcc/shared_accesses.h"
 
@@ -16,6 +17,8 @@ std::vector<gcall*> calls_in(function* body) {
   return calls;
 }
 
+bool begins_iteration(const gcall* call) { return callee_of(call) == kIterationSymbol; }
+
 // gfortran gets the arguments of a few routines wrong, and then has no descriptor where one belongs.
 bool points_to_number(tree pointer) {
   return !integer_zerop(pointer) && INTEGRAL_TYPE_P(TREE_TYPE(TREE_TYPE(pointer)));
@@ -28,14 +31,15 @@ class Instrumenter {
     const std::vector<gcall*> calls = calls_in(body);
     const std::map<gimple*, std::string> notes = notes_of(accesses);
     free_dominance_info(CDI_DOMINATORS);
-    if (!accesses.single.empty()) read_checker(body);
+    if (!accesses.single.empty() || std::ranges::any_of(calls, begins_iteration))
+      read_checker(body);
     for (const Access& access : accesses.single) check(access);
     for (const Access& access : accesses.single) {
       if (const auto note = notes.find(access.statement); note != notes.end())
         check_shared(access, text_constant(note->second));
     }
     for (gimple* copy : accesses.copies) check_copy(copy);
-    for (gcall* call : calls) check_call(call);
+    for (gcall* call : calls) begins_iteration(call) ? check_iteration(call) : check_call(call);
     mark_virtual_operands_for_renaming(body);
   }
 
@@ -143,6 +147,12 @@ class Instrumenter {
     mask_ = own_load(word, checker, offsetof(Checker, mask));
     tree thread = value(
         build_call_expr(built_in(BUILT_IN_THREAD_POINTER, "__builtin_thread_pointer", true), 0));
+    quick_tests_ = value(fold_convert(
+        uint64_type_node,
+        fold_build2(PLUS_EXPR, word,
+                    fold_build2(BIT_AND_EXPR, word, fold_convert(word, thread),
+                                own_load(word, checker, offsetof(Checker, thread_mask))),
+                    own_load(word, checker, offsetof(Checker, quick_tests)))));
     tree side = own_load(
         unsigned_char_type_node,
         fold_build_pointer_plus(thread, own_load(word, checker, offsetof(Checker, side_offset))));
@@ -158,14 +168,14 @@ class Instrumenter {
 
   // Returns a new block, which runs before or after the statement if `flag` is not 0. The pending
   // statements compute the flag.
-  basic_block rarely(tree flag, gimple* statement, bool before, bool is_likely = false) {
+  basic_block rarely(tree flag, gimple* statement, bool before) {
     gimple_seq_add_stmt_without_update(
         &pending_,
         gimple_build_cond(NE_EXPR, flag, build_zero_cst(TREE_TYPE(flag)), nullptr, nullptr));
     gimple_stmt_iterator at = gsi_for_stmt(statement);
     basic_block rare = nullptr;
     basic_block rest = nullptr;
-    gimple_stmt_iterator end = create_cond_insert_point(&at, before, is_likely, true, &rare, &rest);
+    gimple_stmt_iterator end = create_cond_insert_point(&at, before, false, true, &rare, &rest);
     gsi_insert_seq_after(&end, take_pending(line_of(statement)), GSI_NEW_STMT);
     return rare;
   }
@@ -270,7 +280,6 @@ class Instrumenter {
   // It comes last before the access, since it may make a store itself.
   void check_shared(const Access& access, tree note) {
     gimple* statement = access.statement;
-    basic_block in_kernel = rarely(expected_, statement, true, true);
     const bool is_store = (access.how & kOperationBits) == kStore;
     const std::size_t size = tree_to_uhwi(access.place.size);
     tree address = fold_convert(ptr_type_node, access.place.address);
@@ -286,20 +295,75 @@ class Instrumenter {
         size == 4 || (size == 8 && (SCALAR_FLOAT_TYPE_P(type) || POINTER_TYPE_P(type)));
     if (!is_whole || !is_one_word || !is_gimple_reg_type(type) || access.place.alignment < 4 ||
         (stored && !is_gimple_val(stored))) {
+      basic_block in_kernel = rarely(expected_, statement, true);
       tree bytes = fold_convert(ptr_type_node, new_bytes(stored));
       const bool fills = stored && TREE_CODE(stored) == CONSTRUCTOR && !integer_zerop(bytes);
       call(kSharedBytesSymbol,
            {address, access.place.size,
             build_int_cst(unsigned_type_node, access.how | (fills ? kFills : 0)), bytes, note});
-    } else if (is_store) {
-      call(size == 4 ? kSharedStoreSymbol : kSharedStore8Symbol,
-           {address,
-            fold_build1(VIEW_CONVERT_EXPR, size == 4 ? uint32_type_node : uint64_type_node, stored),
-            note});
-    } else {
-      call(kSharedLoadSymbol, {address, note});
+      return fill(in_kernel, statement);
     }
-    fill(in_kernel, statement);
+    tree bits = stored ? value(fold_build1(VIEW_CONVERT_EXPR,
+                                           size == 4 ? uint32_type_node : uint64_type_node, stored))
+                       : nullptr;
+    tree place = new_place();
+    address = value(address);
+    with_quick_code(
+        statement, {address, place, bits},
+        [&](auto& quick, const std::vector<tree>& given) {
+          bits ? quick.store(given[0], size, given[2], given[1])
+               : quick.load(given[0], size, given[1]);
+        },
+        [&] {
+          bits ? call(size == 4 ? kSharedStoreSymbol : kSharedStore8Symbol,
+                      {address, bits, note, place})
+               : call(kSharedLoadSymbol, {address, note, place});
+        });
+  }
+
+  // Its four bytes say where an access is. See QuickCode.
+  static tree new_place() {
+    tree place = build_decl(UNKNOWN_LOCATION, VAR_DECL, create_tmp_var_name("mapsan_place"),
+                            uint32_type_node);
+    TREE_STATIC(place) = TREE_ADDRESSABLE(place) = TREE_USED(place) = DECL_ARTIFICIAL(place) =
+        DECL_IGNORED_P(place) = 1;
+    varpool_node::finalize_decl(place);
+    return build_fold_addr_expr(place);
+  }
+
+  // `tests` gets the operands as numbers, but for the null ones at their end. The host passes over it all.
+  template <typename Tests, typename Calls>
+  void with_quick_code(gimple* statement, std::vector<tree> operands, const Tests& tests,
+                       const Calls& calls) {
+    while (!operands.empty() && !operands.back()) operands.pop_back();
+    for (tree& each : operands) each = value(fold_convert(uint64_type_node, each));
+    insert_before(statement);
+    BranchingCode code(statement, line_of(statement));
+    code.go_if(Test::equal, expected_, build_zero_cst(unsigned_type_node), code.done);
+    QuickCode quick(code, quick_tests_);
+    tests(quick, operands);
+    calls();
+    fill(code.call, statement);
+  }
+
+  void check_iteration(gcall* made) {
+    std::vector<tree> indices;
+    for (unsigned index = 0; index < kIndicesTold; ++index)
+      indices.push_back(gimple_call_arg(made, index));
+    // Those that the loop does not have are always 0.
+    while (!indices.empty() && integer_zerop(indices.back())) indices.pop_back();
+    with_quick_code(
+        made, indices, [](auto& quick, const std::vector<tree>& given) { quick.iteration(given); },
+        [&] {
+          gimple* copy = gimple_copy(made);
+          gimple_set_vuse(copy, nullptr);
+          gimple_set_vdef(copy, nullptr);
+          gimple_seq_add_stmt_without_update(&pending_, copy);
+        });
+    gimple_stmt_iterator at = gsi_for_stmt(made);
+    unlink_stmt_vdef(made);
+    gsi_remove(&at, true);
+    release_defs(made);
   }
 
   void check_copy(gimple* copy) {
@@ -365,6 +429,7 @@ class Instrumenter {
   tree states_ = nullptr;
   tree mask_ = nullptr;
   tree expected_ = nullptr;
+  tree quick_tests_ = nullptr;
 };
 
 }  // namespace

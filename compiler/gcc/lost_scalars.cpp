@@ -29,7 +29,7 @@ class KernelsUse {
   // Empty if it uses the value, or never changes it.
   [[nodiscard]] std::optional<LostScalarNote> note() const {
     if (is_used_ || (!write_ && calls_.empty())) return {};
-    return write_.value_or(LostScalarNote{LostScalarNote::kPassed, line_of(*calls_.front())});
+    return write_ ? write_ : LostScalarNote{LostScalarNote::kPassed, line_of(*calls_.front())};
   }
 
   // Has the kernel tell mapsan whether the functions that get its address change it.

@@ -48,7 +48,7 @@ class CheckAccesses final : public gimple_opt_pass {
       : gimple_opt_pass({.type = GIMPLE_PASS,
                          .name = for_optimised ? "mapsan" : "mapsan_unoptimised",
                          .properties_required = PROP_ssa | PROP_cfg,
-                         .todo_flags_finish = TODO_update_ssa},
+                         .todo_flags_finish = TODO_update_ssa | TODO_rebuild_cgraph_edges},
                         g),
         for_optimised_(for_optimised) {}
 

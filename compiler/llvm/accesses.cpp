@@ -32,6 +32,18 @@ bool keeps_other_bits(const Value& value, const Value* address) {
          });
 }
 
+// The runtime only fills in the bounds of a loop, which the loop then reads at each iteration.
+bool keeps_it_unshared(const Use& use) {
+  if (const auto* call = dyn_cast<CallBase>(use.getUser())) {
+    const StringRef name = call->getCalledOperand()->getName();
+    return call->isLifetimeStartOrEnd() || name.starts_with("__kmpc_for_static_init") ||
+           name.starts_with("__kmpc_dispatch_next");
+  }
+  return isa<LoadInst>(use.getUser()) ||
+         (isa<StoreInst>(use.getUser()) &&
+          use.getOperandNo() == StoreInst::getPointerOperandIndex());
+}
+
 }  // namespace
 
 Accesses::Accesses(Function& function) : function_(function) {
@@ -48,6 +60,10 @@ Accesses::Accesses(Function& function) : function_(function) {
 void Accesses::find_private_variables() {
   for (const Instruction& each : instructions(function_)) {
     if (isa<AllocaInst>(each) && !PointerMayBeCaptured(&each, true)) private_.insert(&each);
+  }
+  unshared_ = private_;
+  for (const Instruction& each : instructions(function_)) {
+    if (isa<AllocaInst>(each) && all_of(each.uses(), keeps_it_unshared)) unshared_.insert(&each);
   }
   for (bool changed = true; changed;) {
     changed = false;
@@ -69,6 +85,12 @@ bool Accesses::is_checked(const Value* address) const {
   const auto* global = dyn_cast<GlobalVariable>(object);
   return address->getType()->getPointerAddressSpace() == 0 && !private_.contains(object) &&
          !(global && global->isConstant());
+}
+
+bool Accesses::may_be_shared(const Value* address) const {
+  const Value* object = getUnderlyingObject(address);
+  const auto* global = dyn_cast<GlobalValue>(object);
+  return !unshared_.contains(object) && !(global && global->isThreadLocal());
 }
 
 std::uint64_t Accesses::size_of(Type* type) const {

@@ -22,6 +22,8 @@ class Accesses {
 
   // False for what is constant, or cannot be reached from anywhere else.
   [[nodiscard]] bool is_checked(const llvm::Value* address) const;
+  // False for what no other thread can reach.
+  [[nodiscard]] bool may_be_shared(const llvm::Value* address) const;
   [[nodiscard]] std::uint64_t size_of(llvm::Type* type) const;
 
   std::vector<Access> single;
@@ -34,6 +36,8 @@ class Accesses {
 
   llvm::Function& function_;
   llvm::SmallPtrSet<const llvm::Value*, 16> private_;
+  // Also those that are checked, since they may be given a copy.
+  llvm::SmallPtrSet<const llvm::Value*, 16> unshared_;
 };
 
 }  // namespace mapsan::rebuilt

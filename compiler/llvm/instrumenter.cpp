@@ -10,14 +10,18 @@
 
 #include "compiler/fortran_routines.h"
 #include "compiler/llvm/accesses.h"
+#include "compiler/llvm/branching_code.h"
 #include "compiler/llvm/calls.h"
 #include "compiler/llvm/notes.h"
-#include "compiler/parallelism.h"
 
 namespace mapsan::rebuilt {
 namespace {
 
 using namespace llvm;
+
+bool begins_iteration(const CallBase* call) {
+  return call->getCalledOperand()->getName() == kIterationSymbol;
+}
 
 class Instrumenter {
  public:
@@ -32,7 +36,7 @@ class Instrumenter {
   void run() {
     const auto notes =
         is_for_device(module_) ? notes_of(accesses_) : decltype(notes_of(accesses_))();
-    if (!accesses_.single.empty()) read_checker();
+    if (!accesses_.single.empty() || any_of(accesses_.calls, begins_iteration)) read_checker();
     for (const Access& access : accesses_.single) check(access);
     for (const Access& access : accesses_.single) {
       if (const auto note = notes.find(access.instruction); note != notes.end())
@@ -63,6 +67,12 @@ class Instrumenter {
     expected_ = is_for_device(module_)
                     ? static_cast<Value*>(field(word_, offsetof(Checker, expected_by_kernel)))
                     : builder_.getInt64(0);
+    if (!is_for_device(module_)) return;
+    Value* thread = builder_.CreatePtrToInt(
+        builder_.CreateIntrinsic(Intrinsic::thread_pointer, {pointer_}, {}), word_);
+    quick_tests_ =
+        builder_.CreateAdd(builder_.CreateAnd(thread, field(word_, offsetof(Checker, thread_mask))),
+                           field(word_, offsetof(Checker, quick_tests)));
   }
 
   LoadInst* own_load(Type* type, Value* address) {
@@ -196,14 +206,35 @@ class Instrumenter {
       }
       call(kSharedBytesSymbol, none,
            {access.address, builder_.getInt64(size), builder_.getInt32(access.how), bytes, note});
-    } else if (store) {
-      call(size == 4 ? kSharedStoreSymbol : kSharedStore8Symbol, none,
-           {access.address,
-            builder_.CreateBitOrPointerCast(store->getValueOperand(), builder_.getIntNTy(8 * size)),
-            note});
-    } else {
-      call(kSharedLoadSymbol, none, {access.address, note});
+      return;
     }
+    Value* bits = store ? builder_.CreateBitOrPointerCast(store->getValueOperand(),
+                                                          builder_.getIntNTy(8 * size))
+                        : nullptr;
+    auto* place = new GlobalVariable(module_, builder_.getInt32Ty(), false,
+                                     GlobalValue::PrivateLinkage, builder_.getInt32(0));
+    {
+      BranchingCode code(builder_);
+      QuickCode quick(code, quick_tests_);
+      Value* address = builder_.CreatePtrToInt(access.address, word_);
+      Value* own = builder_.CreatePtrToInt(place, word_);
+      bits ? quick.store(address, size, builder_.CreateZExt(bits, word_), own)
+           : quick.load(address, size, own);
+    }
+    bits ? call(size == 4 ? kSharedStoreSymbol : kSharedStore8Symbol, none,
+                {access.address, bits, note, place})
+         : call(kSharedLoadSymbol, none, {access.address, note, place});
+  }
+
+  void check_iteration(CallBase& made) {
+    // Those that the loop does not have are always 0.
+    SmallVector<Value*> indices(made.args());
+    while (!indices.empty() && indices.back() == builder_.getInt64(0)) indices.pop_back();
+    {
+      BranchingCode code(builder_);
+      QuickCode(code, quick_tests_).iteration(indices);
+    }
+    made.moveBefore(builder_.GetInsertPoint());
   }
 
   void replace_memory_intrinsic(MemIntrinsic& routine) {
@@ -254,6 +285,7 @@ class Instrumenter {
   void check_call(CallBase& made) {
     builder_.SetInsertPoint(&made);
     builder_.SetCurrentDebugLocation(place_of(made));
+    if (begins_iteration(&made)) return check_iteration(made);
     if (auto* routine = dyn_cast<MemIntrinsic>(&made)) return replace_memory_intrinsic(*routine);
     const Intrinsic::ID id = made.getIntrinsicID();
     if (id == Intrinsic::masked_load || id == Intrinsic::masked_gather)
@@ -288,6 +320,7 @@ class Instrumenter {
   Value* states_ = nullptr;
   Value* mask_ = nullptr;
   Value* expected_ = nullptr;
+  Value* quick_tests_ = nullptr;
 };
 
 }  // namespace

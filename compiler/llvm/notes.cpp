@@ -156,8 +156,7 @@ DenseMap<const Instruction*, std::string> notes_of(const Accesses& accesses) {
   }
   DenseMap<const Instruction*, std::string> notes;
   for (const Access& access : accesses.single) {
-    const auto* global = dyn_cast<GlobalValue>(getUnderlyingObject(access.address));
-    if (global && global->isThreadLocal()) continue;
+    if (!accesses.may_be_shared(access.address)) continue;
     std::string& note = notes[access.instruction] = variable_at(access.address);
     if (operations.contains(access.instruction)) (note += ' ') += operations[access.instruction];
   }

@@ -1,6 +1,7 @@
 // The module's link to mapsan, and the calls that the plugins put into its code.
 #include <dlfcn.h>
 
+#include "compiler/quick_tests.h"
 #include "compiler/support/support.h"
 
 namespace mapsan::rebuilt {
@@ -8,9 +9,12 @@ namespace {
 
 constinit std::uint8_t no_states[kLongestTested] = {};
 
+constexpr QuickTests kNoTests = {};
+
 // The first byte at the thread pointer is the lowest of an aligned address, so each thread is the host's.
 constexpr Checker kNoChecker = {
     .states = no_states,
+    .quick_tests = &kNoTests,
     .access = [](const void*, std::size_t, unsigned, const void*) { return 0U; },
     .carry = [](const void*, std::size_t, std::uint32_t) {},
     .copy = [](const void*, const void*, std::size_t, unsigned, const void*) {},
@@ -21,9 +25,9 @@ constexpr Checker kNoChecker = {
     .step = [](unsigned, std::uintptr_t, std::uintptr_t, const void*,
                const void*) { return std::uintptr_t{0}; },
     .iteration = [](std::uintptr_t, std::uintptr_t, std::uintptr_t) {},
-    .shared_load = [](const void*, const char*) {},
-    .shared_store = [](void*, std::uint32_t, const char*) {},
-    .shared_store8 = [](void*, std::uint64_t, const char*) {},
+    .shared_load = [](const void*, const char*, std::uint32_t*) {},
+    .shared_store = [](void*, std::uint32_t, const char*, std::uint32_t*) {},
+    .shared_store8 = [](void*, std::uint64_t, const char*, std::uint32_t*) {},
     .shared_bytes = [](const void*, std::size_t, unsigned, const void*, const char*,
                        const void*) {}};
 
@@ -81,16 +85,18 @@ void __mapsan_iteration(std::uintptr_t first, std::uintptr_t second, std::uintpt
   checker().iteration(first, second, third);
 }
 
-void __mapsan_shared_load(const void* address, const char* note) {
-  checker().shared_load(address, note);
+void __mapsan_shared_load(const void* address, const char* note, std::uint32_t* place) {
+  checker().shared_load(address, note, place);
 }
 
-void __mapsan_shared_store(void* address, std::uint32_t value, const char* note) {
-  checker().shared_store(address, value, note);
+void __mapsan_shared_store(void* address, std::uint32_t value, const char* note,
+                           std::uint32_t* place) {
+  checker().shared_store(address, value, note, place);
 }
 
-void __mapsan_shared_store8(void* address, std::uint64_t value, const char* note) {
-  checker().shared_store8(address, value, note);
+void __mapsan_shared_store8(void* address, std::uint64_t value, const char* note,
+                            std::uint32_t* place) {
+  checker().shared_store8(address, value, note, place);
 }
 
 void __mapsan_shared_bytes(const void* address, std::size_t size, unsigned how, const void* values,

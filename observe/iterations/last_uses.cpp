@@ -1,15 +1,24 @@
 #include "observe/iterations/last_uses.h"
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <mutex>
 #include <span>
 
 #include "observe/rebuilt/address_space.h"
+#include "process/own_memory.h"
 
 namespace mapsan::rebuilt {
 
 LastUses::LastUses()
     : chunks_(static_cast<std::atomic<LastUse*>*>(reserve(kChunks * sizeof(LastUse*)))) {}
+
+void LastUses::add_device_memory(AnyAddress first) {
+  constexpr std::size_t kSize = 2 * kPairs * sizeof(LastUse);
+  of_device_ = static_cast<LastUse*>(zeroed_pages(kSize));
+  if (of_device_) device_ = {first, caps::kDeviceAddresses};
+}
 
 LastUse* LastUses::chunk_of(std::uintptr_t address) {
   std::atomic<LastUse*>& chunk = chunks_[(address / kChunk) % kChunks];
@@ -27,9 +36,21 @@ void LastUses::for_each_table(AnyRange range, const Visit& visit) {
     if (find(at)) {
       for (const std::uintptr_t word : {at, at + 4})
         visit(AnyRange{AnyAddress(find(word)), size / 8 * sizeof(LastUse)}, false);
-      visit(AnyRange{AnyAddress(&of_byte(at)), size * sizeof(LastUse)}, true);
+      if (chunks_[(at / kChunk) % kChunks])
+        visit(AnyRange{AnyAddress(&of_byte(at)), size * sizeof(LastUse)}, true);
     }
     at += size;
+  }
+}
+
+void LastUses::expect_many(AnyRange range) {
+  constexpr std::size_t kLarge = std::size_t{4} << 20;
+  if (range.size < kLarge || !device_.contains(range)) return;
+  const std::uintptr_t first = range.begin.value() & ~std::uintptr_t{7};
+  for (const std::uintptr_t word : {first, first + 4}) {
+    const AnyRange pages =
+        pages_inside(AnyRange{AnyAddress(find(word)), range.size / 8 * sizeof(LastUse)});
+    madvise(pages.begin.pointer(), pages.size, MADV_HUGEPAGE);
   }
 }
 
@@ -44,6 +65,7 @@ void LastUses::give_back(AnyRange range) {
 }
 
 void LastUses::give_back_all() {
+  rebuilt::give_back({AnyAddress(of_device_), device_.size / 4 * sizeof(LastUse)});
   for (const std::atomic<LastUse*>& chunk : std::span(chunks_, kChunks)) {
     if (const LastUse* records = chunk) rebuilt::give_back({AnyAddress(records), kChunkBytes});
   }

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "compiler/quick_tests.h"
+#include "shadow/caps.h"
 #include "shadow/kernel_race.h"
 
 namespace mapsan::rebuilt {
@@ -21,8 +23,6 @@ class UseRecord {
               static_cast<std::uint32_t>(place << 3) | (static_cast<unsigned>(guard) << 1) |
               unsigned{is_store}) {}
 
-  // A thread is changing the word and its records.
-  static constexpr UseRecord busy() { return {kGuarded - 1, 0, false, Clash::Guard::atomic}; }
   // The word's bytes have records of their own.
   static constexpr UseRecord split() { return {kGuarded - 1, 1, false, Clash::Guard::atomic}; }
 
@@ -38,6 +38,7 @@ class UseRecord {
   [[nodiscard]] Stamp plain_stamp() const { return static_cast<Stamp>(bits_ >> 32); }
   [[nodiscard]] Stamp stamp() const { return plain_stamp() & ~kGuarded; }
   [[nodiscard]] std::uint32_t place() const { return static_cast<std::uint32_t>(bits_) >> 3; }
+  [[nodiscard]] std::uint32_t lower_half() const { return static_cast<std::uint32_t>(bits_); }
   [[nodiscard]] bool is_store() const { return (bits_ & 1) != 0; }
   [[nodiscard]] Clash::Guard guard() const { return static_cast<Clash::Guard>((bits_ >> 1) & 3); }
   [[nodiscard]] UseRecord with(Stamp stamp) const { return {stamp, place(), is_store(), guard()}; }
@@ -62,15 +63,30 @@ struct LastUse {
 class LastUses {
  public:
   LastUses();
+  // Before any record is used. Without the addresses for that table, the device's words are like all others.
+  void add_device_memory(AnyAddress first);
+  // The records of the device's words lie in one table, which rebuilt code uses too.
+  void describe_table(QuickTests& tests) const {
+    tests.first = device_.begin.value();
+    tests.pairs_for_loads = device_.size / 8;
+    tests.records = of_device_;
+  }
 
   // Null if no word near it has one yet.
   [[nodiscard]] LastUse* find(std::uintptr_t word) const {
+    if (const std::size_t offset = AnyAddress(word) - device_.begin; offset < device_.size)
+      return of_device_ + (offset / 8) + ((word & 4) * (kPairs / 4));
     LastUse* chunk = chunks_[(word / kChunk) % kChunks].load(std::memory_order_acquire);
     return chunk ? chunk + index_of(word) : nullptr;
   }
-  LastUse& of_word(std::uintptr_t word) { return chunk_of(word)[index_of(word)]; }
+  LastUse& of_word(std::uintptr_t word) {
+    LastUse* known = find(word);
+    return known ? *known : chunk_of(word)[index_of(word)];
+  }
   LastUse& of_byte(std::uintptr_t byte) { return chunk_of(byte)[(kChunk / 4) + (byte % kChunk)]; }
 
+  // For a new device block. Huge pages make the records of a large one quicker.
+  void expect_many(AnyRange range);
   // For memory that holds something else from now on. It may leave the records at the ends of the range.
   void clear(AnyRange range);
   void give_back(AnyRange range);
@@ -81,6 +97,9 @@ class LastUses {
   static constexpr std::size_t kChunks = (std::size_t{1} << 47) / kChunk;
   static constexpr std::size_t kChunkBytes = ((kChunk / 4) + kChunk) * sizeof(LastUse);
 
+  static constexpr std::size_t kPairs = caps::kDeviceAddresses / 8;
+  static_assert(sizeof(LastUse) == kRecordsOfWord && kPairs * sizeof(LastUse) == kToOddRecords);
+
   // Every other word lies apart, so that the records of an array of doubles have no gaps.
   static std::size_t index_of(std::uintptr_t word) {
     return (word % kChunk / 8) + ((word & 4) * (kChunk / 32));
@@ -90,6 +109,8 @@ class LastUses {
   template <typename Visit>
   void for_each_table(AnyRange range, const Visit& visit);
 
+  AnyRange device_;
+  LastUse* of_device_ = nullptr;
   std::atomic<LastUse*>* chunks_;
   SpinLock lock_;
 };

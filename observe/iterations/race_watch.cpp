@@ -67,6 +67,7 @@ RaceWatch::RaceWatch(const CopyPairs& of_devices, LastUses& uses, AnyRange devic
       device_memory_(device_memory) {}
 
 void RaceWatch::kernel_starts(AnyAddress stack_top) {
+  watched.catch_up();
   const std::scoped_lock held(lock_);
   if (running_++ == 0) {
     if (stamps.forget_owners()) last_uses.give_back_all();
@@ -93,12 +94,26 @@ KernelRaces RaceWatch::kernel_ends() {
 }
 
 void RaceWatch::summarise() {
-  const WatchedThread* thread = watched.thread;
+  WatchedThread* thread = watched.thread;
   watched.order = thread && thread->unchecked == 0 ? thread->order.summary() : OrderSummary();
   const bool is_quick = watched.order.now != 0 && thread->guard() == Clash::Guard::none &&
                         !thread->order.is_storing_reduced();
   watched.quick = is_quick ? &last_uses : nullptr;
-  watched.is_alone = is_quick && !thread->order.is_in_region();
+  QuickTests& tests = watched.tests = {};
+  last_uses.describe_table(tests);
+  if (!is_quick) return static_cast<void>(tests.pairs_for_loads = 0);
+  const OrderSummary& order = watched.order;
+  // Other processors may show a thread's stores to the others in any order.
+#ifdef __x86_64__
+  if (!order.is_repeated) tests.pairs_for_stores = tests.pairs_for_loads;
+#endif
+  tests.recent_stores = thread->recent_stores.data();
+  tests.now = order.now;
+  tests.last = order.last;
+  tests.indices = order.indices;
+  tests.floor = order.floor;
+  tests.siblings_first = order.siblings_first;
+  tests.several = order.several.front();
 }
 
 void RaceWatch::start_kernel(WatchedKernel& kernel, unsigned flags, KernelThread::Group gangs) {
@@ -244,6 +259,7 @@ std::uintptr_t RaceWatch::step(unsigned step, std::uintptr_t first, std::uintptr
                                const void* pc, const void* stack_pointer) {
   if (this_thread.is_busy) return 0;
   const Busy busy;
+  watched.catch_up();
   RaceWatch& watch = race_watch();
   const KernelThread::Group here{.pc = AnyAddress(pc).value(),
                                  .stack_pointer = AnyAddress(stack_pointer),
@@ -267,12 +283,9 @@ void RaceWatch::iteration(std::uintptr_t first, std::uintptr_t second, std::uint
   WatchedThread* thread = watched.thread;
   if (!thread || this_thread.is_busy) return;
   const Busy busy;
-  const Stamp next = thread->order.begin_iteration({first, second, third});
-  if (next != 0 && watched.quick) {
-    watched.order.now = next;
-    return;
-  }
+  watched.catch_up();
   thread->is_past_ordered = false;
+  thread->order.begin_iteration({first, second, third});
   race_watch().summarise();
 }
 

@@ -7,7 +7,6 @@
 #include <memory>
 #include <vector>
 
-#include "compiler/parallelism.h"
 #include "observe/iterations/last_uses.h"
 #include "shadow/copy_pairs.h"
 
@@ -25,6 +24,8 @@ struct WatchedThread {
 
   WatchedKernel& kernel;
   KernelThread order;
+  // See QuickTests.
+  std::array<std::uint64_t, kRecentStores> recent_stores{};
   Locks locks;
   int atomics = 0;
   int unchecked = 0;
@@ -63,11 +64,16 @@ struct WatchedKernel {
 
 // What each access needs of its thread.
 struct ThreadInKernel {
+  // Takes over the iterations that rebuilt code has begun without a call.
+  void catch_up() {
+    if (tests.last == 0) return;
+    thread->order.skip_to(order.now = tests.now);
+  }
+
+  QuickTests tests{};
   OrderSummary order;
   // Null unless its accesses are checked, and may be without a look at the constructs.
   const LastUses* quick = nullptr;
-  // No other thread of the kernel can be running.
-  bool is_alone = false;
   WatchedThread* thread = nullptr;
   // On the thread that has launched it.
   WatchedKernel* launched = nullptr;

@@ -1,7 +1,5 @@
 #include "observe/iterations/shared_accesses.h"
 
-#include <sched.h>
-
 #include <cstring>
 #include <mutex>
 
@@ -66,6 +64,15 @@ bool keep(WatchedKernel& kernel, Clash clash) {
   return false;
 }
 
+std::uint64_t& recent_store(WatchedThread& thread, AnyAddress address) {
+  return thread.recent_stores[(address.value() - watched.tests.first) / 8 % kRecentStores];
+}
+
+void note_store(WatchedThread& thread, AnyAddress address) {
+  recent_store(thread, address) =
+      (std::uint64_t{watched.order.now} << 32) | static_cast<std::uint32_t>(address.value());
+}
+
 // One access that needs a look at the constructs around it.
 class SharedAccess {
  public:
@@ -114,19 +121,6 @@ class SharedAccess {
     return *thread_.kernel.locked.at(record.place());
   }
 
-  // A thread that was interrupted while it held the record may never go on.
-  static UseRecord when_free(LastUse& use, bool takes_it) {
-    constexpr int kTries = 1'000'000;
-    for (int tries = 0; tries < kTries; ++tries) {
-      UseRecord change = use.change.load(std::memory_order_acquire);
-      if (change != UseRecord::busy() &&
-          (!takes_it || use.change.compare_exchange_weak(change, UseRecord::busy())))
-        return change;
-      if (tries > 100) sched_yield();
-    }
-    return {};
-  }
-
   // Returns false if its bytes have records of their own.
   bool check_word(AnyRange word, const std::byte* values) {
     LastUse& use = watch_.last_uses.of_word(word.begin.value());
@@ -146,9 +140,9 @@ class SharedAccess {
   void check_bytes(AnyRange part, const std::byte* values) {
     const std::uintptr_t word = part.begin.value() - (part.begin.value() % kWordBytes);
     LastUse& whole = watch_.last_uses.of_word(word);
-    if (whole.change.load(std::memory_order_acquire) != UseRecord::split()) {
-      const UseRecord change = when_free(whole, true);
-      for (std::size_t byte = 0; byte < kWordBytes && change != UseRecord::split(); ++byte) {
+    if (const UseRecord change = whole.change.load(std::memory_order_acquire);
+        change != UseRecord::split()) {
+      for (std::size_t byte = 0; byte < kWordBytes; ++byte) {
         LastUse& own = watch_.last_uses.of_byte(word + byte);
         own.change.store(change, kRelaxed);
         own.load.store(whole.load.load(kRelaxed), kRelaxed);
@@ -173,27 +167,25 @@ class SharedAccess {
 
   // Returns false if it has no record, since the word has been split meanwhile.
   bool check(LastUse& use, AnyRange bytes, const std::byte* values) {
-    const UseRecord change = when_free(use, is_store_);
-    const UseRecord load = use.load.load(kRelaxed);
-    if (change == UseRecord::split() || load.is_known_to_race(watched.order.floor)) {
-      if (is_store_) use.change.store(change, std::memory_order_release);
-      return change != UseRecord::split();
-    }
+    const UseRecord change = use.change.load(std::memory_order_acquire);
+    const UseRecord load = use.load.load(std::memory_order_acquire);
+    if (change == UseRecord::split()) return false;
+    if (load.is_known_to_race(watched.order.floor)) return true;
     const Relation to_change = relation_to(change, bytes.begin);
     const Relation to_load = relation_to(load, bytes.begin);
     if (!is_store_) {
       add_load(use, load, to_load);
-      if (to_change.is_parallel()) clash(use, change, to_change, bytes, false);
+      if (to_change.is_parallel() && !has_stored_too(bytes.begin, to_change))
+        clash(use, change, to_change, bytes, false);
       return true;
     }
+    note_store(thread_, bytes.begin);
     if (values && std::memcmp(bytes.begin.pointer(), values, bytes.size) == 0) {
+      if (!to_change.is_parallel() || change.guard() != Guard::none)
+        return add_load(use, load, to_load), true;
       // All have stored the same value, so it does not matter which was first.
-      const bool repeats = to_change.is_parallel() && change.guard() == Guard::none;
-      repeats ? use.load.store(record_.with(to_change.several), kRelaxed)
-              : add_load(use, load, to_load);
-      // It differs from any record that another thread may have seen before.
-      use.change.store(repeats ? UseRecord(0, change.stamp(), true) : change,
-                       std::memory_order_release);
+      use.load.store(record_.with(to_change.several), kRelaxed);
+      use.change.store({}, kRelaxed);
       return true;
     }
     if (values && may_store) store(bytes, values);
@@ -206,6 +198,18 @@ class SharedAccess {
       clash(use, change, to_change, bytes, !values && !is_atomic_);
     if (to_load.kind >= Kind::repeated) clash(use, load, to_load, bytes, !values && !is_atomic_);
     return true;
+  }
+
+  // Two threads may store to a word at the same moment, so that neither sees the other's record. The values were
+  // then the same, for all that is known.
+  bool has_stored_too(AnyAddress address, const Relation& to_change) {
+    const std::uint64_t recent = recent_store(thread_, address);
+    const UseRecord own(recent >> 32, 0, true);
+    if (to_change.kind != Kind::other_thread ||
+        static_cast<std::uint32_t>(recent ^ address.value()) != 0 ||
+        own.stamp() < to_change.several)
+      return false;
+    return !relation_to(own, address).is_parallel();
   }
 
   static void store(AnyRange bytes, const std::byte* values) {
@@ -282,10 +286,11 @@ class SharedAccess {
 
 // The quick tests below answer only where the full one would find nothing.
 
-[[gnu::always_inline]] inline bool is_own_stack(const void* address) {
+[[gnu::always_inline]] inline bool is_private(const void* address) {
   const AnyAddress at(address);
-  return at < watched.order.stack_top && at >= AnyAddress(__builtin_dwarf_cfa()) &&
-         !watched.order.shared.contains(at);
+  return watched.order.now == 0 ||
+         (at < watched.order.stack_top && at >= AnyAddress(__builtin_dwarf_cfa()) &&
+          !watched.order.shared.contains(at));
 }
 
 [[gnu::always_inline]] inline bool is_earlier(Stamp stamp) {
@@ -297,7 +302,7 @@ class SharedAccess {
   return stamp == watched.order.now || is_earlier(stamp);
 }
 
-[[gnu::always_inline]] inline bool load_quickly(LastUse& use, bool is_store, const void* pc) {
+[[gnu::always_inline]] inline bool load_quickly(LastUse& use, const void* pc) {
   const OrderSummary& order = watched.order;
   if (!is_ordered(use.change.load(std::memory_order_acquire).plain_stamp())) return false;
   const Stamp load = use.load.load(kRelaxed).plain_stamp();
@@ -310,27 +315,25 @@ class SharedAccess {
       return load == order.several[1] || load == order.several[2] || load == order.several[3];
     }
   }
-  use.load.store({kept, AnyAddress(pc).value(), is_store}, kRelaxed);
+  use.load.store({kept, AnyAddress(pc).value(), false}, kRelaxed);
   return true;
 }
 
-// Another thread must not see the new record with the old value, or the old record with the new value. It would
-// take its own store of the same value for a change.
+// Another thread must not see the new record with the old value. It would take its own store of the same value for
+// a change.
 template <typename Value>
 [[gnu::always_inline]] inline bool store_quickly(LastUse& use, void* address, Value value,
                                                  const void* pc) {
-  auto* place = static_cast<Value*>(address);
-  if (__atomic_load_n(place, __ATOMIC_ACQUIRE) == value) return load_quickly(use, true, pc);
-  UseRecord change = use.change.load(kRelaxed);
-  if (watched.order.is_repeated || !is_ordered(change.plain_stamp()) ||
+  const Stamp change = use.change.load(std::memory_order_acquire).plain_stamp();
+  if (watched.order.is_repeated || !is_ordered(change) ||
       !is_ordered(use.load.load(kRelaxed).plain_stamp()))
     return false;
-  if (change.plain_stamp() == watched.order.now) return true;
-  if (!watched.is_alone) {
-    if (!use.change.compare_exchange_strong(change, UseRecord::busy())) return false;
-    __atomic_store_n(place, value, __ATOMIC_RELEASE);
-  }
-  use.change.store({watched.order.now, AnyAddress(pc).value(), true}, std::memory_order_release);
+  note_store(*watched.thread, AnyAddress(address));
+  auto* place = static_cast<Value*>(address);
+  const bool changes = __atomic_load_n(place, __ATOMIC_RELAXED) != value;
+  if (changes) __atomic_store_n(place, value, __ATOMIC_RELAXED);
+  (changes ? use.change : use.load)
+      .store({watched.order.now, AnyAddress(pc).value(), true}, std::memory_order_release);
   return true;
 }
 
@@ -338,43 +341,46 @@ template <typename Value>
   return watched.quick ? watched.quick->find(AnyAddress(address).value()) : nullptr;
 }
 
-template <typename Value>
-[[gnu::noinline]] void store_slowly(void* address, Value value, const char* note, const void* pc) {
-  check_slowly(address, sizeof value, kStore, &value, note, pc, true);
+// Returns whether there is anything to check.
+[[gnu::always_inline]] inline bool begin_check(const void* address, std::uint32_t* place,
+                                               bool is_store, const void* pc) {
+  if (is_private(address)) return false;
+  if (place && *place == 0) *place = UseRecord(0, AnyAddress(pc).value(), is_store).lower_half();
+  watched.catch_up();
+  return true;
 }
 
 template <typename Value>
 [[gnu::always_inline]] inline void store(void* address, Value value, const char* note,
-                                         const void* pc) {
-  if (is_own_stack(address)) return;
+                                         std::uint32_t* place) {
+  const void* pc = __builtin_return_address(0);
+  if (!begin_check(address, place, true, pc)) return;
   LastUse* use = quick_use(address);
-  if (!use || !store_quickly(*use, address, value, pc)) store_slowly(address, value, note, pc);
-}
-
-[[gnu::noinline]] void load_slowly(const void* address, const char* note, const void* pc) {
-  check_slowly(address, kWordBytes, kRead, nullptr, note, pc, true);
+  if (!use || !store_quickly(*use, address, value, pc))
+    check_slowly(address, sizeof value, kStore, &value, note, pc, true);
 }
 
 }  // namespace
 
-void shared_load(const void* address, const char* note) {
-  if (is_own_stack(address)) return;
-  LastUse* use = quick_use(address);
+void shared_load(const void* address, const char* note, std::uint32_t* place) {
   const void* pc = __builtin_return_address(0);
-  if (!use || !load_quickly(*use, false, pc)) load_slowly(address, note, pc);
+  if (!begin_check(address, place, false, pc)) return;
+  LastUse* use = quick_use(address);
+  if (!use || !load_quickly(*use, pc))
+    check_slowly(address, kWordBytes, kRead, nullptr, note, pc, true);
 }
 
-void shared_store(void* address, std::uint32_t value, const char* note) {
-  store(address, value, note, __builtin_return_address(0));
+void shared_store(void* address, std::uint32_t value, const char* note, std::uint32_t* place) {
+  store(address, value, note, place);
 }
 
-void shared_store8(void* address, std::uint64_t value, const char* note) {
-  store(address, value, note, __builtin_return_address(0));
+void shared_store8(void* address, std::uint64_t value, const char* note, std::uint32_t* place) {
+  store(address, value, note, place);
 }
 
 void shared_bytes(const void* address, std::size_t size, unsigned how, const void* values,
                   const char* note, const void* pc) {
-  if (watched.order.now == 0 || is_own_stack(address)) return;
+  if (!begin_check(address, nullptr, false, pc)) return;
   auto* at = static_cast<std::byte*>(const_cast<void*>(address));
   const auto* from = static_cast<const std::byte*>(values);
   const bool is_store = (how & kOperationBits) == kStore;
@@ -389,7 +395,7 @@ void shared_bytes(const void* address, std::size_t size, unsigned how, const voi
       fills ? std::memset(&value, static_cast<int>(*from), kWordBytes)
             : std::memcpy(&value, from, kWordBytes);
     LastUse* use = quick_use(at);
-    if (!use || !(is_store ? store_quickly(*use, at, value, pc) : load_quickly(*use, false, pc)))
+    if (!use || !(is_store ? store_quickly(*use, at, value, pc) : load_quickly(*use, pc)))
       check_slowly(at, kWordBytes, how, from, note, pc, true);
     if (is_store && !fills) from += kWordBytes;
   }

@@ -83,6 +83,7 @@ void* DeviceMemory::allocate(std::size_t size, HostAddress like, bool poison) {
     block.begin = slot->begin + (slot->size / 4) + shift + (like.value() % kAlignment);
     slots_[slot->begin] = {*slot, {DeviceAddress(block.begin.value()), size}};
   }
+  last_uses_.expect_many(block);
   if (poison) fill_with_poison(block);
   const Busy busy;
   words_.states.set(block, on_device(Value::unset));

@@ -48,6 +48,9 @@ Observer::Observer(Listener listener, WordState* states)
                .expected_by_kernel = in_each_byte(kOnDevice),
                .side_offset = static_cast<std::ptrdiff_t>(number(&this_thread.in_kernel) -
                                                           number(__builtin_thread_pointer())),
+               .thread_mask = UINTPTR_MAX,
+               .quick_tests = reinterpret_cast<const void*>(number(&watched.tests) -
+                                                            number(__builtin_thread_pointer())),
                .access = Check::access,
                .carry = Check::carry,
                .copy = Check::copy,
@@ -71,7 +74,9 @@ Observer::Observer(Listener listener, WordState* states)
 
 Observer& Observer::start(Listener listener) {
   if (has_other_sanitizer()) throw CannotCheck(kOtherSanitizer);
-  return *(the_observer_ = new Observer(listener, reserve_states()));
+  auto* made = new Observer(listener, reserve_states());
+  made->last_uses.add_device_memory(made->device_memory.all().begin);
+  return *(the_observer_ = made);
 }
 
 const char* Observer::start_with_pages(Listener listener, const Traps& traps,
