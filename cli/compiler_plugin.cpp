@@ -35,18 +35,19 @@ struct PluginRecipe {
   std::string_view libraries;
 };
 
-// A driver for any language compiles C++ too. The libraries that it or its wrapper adds are not needed.
-constexpr PluginRecipe kForGcc = {"gcc",
-                                  12,
-                                  "-fplugin=",
-                                  "-print-file-name=plugin",
-                                  "include",
-                                  "gcc-plugin.h",
-                                  "plugin-version.h",
-                                  "gcc-{}-plugin-dev",
-                                  "gcc-plugin-devel on RHEL",
-                                  R"("$MAPSAN_COMPILER")",
-                                  "-l:libstdc++.a -Wl,--exclude-libs,ALL,--as-needed"};
+// The compiler builds its own plugin if it has C++, as a driver for any language then does. The libraries that it or its wrapper adds are not needed.
+constexpr PluginRecipe kForGcc = {
+    "gcc",
+    12,
+    "-fplugin=",
+    "-print-file-name=plugin",
+    "include",
+    "gcc-plugin.h",
+    "plugin-version.h",
+    "gcc-{}-plugin-dev",
+    "gcc-plugin-devel on RHEL",
+    R"sh("$(test -x "$("$MAPSAN_COMPILER" -print-prog-name=cc1plus)" && echo "$MAPSAN_COMPILER" || echo c++)")sh",
+    "-l:libstdc++.a -Wl,--exclude-libs,ALL,--as-needed"};
 constexpr PluginRecipe kForLlvm = {
     "llvm",
     22,
@@ -138,10 +139,8 @@ class PluginSearch {
     const fs::path plugin = folder / name_;
     if (!fs::exists(plugin)) build(folder, sources, unit);
     if (is_accepted(plugin)) return {flag_for(plugin)};
-    return {
-        .why_not = fmt::format(
-            "it could not be built or loaded, as {} may explain; to try again, remove that folder",
-            (folder / "failed.log").string())};
+    return {.why_not =
+                fmt::format("it could not be built or loaded; the log is in {}", folder.string())};
   }
 
   // The plugin or the log gets its name only when it is whole. After a failure the other jobs of a build do not try.
@@ -150,7 +149,11 @@ class PluginSearch {
     std::ofstream(folder / "lock", std::ios::app).close();
     boost::interprocess::file_lock lock((folder / "lock").c_str());
     const std::scoped_lock held(lock);
-    if (fs::exists(folder / name_) || fs::exists(folder / "failed.log")) return;
+    const bool has_just_failed =
+        fs::exists(folder / "failed.log") &&
+        fs::file_time_type::clock::now() - fs::last_write_time(folder / "failed.log") <
+            std::chrono::minutes(1);
+    if (fs::exists(folder / name_) || has_just_failed) return;
     write_text("", fmt::format("mapsan: building its plugin for {}, once, in {}\n",
                                compiler_.command, folder.string()));
     std::ofstream(folder / "plugin.cpp") << unit;
@@ -161,10 +164,11 @@ class PluginSearch {
         compiler_
             .output_of(fmt::format(
                 R"({} -std=c++20 -O1 -w -shared -fPIC -fno-rtti -fno-exceptions -fvisibility=hidden -DNDEBUG )"
-                R"(-DMAPSAN_VERSION='"{}"' -I"$MAPSAN_SOURCES" -I"$MAPSAN_HEADERS" "$MAPSAN_FOLDER/plugin.cpp" {} )"
+                R"(-DMAPSAN_FOR_ONE_COMPILER -DMAPSAN_VERSION='"{}"' -I"$MAPSAN_SOURCES" -I"$MAPSAN_HEADERS" "$MAPSAN_FOLDER/plugin.cpp" {} )"
                 R"(-o "$MAPSAN_FOLDER/unfinished.so" >"$MAPSAN_FOLDER/build.log" 2>&1)",
                 recipe_.builder, MAPSAN_VERSION, recipe_.libraries))
             .has_value();
+    fs::last_write_time(folder / "build.log", fs::file_time_type::clock::now());
     is_built ? fs::rename(folder / "unfinished.so", folder / name_)
              : fs::rename(folder / "build.log", folder / "failed.log");
   }

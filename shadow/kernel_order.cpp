@@ -134,7 +134,7 @@ void KernelThread::start_kernel(unsigned number, const Group& gangs, AnyAddress 
   id_ = number << (2 * kNumberBits);
   depth_ = learnt_at_ = end_ = 0;
   top_ = nullptr;
-  stores_reduced_ = has_run_alone_ = false;
+  stores_reduced_ = false;
   skip_ahead();
   fork(gangs);
   enter(stack_top);
@@ -198,8 +198,17 @@ void KernelThread::join() {
                     level.entries + level.group.other_threads < 2;
   if (level.group.other_threads > 0) skip_ahead();
   // A later loop may give the same iterations to this team.
-  if (is_in_combined_loop(top_) && top_->group->may_have_several && !knows_number(member))
-    top_->stretches.insert(top_->stretches.end(), member.stretches.begin(), member.stretches.end());
+  if (!is_in_combined_loop(top_) || !top_->group->may_have_several) return;
+  // Its iterations are in series, for all that is known.
+  if (knows_number(member))
+    return top_->stretches.push_back(
+        {member.first, kOnPrimaryThread, top_->loop.pc, UINT32_MAX, true});
+  for (Member::Stretch stretch : member.stretches) {
+    if (stretch.iteration == kOutsideLoops) stretch.iteration = kAnyIteration;
+    stretch.loop = top_->loop.pc;
+    stretch.is_of_primary_thread = true;
+    top_->stretches.push_back(stretch);
+  }
 }
 
 void KernelThread::barrier() {
@@ -240,8 +249,10 @@ void KernelThread::begin_loop(const ParallelLoop& loop, Among among, const Group
   member.iterations = 0;
   member.allocations = lanes.may_have_several ? lanes.allocations : member.group->allocations;
   member.loop_stack_pointer = lanes.stack_pointer;
-  if (has_members && member.group->may_have_several)
+  if (has_members && member.group->may_have_several) {
+    has_loops_in_a_row_ |= member.stretches.size() > 1;
     member.stretches.push_back({member.loop_stamp, kAnyIteration, loop.pc});
+  }
   if (!is_nested || has_members || !is_in_loop(*outer)) return;
   // The outer loop has put its private arrays of varying size on the stack.
   member.shared = outer->shared;
@@ -379,24 +390,36 @@ Relation KernelThread::earlier_in_member(const Member& member, Stamp earlier,
   }
   const auto next =
       std::ranges::upper_bound(member.stretches, earlier, {}, &Member::Stretch::first);
-  if (next == member.stretches.begin() || owner != id_) return {ordered};
+  if (next == member.stretches.begin()) return {ordered};
   const Member::Stretch& stretch = *std::prev(next);
   if (stretch.iteration == kOutsideLoops) {
     return {member.group->repeats_code && member.group->may_have_several ? repeated : ordered};
   }
-  // Two loops with a fixed schedule give the same iteration to the same thread.
-  const Member* in_loop = &member;
-  for (const Member* inner = top_; member.loop.is_combined && inner != &member;
-       inner = inner->group->outer)
-    in_loop = inner;
-  if (in_loop->is_on_other_thread && in_loop != &member) return {ordered};
+  if (may_be_same_iteration(member, stretch, earlier, owner)) return {ordered};
+  return {.kind = other_loop, .several = member.phase, .other_loop = stretch.loop};
+}
+
+// Two loops with a fixed schedule give the same iteration to the same team and thread.
+bool KernelThread::may_be_same_iteration(const Member& member, const Member::Stretch& stretch,
+                                         Stamp earlier, ThreadId owner) const {
+  if (member.place != Place::in_iteration) return false;
+  // Only a team's primary thread counts the iterations of a combined loop, and only its own.
+  if (member.loop.is_combined != stretch.is_of_primary_thread)
+    return stretch.iteration != kAnyIteration;
+  const Member* counting = &member;
+  if (member.loop.is_combined) {
+    for (const Member* inner = top_; inner != &member; inner = inner->group->outer)
+      counting = inner;
+    const bool was_on_other_thread = (owner & ~kSameTeam) != 0;
+    if (knows_number(*counting) || stretch.iteration == kOnPrimaryThread) return true;
+    if (counting->is_on_other_thread || was_on_other_thread)
+      return counting->is_on_other_thread && was_on_other_thread;
+  }
   std::uint32_t iteration = stretch.iteration;
   if (iteration < kOutsideLoops)
     iteration = std::min(iteration + (earlier - stretch.first), stretch.last_iteration);
-  if (in_loop->place == Place::in_iteration && iteration != kAnyIteration &&
-      iteration == iteration_of(*in_loop))
-    return {ordered};
-  return {.kind = other_loop, .several = member.phase, .other_loop = stretch.loop};
+  return counting->place == Place::in_iteration && iteration != kAnyIteration &&
+         iteration == iteration_of(*counting);
 }
 
 Relation KernelThread::relation_to(Stamp earlier, const Whereabouts& where) const {

@@ -161,6 +161,8 @@ class KernelThread {
       std::uintptr_t loop;
       // Set when the stretch ends.
       std::uint32_t last_iteration = UINT32_MAX;
+      // It is a team's, and has been taken from the parallel region of a combined loop.
+      bool is_of_primary_thread = false;
     };
     enum class Place : std::uint8_t { outside_loop, before_iteration, in_iteration, has_left };
 
@@ -239,6 +241,7 @@ class KernelThread {
   [[nodiscard]] Relation relation_in_loop(unsigned loops_out) const;
   // Whether a member that knows its number has been the only one that ran.
   [[nodiscard]] bool has_run_alone() const { return has_run_alone_; }
+  [[nodiscard]] bool has_loops_in_a_row() const { return has_loops_in_a_row_; }
 
  private:
   struct Level {
@@ -262,6 +265,8 @@ class KernelThread {
   [[nodiscard]] bool is_private(const Member& member, const Whereabouts& where, bool in_loop) const;
   [[nodiscard]] Relation earlier_in_member(const Member& member, Stamp earlier,
                                            ThreadId owner) const;
+  [[nodiscard]] bool may_be_same_iteration(const Member& member, const Member::Stretch& stretch,
+                                           Stamp earlier, ThreadId owner) const;
   [[nodiscard]] Relation repetition(const Member* from, const Whereabouts& where) const;
 
   Stamps& stamps_;
@@ -274,6 +279,7 @@ class KernelThread {
   Stamp learnt_at_ = 0;
   bool stores_reduced_ = false;
   bool has_run_alone_ = false;
+  bool has_loops_in_a_row_ = false;
   // Other threads point into it. Only the first `depth_` are in use.
   std::deque<Level> levels_;
   std::size_t depth_ = 0;

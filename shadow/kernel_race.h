@@ -21,6 +21,11 @@ struct Clash {
     Guard guard = Guard::none;
   };
 
+  // Two locks that differ are a mistake, whatever the threads have learnt under them.
+  [[nodiscard]] bool may_be_ordered() const {
+    return relation.may_be_ordered && (earlier.guard != Guard::lock || later.guard != Guard::lock);
+  }
+
   // In the order in which they happened to run.
   Use earlier;
   Use later;
@@ -52,6 +57,8 @@ struct KernelRaces {
   bool has_unchecked_threads = false;
   bool has_run_alone = false;
   bool has_too_many_iterations = false;
+  // Some thread or team has gone from one loop to another without a barrier.
+  bool has_loops_in_a_row = false;
   std::vector<Clash> clashes;
   // Those that it got by value, and that a function has changed.
   std::vector<std::string_view> changed_scalars;

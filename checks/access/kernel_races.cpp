@@ -33,9 +33,7 @@ bool only_peeks(const Clash& clash) {
 }
 
 bool is_proven(const Clash* clash) {
-  const bool both_locked = clash->earlier.guard == Guard::lock && clash->later.guard == Guard::lock;
-  return (both_locked || !clash->relation.may_be_ordered) && !clash->change_is_assumed &&
-         !only_peeks(*clash);
+  return !clash->may_be_ordered() && !clash->change_is_assumed && !only_peeks(*clash);
 }
 
 class RaceWording {
@@ -121,9 +119,14 @@ class RaceWording {
   [[nodiscard]] bool is_in_loop() const {
     return shown_.relation.kind == Kind::other_iteration || shown_.relation.is_in_loop;
   }
+  // The other access is another thread's, which may have been in the same loop or not.
+  [[nodiscard]] bool is_in_some_loop() const {
+    return shown_.relation.kind == Kind::other_thread && shown_.relation.is_in_loop;
+  }
   [[nodiscard]] bool is_between_iterations() const {
     return shown_.relation.kind == Kind::other_iteration ||
-           (shown_.relation.kind == Kind::other_thread && shown_.relation.is_in_loop);
+           (is_in_some_loop() &&
+            (!variable_.has_loops_in_a_row || shown_.earlier.pc == shown_.later.pc));
   }
 
   [[nodiscard]] std::string party() const {
@@ -141,9 +144,8 @@ class RaceWording {
             : fmt::format("of two {}, one reads {} and the other changes it", parties, subject_);
     if (shown_.shares_lock)
       return what + ", and their lock or critical construct does not hold between teams";
-    return what + (shown_.relation.may_be_ordered && !is_proven(&shown_)
-                       ? ", and no directive orders the two"
-                       : ", and nothing orders the two");
+    return what + (shown_.may_be_ordered() ? ", and no directive orders the two"
+                                           : ", and nothing orders the two");
   }
 
   [[nodiscard]] bool is_one_element() const {
@@ -158,7 +160,9 @@ class RaceWording {
     const Name* name = variable_.mapped ? variable_.mapped->name : nullptr;
     if (!is_variable(name) || name->fortran) return false;
     const std::optional<Shape> shape = context_.program.shape_of(*kernel_.site, *name);
-    return shape && shape->indexed && !shape->is_array;
+    return shape ? shape->indexed && !shape->is_array
+                 : context_.program.object_at(variable_.mapped->storage.begin).kind ==
+                       Memory::Kind::heap;
   }
 
   // How many loops could stay collapsed, or 0.
@@ -244,6 +248,9 @@ class RaceWording {
             : "put a barrier between them, or remove the nowait clause";
     if (shown_.relation.kind == Kind::other_loop)
       return "the later access must wait for the earlier loop: " + separate;
+    if (is_in_some_loop())
+      return fmt::format("if the two accesses are in different loops, {}; otherwise {}", separate,
+                         fix_of_iterations());
     const std::string once =
         is_of_teams ? in_language(kernel_.site, "add distribute to its loop, or use one team",
                                   "move it into a gang loop, or into a kernel of its own")

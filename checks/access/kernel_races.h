@@ -15,6 +15,8 @@ struct RacingVariable {
   std::vector<const Clash*> clashes;
   // For mapped storage: under the name that the kernel has for it, if it has one.
   std::optional<Mapped> mapped;
+  // See KernelRaces. It is not known which loop another thread was in.
+  bool has_loops_in_a_row = false;
 };
 
 // kernel-race.

@@ -66,8 +66,8 @@ class KernelsUse {
                &test + 1, last,
                [&](const Statement& each) {
                  tree stored = ScalarUses(each.code).stored;
-                 return is_a<glabel*>(each.code) || is_a<gcond*>(each.code) ||
-                        is_a<gbind*>(each.code) ||
+                 return is_gimple_debug(each.code) || is_a<glabel*>(each.code) ||
+                        is_a<gcond*>(each.code) || is_a<gbind*>(each.code) ||
                         (is_a<ggoto*>(each.code) &&
                          outline_.with_label(gimple_goto_dest(each.code)) >= last) ||
                         (only_computes(each.code) && (stored == scalar_ || is_temporary(stored)));
@@ -86,6 +86,8 @@ class KernelsUse {
     is_used_ |= each.clause_with(scalar_, {OMP_CLAUSE_FIRSTPRIVATE, OMP_CLAUSE_LINEAR}) != nullptr;
     const ScalarUses uses(each.code);
     if (uses.addressed.contains(scalar_)) {
+      // A lock is a scalar too.
+      is_used_ |= callee_of(each.code).starts_with("omp_");
       if (is_gimple_call(each.code)) return calls_.push_back(&each);
       if (!is_a<gomp_atomic_load*>(each.code) || gimple_omp_atomic_need_value_p(each.code))
         is_used_ = true;
@@ -104,7 +106,7 @@ class KernelsUse {
   }
 
   // As far as the arms of "||" or "?:" lie from the store of their result.
-  static constexpr int kNearby = 8;
+  static constexpr int kNearby = 12;
 
   const Outline& outline_;
   tree scalar_;

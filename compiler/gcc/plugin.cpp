@@ -69,6 +69,10 @@ class CheckAccesses final : public gimple_opt_pass {
 [[gnu::visibility("default")]] int plugin_init(plugin_name_args* plugin,
                                                plugin_gcc_version* version) {
   using namespace mapsan::rebuilt;
+#ifdef MAPSAN_FOR_ONE_COMPILER
+  // The headers are the compiler's own, but conda rewrites the paths in them when it installs.
+  gcc_version.configuration_arguments = version->configuration_arguments;
+#endif
   if (!plugin_default_version_check(version, &gcc_version)) {
     error("mapsan%'s plugin was built for another GCC; ask %<mapsan flags%> about this compiler");
     return 1;

@@ -50,7 +50,8 @@ void ExactCheck::judge_races(Dispatch& dispatch, const ConstructRun& run) {
     const std::optional<Mapped> mapped = mapped_at(dispatch.model, run.plan, clash);
     auto variable = std::ranges::find_if(
         variables, [&](const RacingVariable& each) { return is_about(each, clash, mapped); });
-    if (variable == variables.end()) variable = variables.insert(variable, {.mapped = mapped});
+    if (variable == variables.end())
+      variable = variables.insert(variable, {{}, mapped, found.has_loops_in_a_row});
     variable->clashes.push_back(&clash);
   }
   for (const RacingVariable& variable : variables)

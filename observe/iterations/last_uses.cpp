@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <cstring>
 #include <mutex>
 #include <span>
 
@@ -56,7 +55,11 @@ void LastUses::expect_many(AnyRange range) {
 
 void LastUses::clear(AnyRange range) {
   for_each_table(range, [](AnyRange table, bool of_bytes) {
-    if (!of_bytes) std::memset(table.begin.pointer(), 0, table.size);
+    for (LastUse& use : std::span(static_cast<LastUse*>(table.begin.pointer()),
+                                  of_bytes ? 0 : table.size / sizeof(LastUse))) {
+      use.change.store({}, std::memory_order_relaxed);
+      use.load.store(UseRecord::long_ago(), std::memory_order_relaxed);
+    }
   });
 }
 

@@ -23,6 +23,7 @@ class UseRecord {
               static_cast<std::uint32_t>(place << 3) | (static_cast<unsigned>(guard) << 1) |
               unsigned{is_store}) {}
 
+  static constexpr UseRecord long_ago() { return {1, 0, false}; }
   // The word's bytes have records of their own.
   static constexpr UseRecord split() { return {kGuarded - 1, 1, false, Clash::Guard::atomic}; }
 

@@ -85,8 +85,10 @@ KernelRaces RaceWatch::kernel_ends() {
   watched = {.thread = kernel->outer_thread, .launched = kernel->outer};
   summarise();
   KernelRaces& found = kernel->found;
-  for (const WatchedThread& thread : kernel->threads)
+  for (const WatchedThread& thread : kernel->threads) {
     found.has_run_alone |= thread.order.has_run_alone();
+    found.has_loops_in_a_row |= thread.order.has_loops_in_a_row();
+  }
   found.has_too_many_iterations = stamps.are_used_up();
   const std::scoped_lock held(lock_);
   --running_;

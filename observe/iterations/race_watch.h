@@ -103,13 +103,24 @@ class RaceWatch {
   // See Whereabouts.
   std::uint64_t allocation_at(AnyAddress address);
 
-  void after_fork_in_child() { lock_.unlock(); }
+  // For the records of a word.
+  SpinLock& lock_of(AnyAddress address) {
+    return locks_of_words_[address.value() / 8 % locks_of_words_.size()].lock;
+  }
+
+  void after_fork_in_child() {
+    lock_.unlock();
+    for (LockOfWords& each : locks_of_words_) each.lock.unlock();
+  }
 
   const CopyPairs& pairs;
   LastUses& last_uses;
   Stamps stamps;
 
  private:
+  struct alignas(64) LockOfWords {
+    SpinLock lock;
+  };
   struct Block {
     std::size_t size;
     std::uint64_t number;
@@ -123,6 +134,7 @@ class RaceWatch {
   void summarise();
 
   AnyRange device_memory_;
+  std::array<LockOfWords, 251> locks_of_words_;
   SpinLock lock_;
   unsigned running_ = 0;
   unsigned started_ = 0;

@@ -50,7 +50,7 @@ bool keep(WatchedKernel& kernel, Clash clash) {
           std::min<unsigned>(known.relation.shared_indices, clash.relation.shared_indices));
       constexpr std::uint64_t kOften = 1000;
       return ++known.count > kOften && known.relation.shared_indices <= 0 &&
-             !known.relation.may_be_ordered;
+             !known.may_be_ordered();
     }
   }
   Access seen{.calls = {clash.later.pc}};
@@ -167,6 +167,8 @@ class SharedAccess {
 
   // Returns false if it has no record, since the word has been split meanwhile.
   bool check(LastUse& use, AnyRange bytes, const std::byte* values) {
+    std::unique_lock held(watch_.lock_of(bytes.begin), std::defer_lock);
+    if (thread_.order.is_in_region()) held.lock();
     const UseRecord change = use.change.load(std::memory_order_acquire);
     const UseRecord load = use.load.load(std::memory_order_acquire);
     if (change == UseRecord::split()) return false;
@@ -337,15 +339,19 @@ template <typename Value>
   return true;
 }
 
+// The quick tests take no lock, so two threads that use a word at the same moment may miss each other. Threads that
+// wait for the same new page of records do just that.
 [[gnu::always_inline]] inline LastUse* quick_use(const void* address) {
-  return watched.quick ? watched.quick->find(AnyAddress(address).value()) : nullptr;
+  LastUse* use = watched.quick ? watched.quick->find(AnyAddress(address).value()) : nullptr;
+  return use && (use->load.load(kRelaxed) != UseRecord() ||
+                 use->change.load(kRelaxed) != UseRecord())
+             ? use
+             : nullptr;
 }
 
 // Returns whether there is anything to check.
-[[gnu::always_inline]] inline bool begin_check(const void* address, std::uint32_t* place,
-                                               bool is_store, const void* pc) {
+[[gnu::always_inline]] inline bool begin_check(const void* address) {
   if (is_private(address)) return false;
-  if (place && *place == 0) *place = UseRecord(0, AnyAddress(pc).value(), is_store).lower_half();
   watched.catch_up();
   return true;
 }
@@ -354,20 +360,22 @@ template <typename Value>
 [[gnu::always_inline]] inline void store(void* address, Value value, const char* note,
                                          std::uint32_t* place) {
   const void* pc = __builtin_return_address(0);
-  if (!begin_check(address, place, true, pc)) return;
+  if (!begin_check(address)) return;
   LastUse* use = quick_use(address);
   if (!use || !store_quickly(*use, address, value, pc))
     check_slowly(address, sizeof value, kStore, &value, note, pc, true);
+  if (*place == 0) *place = UseRecord(0, AnyAddress(pc).value(), true).lower_half();
 }
 
 }  // namespace
 
 void shared_load(const void* address, const char* note, std::uint32_t* place) {
   const void* pc = __builtin_return_address(0);
-  if (!begin_check(address, place, false, pc)) return;
+  if (!begin_check(address)) return;
   LastUse* use = quick_use(address);
   if (!use || !load_quickly(*use, pc))
     check_slowly(address, kWordBytes, kRead, nullptr, note, pc, true);
+  if (*place == 0) *place = UseRecord(0, AnyAddress(pc).value(), false).lower_half();
 }
 
 void shared_store(void* address, std::uint32_t value, const char* note, std::uint32_t* place) {
@@ -380,7 +388,7 @@ void shared_store8(void* address, std::uint64_t value, const char* note, std::ui
 
 void shared_bytes(const void* address, std::size_t size, unsigned how, const void* values,
                   const char* note, const void* pc) {
-  if (!begin_check(address, nullptr, false, pc)) return;
+  if (!begin_check(address)) return;
   auto* at = static_cast<std::byte*>(const_cast<void*>(address));
   const auto* from = static_cast<const std::byte*>(values);
   const bool is_store = (how & kOperationBits) == kStore;

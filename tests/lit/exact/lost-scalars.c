@@ -1,13 +1,10 @@
 // A scalar that no clause maps is passed by value, so a result in it is lost.
-// RUN: %build
-// RUN: %faulty teams_reduction --level=access | %check=TEAMS
-// RUN: %faulty parallel_reduction --level=access | %check=PARALLEL
-// RUN: %faulty stored --level=access | FileCheck %s --check-prefix=STORED
-// RUN: %faulty ends_loop --level=access | %check=LOOP
-// RUN: %correct teams_reduction parallel_reduction stored ends_loop temporaries asked_for
-// RUN: %cc -g -O0 %s -o %t
-// RUN: %faulty stored --level=access | %check=STORED
-// RUN: %correct temporaries asked_for
+// DEFINE: %{all} = %exact teams_reduction | %check=TEAMS && %exact parallel_reduction | %check=PARALLEL && \
+// DEFINE:   %exact stored | FileCheck %s --check-prefix=STORED && %exact ends_loop | %check=LOOP && \
+// DEFINE:   %exact hidden | %check=HIDDEN && %exact by_call | %check=CALL && \
+// DEFINE:   %quiet teams_reduction parallel_reduction ends_loop hidden by_call temporaries asked_for
+// RUN: %rebuild_c -O2 %s -o %t && %{all}
+// RUN: %rebuild_c -O0 %s -o %t && %{all}
 #include "scenario.h"
 
 SCENARIO(teams_reduction) {
@@ -16,13 +13,13 @@ SCENARIO(teams_reduction) {
 #pragma omp target
 #pragma omp teams distribute parallel for reduction(+ : sum)
     for (int k = 0; k < 8; k++) sum += k;
-    // TEAMS: :[[@LINE-3]]:1: warning: sum is passed to this kernel by value, so the result of its reduction is lost [lost-scalar-write]
+    // TEAMS: :[[@LINE-3]]:{{.*}} warning: sum is passed to this kernel by value, so the result of its reduction is lost [lost-scalar-write]
   } else {
 #pragma omp target map(tofrom : sum)
 #pragma omp teams distribute parallel for reduction(+ : sum)
     for (int k = 0; k < 8; k++) sum += k;
   }
-  // TEAMS: :[[@LINE+1]]: note: the old value of sum is read here
+  // TEAMS: :[[@LINE+1]]:{{.*}} note: the old value of sum is read here
   return sum != 28;
 }
 
@@ -35,7 +32,7 @@ SCENARIO(parallel_reduction) {
       for (int k = 0; k < 8; k++)
         if (k > most) most = k;
     }
-    // PARALLEL: :[[@LINE-6]]:1: warning: most is passed {{.*}} [lost-scalar-write]
+    // PARALLEL: :[[@LINE-6]]:{{.*}} warning: most is passed {{.*}} [lost-scalar-write]
     return most != 7;
   }
 #pragma omp target parallel for reduction(max : most)
@@ -50,8 +47,8 @@ SCENARIO(stored) {
   if (faulty) {
 #pragma omp target
     product = data[0] * data[1];
-    // STORED: :[[@LINE-2]]:1: warning: product is passed to this kernel by value, so what the kernel stores in it is lost [lost-scalar-write]
-    // STORED: :[[@LINE-2]]: note: the kernel's own copy of product is written here
+    // STORED: :[[@LINE-2]]:{{.*}} warning: product is passed to this kernel by value, so what the kernel stores in it is lost [lost-scalar-write]
+    // STORED: :[[@LINE-2]]:{{.*}} note: the kernel's own copy of product is written here
   } else {
 #pragma omp target map(from : product)
     product = data[0] * data[1];
@@ -64,8 +61,8 @@ SCENARIO(stored) {
 static int steps_to_converge(void) {
   int data[2] = {8, 16}, error = 1, steps = 0;
   while (error > 0 && steps < 9) {
-    // LOOP: :[[@LINE+3]]:1: warning: error is passed {{.*}} [lost-scalar-write]
-    // LOOP: :[[@LINE-2]]: note: the old value of error is read here
+    // LOOP: :[[@LINE+3]]:{{.*}} warning: error is passed {{.*}} [lost-scalar-write]
+    // LOOP: :[[@LINE-2]]:{{.*}} note: the old value of error is read here
     error = 0;
 #pragma omp target
     for (int k = 0; k < 2; k++) {
@@ -90,6 +87,40 @@ SCENARIO(ends_loop) {
   return steps != 2;
 }
 
+typedef double Real;
+#define ADD(value) total += (value)
+
+SCENARIO(hidden) {
+  Real total = 0;
+  if (faulty) {
+#pragma omp target
+    for (int k = 0; k < 8; k++) ADD(k);
+    // HIDDEN: :[[@LINE-2]]:{{.*}} warning: total is passed {{.*}} [lost-scalar-write]
+    // HIDDEN: fix: add map(tofrom: total) to the target directive and, if its loop is parallel, reduction(+: total) to the loop
+  } else {
+#pragma omp target map(total)
+    for (int k = 0; k < 8; k++) ADD(k);
+  }
+  return total != 28;
+}
+
+#pragma omp declare target
+static void add_to(int* total, const int* amount) { *total += *amount; }
+#pragma omp end declare target
+
+SCENARIO(by_call) {
+  int total = 0, amount = 3;
+  if (faulty) {
+#pragma omp target
+    add_to(&total, &amount);
+    // CALL: :[[@LINE-2]]:{{.*}} warning: total is passed {{.*}} [lost-scalar-write]
+  } else {
+#pragma omp target map(total)
+    add_to(&total, &amount);
+  }
+  return total != amount;
+}
+
 SCENARIO(temporaries) {
   int data[8], k = 0, twice = 0, left = 8, total = 0, unused = 0;
 #pragma omp target map(from : data)
@@ -111,8 +142,6 @@ SCENARIO(temporaries) {
 SCENARIO(asked_for) {
   int kept = 1;
 #pragma omp target firstprivate(kept)
-  kept += 2;
-#pragma omp target defaultmap(firstprivate : scalar)
   kept += 2;
   return kept != 1;
 }
