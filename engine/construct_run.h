@@ -53,6 +53,8 @@ struct ConstructRun {
   std::uint64_t first_new_mapping = 0;
   bool arguments_unchecked = false;
   bool kernel_started = false;
+  // Set if the kernel has started on a device that runs in this process.
+  const void* code = nullptr;
   bool kernel_ended = false;
   // Its storage was gone when it began, so that nothing more is worth saying about it.
   bool storage_released = false;

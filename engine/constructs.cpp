@@ -185,7 +185,6 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
       locate_fetched_variables(dispatch, plan);
       state.exact.construct_begins(dispatch, run, faults);
     }
-    state.kernel_codes.note(construct.site, construct.host_code);
     record(state, plan);
     run.arguments_unchecked =
         construct.kind == ConstructKind::kernel && !plan.fatal() && has_pointer_arguments(plan);
@@ -204,6 +203,7 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
 
 void handle(EngineState& state, const event::KernelStarts& event) {
   ConstructRun& run = event.run;
+  if (run.runs_here) run.code = event.code;
   copies::end(state, run);
   const bool reads_copies = run.can_compare || state.options.transfers || state.exact.is_on();
   if (!run.arguments_unchecked && !reads_copies) return;
@@ -218,7 +218,6 @@ void handle(EngineState& state, const event::KernelStarts& event) {
       shadow.locate(run.plan, probes);
     }
     dispatch.facts.kernel = event.code;
-    if (run.runs_here) state.kernel_codes.note(run.plan.construct.site, event.code);
     run.variables = event.variables;
     check_arguments(dispatch, run);
     if (run.is_fingerprinted && state.contents.are_compared())
@@ -241,6 +240,7 @@ void handle(EngineState& state, const event::ConstructEnds& event) {
   // The time of a kernel that was not seen to start cannot be told from that of its copies.
   if (plan.construct.kind != ConstructKind::kernel || run.kernel_ended) copies::end(state, run);
   Dispatch::run(state, [&](Dispatch& dispatch) {
+    state.kernel_codes.note(plan.construct.site, run.code ? run.code : plan.construct.host_code);
     check_arguments(dispatch, run);
     if (plan.construct.kind == ConstructKind::kernel && !run.kernel_ended)
       leave_kernel(dispatch, run, false);

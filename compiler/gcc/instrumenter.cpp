@@ -29,7 +29,11 @@ class Instrumenter {
   void run(function* body) {
     const Accesses accesses = find_accesses(body);
     const std::vector<gcall*> calls = calls_in(body);
-    const std::map<gimple*, std::string> notes = notes_of(accesses);
+    // No kernel calls a function that launches one.
+    const bool is_hosts = std::ranges::any_of(calls, [](const gcall* each) {
+      return callee_of(each) == "GOMP_target_ext" || callee_of(each) == "GOACC_parallel_keyed";
+    });
+    const auto notes = is_hosts ? std::map<gimple*, std::string>() : notes_of(accesses);
     free_dominance_info(CDI_DOMINATORS);
     if (!accesses.single.empty() || std::ranges::any_of(calls, begins_iteration))
       read_checker(body);

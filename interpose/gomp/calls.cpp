@@ -69,9 +69,14 @@ void tell_implicit_from_written(Construct& construct, ItemNames told) {
   items.erase(std::ranges::remove_if(items, is_mere_value).begin(), items.end());
   for (Item& item : items) {
     if (item.descriptor || !item.to) continue;
+    const Layout* layout = item.name && item.name->layout ? &*item.name->layout : nullptr;
+    const bool is_on_heap = heap::block_holding(item.range.begin).has_value();
     const bool is_scalar =
-        item.range.size <= kLongestScalar && !heap::block_holding(item.range.begin);
-    item.implicit = is_implicit(item).value_or(is_scalar || item.from);
+        item.range.size <= kLongestScalar && !is_on_heap && (!layout || layout->dimensions.empty());
+    // The compiler adds only whole variables, and copies an array both ways.
+    const bool is_section =
+        (is_on_heap && !is_fortran) || (layout && layout->storage != item.range);
+    item.implicit = is_implicit(item).value_or(is_scalar || (item.from && !is_section));
     item.descriptor = item.implicit && is_scalar;
   }
 }
@@ -79,6 +84,12 @@ void tell_implicit_from_written(Construct& construct, ItemNames told) {
 // GCC leaves a variable of a declare directive out of an update that names it as a whole.
 void restore_left_out_items(GompRuntime& runtime, const Call& call, Construct& construct) {
   const std::span given(call.arguments.addresses, call.arguments.count);
+  if (given.empty() && !construct.notes.are_known()) {
+    runtime.session().leave_unchecked(
+        {"an OpenACC update that copies nothing",
+         "GCC leaves a whole variable of a declare directive out of it, on a GPU too; name a "
+         "section, or rebuild with `mapsan flags`"});
+  }
   auto argument = static_cast<std::uint32_t>(given.size());
   for (const auto& [range, to_device] : runtime.globals_updated_by(construct)) {
     const auto lies_in = [&, of = range](void* address) {

@@ -18,7 +18,7 @@ namespace {
 // Such a library names none of the program's variables, and calls only functions that it is given.
 bool is_foreign(const LoadedModule& module) {
   const auto is_named = [&](std::string_view name) { return module.file_name().starts_with(name); };
-  return module.library() != Library::program ||
+  return (module.library() != Library::program && module.library() != Library::device_image) ||
          std::ranges::any_of(
              std::array{"libm.so", "libmvec.so", "libgcc_s.so", "libquadmath.so", "libatomic.so"},
              is_named);

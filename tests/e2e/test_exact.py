@@ -126,17 +126,50 @@ class Flags(Rebuilt):
         compiler.write_text('#!/bin/sh\n[ "$1" = -dumpversion ] && echo 11 || exec gcc "$@"\n')
         compiler.chmod(0o755)
         self.assertNotIn("-fplugin", " ".join(self.flags(compiler)))
+        self.assertIn("needs version 12 or later", self.mapsan("flags", compiler).stderr)
         self.build(compiler, EXAMPLE)
         self.finds_the_example()
+        self.assertIn("races within kernels", str(self.report()["summary"]["unchecked"]))
         done = self.execute(compiler, *self.flags(compiler), "-fsanitize=thread", "-c", EXAMPLE)
         self.assertIn("cannot be combined with -fsanitize=thread", done.stderr)
 
-    def test_other_versions_have_no_plugin(self):
-        newest = TOOLCHAINS / "gcc-16/bin/x86_64-conda-linux-gnu-gcc"
-        if newest.exists():
-            with self.subTest("GCC 16"):
-                self.build(newest, EXAMPLE)
-                self.finds_the_example()
+    def other_gcc(self, headers):
+        """One for which mapsan has no plugin, and whose folder for plugins is `headers`."""
+        compiler = self.folder / "other-gcc"
+        compiler.write_text('#!/bin/sh\ncase $1 in -dumpversion) echo 13 ;; '
+                            f'-print-file-name=plugin) echo {headers} ;; '
+                            '*) exec gcc "$@" ;; esac\n')
+        compiler.chmod(0o755)
+        return compiler
+
+    def test_a_gcc_without_its_headers(self):
+        done = self.mapsan("flags", self.other_gcc("plugin"))
+        self.assertIn("-specs=", done.stdout)
+        self.assertIn("install gcc-13-plugin-dev", done.stderr)
+
+    def test_a_plugin_that_cannot_be_built(self):
+        (self.folder / "include").mkdir()
+        self.source("include/gcc-plugin.h", "")
+        compiler = self.other_gcc(self.folder)
+        for cache, attempts, reason in ((self.folder / "cache", 1, "the log is in"),
+                                        (self.folder / "cache", 0, "the log is in"),
+                                        (compiler, 0, "set XDG_CACHE_HOME")):
+            done = self.execute(MAPSAN, "flags", compiler, XDG_CACHE_HOME=str(cache))
+            self.assertIn("-specs=", done.stdout)
+            self.assertIn(reason, done.stderr)
+            self.assertEqual(done.stderr.count("building its plugin"), attempts)
+
+    def test_a_plugin_for_llvm_is_built_on_first_use(self):
+        compiler = self.folder / "other-clang"
+        compiler.write_text('#!/bin/sh\n[ "$1" = -dumpversion ] && echo 99 || exec clang "$@"\n')
+        compiler.chmod(0o755)
+        self.compiler = "clang"
+        done = self.execute(MAPSAN, "flags", compiler, XDG_CACHE_HOME=str(self.folder))
+        self.assertIn(f"-fpass-plugin={self.folder}/mapsan/", done.stdout, done.stderr)
+        self.execute("clang", "-O1", *done.stdout.split(), EXAMPLE).check_returncode()
+        self.finds_the_example()
+
+    def test_older_versions_of_llvm_have_no_plugin(self):
         for version in (each.name for each in TOOLCHAINS.glob("1[0-9]")):
             with self.subTest(version):
                 within = (SOURCE / "scripts/with-llvm.sh", version)

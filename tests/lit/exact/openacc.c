@@ -43,7 +43,7 @@ SCENARIO(queues) {
     // QUEUES: openacc.c:[[@LINE-1]]:{{[0-9]+}}: error: nothing waits for this async kernel, which changes u{{.*}} [missing-wait]
     for (int i = 0; i < N / 2; i++) u[i] = 1;
 #pragma acc parallel loop present(u[0 : N]) async(2)
-    for (int i = N / 2; i < N; i++) u[i] = u[i - faulty] + 1;
+    for (int i = N / 2; i < N; i++) u[i] = u[faulty ? 0 : i] + 1;
 #pragma acc wait
   }
   return u[0] + u[N - 1] != 2;

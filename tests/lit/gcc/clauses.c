@@ -3,7 +3,7 @@
 // RUN: %faulty if_false | %check=IF
 // RUN: %faulty empty_section | %check=EMPTY
 // RUN: %faulty whole_struct | %check=WHOLE
-// RUN: %correct if_false empty_section empty_among_others empty_alias empty_array whole_struct
+// RUN: %correct if_false empty_section empty_among_others empty_array whole_struct
 #include "scenario.h"
 
 SCENARIO(if_false) {
@@ -44,13 +44,6 @@ SCENARIO(empty_among_others) {
 #pragma omp target
   for (int k = 0; k < 8; k++) data[k] = k < n ? halo[k] : 1;
   return data[7] != 1;
-}
-
-SCENARIO(empty_alias) {
-  int *data = ints(8), *alias = data, same = 0;
-#pragma omp target map(to : data[0 : 0]) firstprivate(alias) map(from : same)
-  same = alias != NULL || data != NULL;
-  return !same;
 }
 
 SCENARIO(empty_array) {

@@ -1,18 +1,13 @@
-// With no device, only the option or the source can tell mapsan what the program requires.
+// With no device, only the option or the plugin can tell mapsan what the program requires.
 // UNSUPPORTED: device
 // RUN: %build
 // RUN: %faulty shared | %check=DISCRETE
 // RUN: %faulty shared --unified-memory | %check=SHARED
-
-// GCC 12 cannot compile the directive, so it is put in afterwards.
-// RUN: cp %s %t.c && %cc -g %t.c -o %t
-// RUN: echo '#pragma omp requires unified_shared_memory' >> %t.c
-// RUN: %faulty shared | %check=SHARED
 #include "scenario.h"
 
-#if 0
+/* The source decides nothing:
 #pragma omp requires unified_shared_memory
-#endif
+*/
 
 SCENARIO(shared) {
   int* data = ints(8);

@@ -1,10 +1,13 @@
 ! What GCC's code for a GPU gets wrong in correct programs, and a result that is dropped between regions.
 ! REQUIRES: virtual
 ! RUN: mkdir -p %t.modules && %fortran -fopenacc -g -J %t.modules %s -o %t
-! RUN: %correct updated constant swapped
-! RUN: %faulty updated | %check=UPDATED
+! RUN: %correct constant swapped
+! RUN: %faulty updated | %check=EMPTY
 ! RUN: %faulty allocated | %check=ALLOCATED
 ! RUN: %faulty dropped --level=access | %check=DROPPED
+! RUN: gfortran -w $(mapsan flags --openacc gfortran) -J %t.modules %s -o %t
+! RUN: %quiet updated
+! RUN: %exact updated | %check=UPDATED
 module constants
   implicit none
   real :: Gravity, table(100)
@@ -33,6 +36,7 @@ program main
     table = 1
     !$acc update device(Gravity, &
     !$acc& table)
+    ! EMPTY: unchecked: an OpenACC update that copies nothing
     ! UPDATED: note: GCC has left gravity out of this update, {{.*}} [skipped-copy-to]
     !$acc kernels
     a = gravity * table

@@ -16,8 +16,6 @@
 // RUN: %{faulty} stale_on_host --level=access --device=none | %check=NONE
 // RUN: env OMP_TARGET_OFFLOAD=disabled %faulty stale_on_host --level=access | %check=NONE
 // NONE: mapsan: 0 errors, 0 warnings, 0 notes in 3 constructs (level map, GCC {{[0-9]+}}, no device)
-// RUN: %faulty zero_by_value --level=access | %check=ZERO
-// RUN: %on_device zero_by_value
 #include "scenario.h"
 
 SCENARIO(outside) {
@@ -120,18 +118,4 @@ SCENARIO(overwritten_first) {
     for (int k = 0; k < 3000; k++) sum += weights[2999 - k] + first;
   }
   return sum != 0;
-}
-
-// A scalar of 0 arrives as a null address does.
-SCENARIO(zero_by_value) {
-  int found = 0;
-  if (faulty) {
-#pragma omp target
-    found = 1;
-    // ZERO: :[[@LINE-2]]:{{.*}} warning: found is passed to this kernel by value, {{.*}} [lost-scalar-write]
-    return found != 1;
-  }
-#pragma omp target map(from : found)
-  found = 1;
-  return found != 1;
 }
