@@ -219,6 +219,16 @@ for (int k = 0; k < n; k++) {
   a[k] = solve(work);
 })")
 
+OPENACC(lost_scalar_write,
+R"(A scalar that no clause names is firstprivate in `parallel` and `serial`, and is copied
+both ways in `kernels`.)",
+R"(#pragma acc serial copyin(a[0:n])
+sum = a[0] + a[1];
+print(sum);)",
+R"(#pragma acc serial copyin(a[0:n]) copyout(sum)
+sum = a[0] + a[1];
+print(sum);)")
+
 OPENACC(needless_copy,
 R"(An array in no clause is copied both ways at each compute construct.)",
 R"(#pragma acc parallel loop copy(in[0:n], out[0:n])

@@ -351,9 +351,9 @@ RULE(lost_scalar_write, "lost-scalar-write", access, "warning",
 "A kernel's result goes to a scalar that was passed by value, and is dropped.",
 R"(A scalar that no clause of the target directive names is firstprivate, even inside a
 data region that maps it. A reduction maps its variable only on a combined target
-directive. This is reported when the source, in C or C++, shows that the kernel
-does nothing with the scalar but store or accumulate a result, and that the code
-after the construct reads the scalar. An explicit `firstprivate` is not reported.)",
+directive. This is reported in a rebuilt program, when the kernel does nothing with
+the scalar but store or accumulate a result, and the code after the construct may read
+the scalar. An explicit `firstprivate` is not reported.)",
 R"(#pragma omp target map(to: a[0:n])
 #pragma omp teams distribute parallel for reduction(+: sum)
 for (int k = 0; k < n; k++) sum += a[k];

@@ -3,6 +3,8 @@ mapsan_folder(USES compiler process SOURCES
   contents/contents_tracker.cpp
   contents/fingerprints.cpp
   contents/written_pages.cpp
+  iterations/clashes.cpp
+  iterations/full_test.cpp
   iterations/last_uses.cpp
   iterations/race_watch.cpp
   iterations/shared_accesses.cpp

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "observe/iterations/shared_accesses.h"
+#include "observe/iterations/clashes.h"
 #include "observe/rebuilt/observer.h"
 
 namespace mapsan::rebuilt {
@@ -260,7 +260,7 @@ std::uintptr_t RaceWatch::take_step(WatchedThread& thread, Step step, std::uintp
 std::uintptr_t RaceWatch::step(unsigned step, std::uintptr_t first, std::uintptr_t second,
                                const void* pc, const void* stack_pointer) {
   if (this_thread.is_busy) return 0;
-  const Busy busy;
+  const InRaceWatch inside;
   watched.catch_up();
   RaceWatch& watch = race_watch();
   const KernelThread::Group here{.pc = AnyAddress(pc).value(),
@@ -284,7 +284,7 @@ std::uintptr_t RaceWatch::step(unsigned step, std::uintptr_t first, std::uintptr
 void RaceWatch::iteration(std::uintptr_t first, std::uintptr_t second, std::uintptr_t third) {
   WatchedThread* thread = watched.thread;
   if (!thread || this_thread.is_busy) return;
-  const Busy busy;
+  const InRaceWatch inside;
   watched.catch_up();
   thread->is_past_ordered = false;
   thread->order.begin_iteration({first, second, third});
@@ -293,7 +293,7 @@ void RaceWatch::iteration(std::uintptr_t first, std::uintptr_t second, std::uint
 
 void RaceWatch::allocated(AnyRange block) {
   if (this_thread.is_busy) return;
-  const Busy busy;
+  const InRaceWatch inside;
   add_block(block);
 }
 

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "observe/iterations/last_uses.h"
+#include "observe/rebuilt/thread.h"
+#include "process/inside_hook.h"
 #include "shadow/copy_pairs.h"
 
 // Follows the threads of rebuilt kernels through their directives, and notes where two accesses clash.
@@ -70,6 +72,14 @@ struct ThreadInKernel {
     thread->order.skip_to(order.now = tests.now);
   }
 
+  [[nodiscard]] std::uint64_t& recent_store(AnyAddress address) const {
+    return thread->recent_stores[(address.value() - tests.first) / 8 % kRecentStores];
+  }
+  void note_store(AnyAddress address) const {
+    recent_store(address) =
+        (std::uint64_t{order.now} << 32) | static_cast<std::uint32_t>(address.value());
+  }
+
   QuickTests tests{};
   OrderSummary order;
   // Null unless its accesses are checked, and may be without a look at the constructs.
@@ -79,6 +89,19 @@ struct ThreadInKernel {
   WatchedKernel* launched = nullptr;
 };
 [[gnu::tls_model("initial-exec")]] inline thread_local constinit ThreadInKernel watched;
+
+// Meanwhile the thread may hold a lock of the watch, so what it allocates and frees must not reach the engine.
+class InRaceWatch {
+ public:
+  InRaceWatch() : was_inside_(std::exchange(inside_hook, true)) {}
+  ~InRaceWatch() { inside_hook = was_inside_; }
+  InRaceWatch(const InRaceWatch&) = delete;
+  InRaceWatch& operator=(const InRaceWatch&) = delete;
+
+ private:
+  Busy busy_;
+  bool was_inside_;
+};
 
 // There is one. Thread-safe.
 class RaceWatch {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "observe/iterations/race_watch.h"
+#include <cstddef>
+#include <cstdint>
 
 // Compares each access of a kernel with the last ones to the same storage. See Checker.
 namespace mapsan::rebuilt {
@@ -10,9 +11,5 @@ void shared_store(void* address, std::uint32_t value, const char* note, std::uin
 void shared_store8(void* address, std::uint64_t value, const char* note, std::uint32_t* place);
 void shared_bytes(const void* address, std::size_t size, unsigned how, const void* values,
                   const char* note, const void* pc);
-
-// See Step::carried_scalar. The thread must be Busy.
-void note_carried_scalar(WatchedThread& thread, const char* note, std::uintptr_t where,
-                         std::uintptr_t pc);
 
 }  // namespace mapsan::rebuilt

@@ -42,7 +42,7 @@ int main(int argc, char** argv) {
 #pragma omp target data map(tofrom : u[0 : n])
   for (int step = atoi(argv[1]); step > 0; step--) {
     int m = 1 + step % n, *work = malloc(m * sizeof *work);
-#pragma omp target map(alloc : work[0 : m]) map(tofrom : sum)
+#pragma omp target teams distribute map(alloc : work[0 : m]) reduction(+ : sum)
     for (int i = 0; i < m; i++) sum += u[i] = work[i] = i % 2;
 #pragma omp target update from(u[0 : n])
     free(work);

@@ -27,7 +27,8 @@ SCENARIO(written_copy) {
     if (faulty) {
 #pragma acc serial copy(data)
       data[3] = 1;
-      // WRITTEN: error: {{.*}}data{{.*}} [{{skipped-copy-back|stale-host-read}}]
+      // WRITTEN: warning: the host reads data[3], {{.*}} [stale-host-read]
+      // WRITTEN: :[[@LINE-3]]:{{.*}} note: this copied nothing back, since it was still referenced
     } else {
 #pragma acc serial
       data[3] = 1;

@@ -11,7 +11,7 @@
 // RUN: %quiet barrier between_teams repeated critical ordered inner_reduction teams_array clauses
 // RUN: mkdir -p %t.d && %gcc16-gfortran -w -O2 -J%t.d -fopenacc $(cat %t.one) %S/../exact/races-openacc.f90 -o %t
 // RUN: %exact inner_sum | FileCheck %S/../exact/races-openacc.f90 --check-prefix=INNER
-// RUN: %quiet inner_sum gangs_array in_kernels in_routine in_order
+// RUN: %correct inner_sum gangs_array in_kernels in_routine in_order
 
 // Without an image, only the plugin records a requirement.
 // RUN: %gcc16-gcc -w -I%S/.. $(cat %t.one) %s -o %t
