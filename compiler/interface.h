@@ -82,8 +82,6 @@ struct Checker {
   void (*note_names)(const char* names, bool is_fortran);
   // Until the next call, the thread's copies count as made at `pc`, unless that is null. Returns the last one.
   const void* (*copy_for)(const void* pc);
-  // Before a construct: what the compiler knows of its directive. See directive_notes.h.
-  void (*note_directive)(const char* notes);
 
   // See parallelism.h. Those without `pc` are reached by a jump, so that the program is their caller.
   std::uintptr_t (*step)(unsigned step, std::uintptr_t first, std::uintptr_t second, const void* pc,
@@ -120,6 +118,7 @@ constexpr const char* kCopySymbol = "__mapsan_copy";
 constexpr const char* kFunctionSymbol = "__mapsan_function";
 // The same, with the arguments of `note_names`.
 constexpr const char* kConstructSymbol = "__mapsan_construct";
+// Before a construct, with its notes. See directive_notes.h.
 constexpr const char* kDirectiveSymbol = "__mapsan_directive";
 
 // The linker sends calls of these to the support library, which has them with "__wrap_" in front.

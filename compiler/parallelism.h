@@ -52,6 +52,8 @@ enum class Step : std::uint8_t {
   loop_end,
   // With the address and the size of a local array that the iterations of the loop share.
   share,
+  // With the address and the name of a scalar that is private, unless an iteration reads what another has stored.
+  share_scalar,
   // With LoopFlags, and whether this thread runs the block. If so, loop_end follows.
   single,
   barrier,

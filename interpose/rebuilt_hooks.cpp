@@ -35,6 +35,10 @@ Options options_of_process() {
 
 rebuilt::Listener access_listener() { return {take_access, report_before_dying}; }
 
+MAPSAN_HOOK void mapsan_note_directive(const char* notes) {
+  rebuilt::this_thread.directive_notes = DirectiveNotes(notes);
+}
+
 // Each rebuilt module calls this before its own constructors.
 MAPSAN_HOOK void mapsan_module_loaded() try {
   if (!inside_hook && find_library(Library::gcc_openmp)) gomp::GompRuntime::start_if_virtual();

@@ -179,7 +179,13 @@ class RaceWording {
   [[nodiscard]] std::string fix_of_update(std::string_view operation) const {
     const std::string atomic =
         fmt::format("put an atomic directive before each update of {}", subject_);
-    if (operation == "?") return atomic;
+    if (operation == "?") {
+      const std::string with_capture = atomic + ", with capture where its value is used";
+      return is_one_element() ? with_capture +
+                                    "; or, if it only combines the iterations' results, add it to "
+                                    "a reduction clause"
+                              : with_capture;
+    }
     const std::string reduction =
         fmt::format("add reduction({}: {}) to the loop", operation, item_);
     return is_one_element() ? fmt::format("{}, or {}", reduction, atomic) : atomic;

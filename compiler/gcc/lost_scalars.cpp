@@ -78,12 +78,11 @@ class KernelsUse {
   }
 
   void take(const Statement& each) {
-    if (tree clause = each.clause_with(scalar_, {OMP_CLAUSE_REDUCTION, OMP_CLAUSE_LASTPRIVATE}))
-      add_write(each,
-                OMP_CLAUSE_CODE(clause) == OMP_CLAUSE_REDUCTION ? LostScalarNote::kReduced
-                                                                : LostScalarNote::kStored,
-                "");
-    is_used_ |= each.clause_with(scalar_, {OMP_CLAUSE_FIRSTPRIVATE, OMP_CLAUSE_LINEAR}) != nullptr;
+    if (each.clause_with(scalar_, {OMP_CLAUSE_REDUCTION}))
+      add_write(each, LostScalarNote::kReduced, "");
+    // The index of a simd or a loop construct is lastprivate or linear.
+    is_used_ |= each.clause_with(scalar_, {OMP_CLAUSE_FIRSTPRIVATE, OMP_CLAUSE_LASTPRIVATE,
+                                           OMP_CLAUSE_LINEAR}) != nullptr;
     const ScalarUses uses(each.code);
     if (uses.addressed.contains(scalar_)) {
       // A lock is a scalar too.
@@ -136,6 +135,18 @@ bool may_read(const Statement& each, tree scalar) {
   return uses.read.contains(scalar) || uses.addressed.contains(scalar);
 }
 
+// Whether another kernel reads the scalar before it stores to it, and not only to accumulate.
+bool needs_value(const Outline& outline, const Statement& kernel, tree scalar) {
+  if (!kernel.clause_with(scalar, {OMP_CLAUSE_FIRSTPRIVATE, OMP_CLAUSE_MAP}) ||
+      KernelsUse(outline, kernel, scalar).note())
+    return false;
+  const auto first = std::ranges::find_if(kernel.inner, [&](const Statement& each) {
+    return may_read(each, scalar) || each.privatises(scalar) ||
+           ScalarUses(each.code).stored == scalar;
+  });
+  return first != kernel.inner.end() && may_read(*first, scalar);
+}
+
 // The line on which the value that the scalar has after the kernel is read, or 0 if the caller may read it.
 std::optional<int> next_read(const Outline& outline, const Statement& kernel, tree scalar) {
   const bool outlives = is_global_var(scalar) || POINTER_TYPE_P(TREE_TYPE(scalar));
@@ -147,11 +158,7 @@ std::optional<int> next_read(const Outline& outline, const Statement& kernel, tr
     if (!each || each == std::to_address(outline.all().end())) {
       if (outlives) by_caller = 0;
     } else if (seen.insert(each).second) {
-      if (may_read(*each, scalar) ||
-          (each->is_kernel() && !KernelsUse(outline, *each, scalar).note() &&
-           std::ranges::any_of(each->inner,
-                               [&](const Statement& inner) { return may_read(inner, scalar); }) &&
-           each->clause_with(scalar, {OMP_CLAUSE_FIRSTPRIVATE, OMP_CLAUSE_MAP})))
+      if (may_read(*each, scalar) || (each->is_kernel() && needs_value(outline, *each, scalar)))
         return line_of(*each);
       if (ScalarUses(each->code).stored != scalar)
         std::ranges::copy(next_after(outline, *each), std::back_inserter(found));

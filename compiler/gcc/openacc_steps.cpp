@@ -53,9 +53,10 @@ unsigned parallel_loops_around(const Statement& statement, const Statement* end 
 }
 
 unsigned flags_of(const Statement& loop) {
+  const std::size_t collapsed =
+      loop.clause(OMP_CLAUSE_TILE) ? 1 : gimple_omp_for_collapse(loop.code);
   const bool is_nested = parallel_loops_around(loop) > 0;
-  const unsigned flags =
-      (kCollapsed * gimple_omp_for_collapse(loop.code)) | (is_nested ? kNested : 0);
+  const unsigned flags = (kCollapsed * collapsed) | (is_nested ? kNested : 0);
   // Each nest of loops in a kernels construct is a kernel of its own.
   if (is_nested || is_in(loop.kernel(), GF_OMP_TARGET_KIND_OACC_KERNELS))
     return flags | kAmongLanes;
@@ -113,6 +114,7 @@ class ParallelLoop {
     for (const Statement& each : loop.inner) {
       const ScalarUses& uses = uses_.try_emplace(each.code, each.code).first->second;
       variables_.insert(uses.read.begin(), uses.read.end());
+      variables_.insert(uses.addressed.begin(), uses.addressed.end());
       if (uses.stored) variables_.insert(uses.stored);
     }
   }
@@ -129,6 +131,11 @@ class ParallelLoop {
     Addition before(loop_, Addition::kBefore);
     before.step(Step::loop, number(flags_), before.stack_top());
     for (tree variable : variables_) {
+      if (passed_.contains(variable)) {
+        before.step(Step::share_scalar,
+                    is_reference(variable) ? variable : build_fold_addr_expr(variable),
+                    text_constant(scalar_name(variable)));
+      }
       if (!is_shared_array(variable)) continue;
       TREE_ADDRESSABLE(variable) = 1;
       before.step(Step::share, build_fold_addr_expr(variable), TYPE_SIZE_UNIT(TREE_TYPE(variable)));
@@ -146,7 +153,9 @@ class ParallelLoop {
     bool is_used = false;
     for_each_sharing(loop_, variable, [&](const Statement& each) {
       const ScalarUses& uses = uses_.at(each.code);
-      is_used |= uses.stored == variable || uses.read.contains(variable);
+      is_used |= uses.stored == variable || uses.read.contains(variable) ||
+                 uses.addressed.contains(variable) ||
+                 each.clause_with(variable, {OMP_CLAUSE_REDUCTION});
     });
     return is_used && !loop_.privatises(variable);
   }
@@ -194,6 +203,7 @@ class ParallelLoop {
       if (uses.stored == variable && operation.empty())
         operation = update_by(each.code, outline_).operation;
     });
+    if (!calls.empty()) passed_.insert(variable);
     if (loads.empty() || stores.empty()) return;
     Addition before(loop_, Addition::kBefore);
     tree stored = before.variable(pointer_sized_int_node);
@@ -239,6 +249,8 @@ class ParallelLoop {
   // In an order that is the same in each build.
   std::set<tree, ByNumber> variables_;
   std::vector<std::pair<tree, tree>> marks_;
+  // The followed scalars that are in memory, since a function gets their address.
+  std::set<tree> passed_;
 };
 
 }  // namespace

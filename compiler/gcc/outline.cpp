@@ -23,6 +23,8 @@ std::size_t count_statements(gimple_seq sequence) {
   return count;
 }
 
+// More statements than the compiler makes of one in the source.
+constexpr std::size_t kNearby = 200;
 constexpr std::string_view kResult = "__result_";
 
 bool is_variable(tree node) {
@@ -118,7 +120,6 @@ void Outline::add(gimple_seq* sequence, gbind* scope, const Statement* directive
 
 // Only the temporaries that the compiler has made for one statement of the source are followed.
 gimple* Outline::definition(tree value, gimple* user) const {
-  constexpr std::size_t kNearby = 200;
   if (!is_variable(value) || scalar_in(value)) return nullptr;
   const std::size_t end = places_.at(user);
   for (std::size_t place = end; place > 0 && end - place < kNearby; --place) {
@@ -133,8 +134,13 @@ std::pair<gcond*, bool> Outline::condition(gimple* statement) const {
   std::size_t place = places_.at(statement);
   while (place > 1 && !is_a<glabel*>(all_[place].code)) --place;
   auto* label = dyn_cast<glabel*>(all_[place].code);
-  auto* test = label ? dyn_cast<gcond*>(all_[place - 1].code) : nullptr;
-  return {test, test && gimple_cond_true_label(test) == gimple_label_label(label)};
+  for (const std::size_t end = place; label && place > 0 && end - place < kNearby; --place) {
+    auto* test = dyn_cast<gcond*>(all_[place - 1].code);
+    const bool holds = test && gimple_cond_true_label(test) == gimple_label_label(label);
+    if (holds || (test && gimple_cond_false_label(test) == gimple_label_label(label)))
+      return {test, holds};
+  }
+  return {};
 }
 
 bool is_reference(tree variable) {

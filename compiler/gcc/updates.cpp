@@ -49,9 +49,12 @@ class UpdateSearch {
         (value == target || (!DECL_P(value) && is_same(value, user, target, store_))))
       return {operation, user};
     gimple* source = origins_.definition(value, user);
-    return source && seen_.size() < kMostStatements && seen_.insert(source).second
-               ? through(source, operation)
-               : Update();
+    if (!source || seen_.size() == kMostStatements || !seen_.insert(source).second) return {};
+    const Update found = through(source, operation);
+    // No reduction can replace a sum whose old or new value is used.
+    const bool is_used =
+        TREE_CODE(value) == SSA_NAME && gimple_in_ssa_p(cfun) && !has_single_use(value);
+    return is_used && found.operation == "+" ? Update{kOtherUpdate, found.load} : found;
   }
 
   Update through(gimple* statement, std::string_view operation) {
@@ -72,30 +75,47 @@ class UpdateSearch {
       operands.assign(gimple_ops(statement) + 1, gimple_ops(statement) + gimple_num_ops(statement));
     }
     if (!own.empty()) operation = operation.empty() || operation == own ? own : kOtherUpdate;
-    for (tree operand : operands) {
-      if (const Update found = from(operand, statement, operation); !found.operation.empty())
-        return found;
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+      const bool is_subtracted = index == 1 && is_gimple_assign(statement) &&
+                                 gimple_assign_rhs_code(statement) == MINUS_EXPR;
+      const Update found =
+          from(operands[index], statement, is_subtracted ? kOtherUpdate : operation);
+      if (!found.operation.empty()) return found;
     }
     return {};
   }
 
-  // As in: if (x > most) most = x.
+  // As in if (x > most) most = x, or in most = x > most ? x : most.
   Update guarded() {
-    const auto [condition, holds] = origins_.condition(store_);
-    if (!condition || !is_gimple_assign(store_)) return {};
+    if (!is_gimple_assign(store_)) return {};
+    if (const Update found = decided_by(store_, true); !found.operation.empty()) return found;
+    gimple* choice = origins_.definition(gimple_assign_rhs1(store_), store_);
+    if (!choice || (!is_a<gphi*>(choice) && !is_gimple_assign(choice))) return {};
+    return decided_by(choice, !old_value(is_a<gphi*>(choice) ? gimple_phi_arg_def(choice, 0)
+                                                             : gimple_assign_rhs1(choice),
+                                         choice));
+  }
+
+  // The statement that has read it, or null if it is not the old value.
+  gimple* old_value(tree value, gimple* user) {
+    seen_.clear();
+    const Update found = from(value, user, "old");
+    return found.operation == "old" ? found.load : nullptr;
+  }
+
+  // For a condition on the old value. `takes_new` if the statement's arm gives the new value.
+  Update decided_by(gimple* statement, bool takes_new) {
+    const auto [condition, holds] = origins_.condition(statement);
+    if (!condition) return {};
+    gimple* right = old_value(gimple_cond_rhs(condition), condition);
+    gimple* load = right ? right : old_value(gimple_cond_lhs(condition), condition);
+    if (!load) return {};
     const tree_code code = gimple_cond_code(condition);
     const bool is_greater = code == GT_EXPR || code == GE_EXPR;
-    if (!is_greater && code != LT_EXPR && code != LE_EXPR) return {};
-    for (const bool is_right : {true, false}) {
-      seen_.clear();
-      const Update found = from(is_right ? gimple_cond_rhs(condition) : gimple_cond_lhs(condition),
-                                condition, (is_greater == holds) == is_right ? "max" : "min");
-      if (found.operation.empty()) continue;
-      return CONSTANT_CLASS_P(is_right ? gimple_cond_lhs(condition) : gimple_cond_rhs(condition))
-                 ? Update{kOtherUpdate, found.load}
-                 : found;
-    }
-    return {};
+    if ((!is_greater && code != LT_EXPR && code != LE_EXPR) ||
+        CONSTANT_CLASS_P(gimple_cond_rhs(condition)))
+      return {kOtherUpdate, load};
+    return {(is_greater == (holds == takes_new)) == (right != nullptr) ? "max" : "min", load};
   }
 
   gimple* store_;

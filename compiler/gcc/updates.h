@@ -12,7 +12,7 @@ class Origins {
 
   // What has given the value that `user` reads. Null if that is not known.
   [[nodiscard]] virtual gimple* definition(tree value, gimple* user) const = 0;
-  // The condition that alone leads to the statement, or null, and whether it is true then.
+  // The condition that alone leads to the statement, or to the first value of a PHI, or null, and whether it is true then.
   [[nodiscard]] virtual std::pair<gcond*, bool> condition(gimple* statement) const = 0;
 };
 

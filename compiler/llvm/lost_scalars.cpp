@@ -64,6 +64,8 @@ class KernelsUse {
         any_of(instructions((*write)->getFunction()),
                [](const Instruction& each) { return calls(each, "__kmpc_reduce"); }) &&
         any_of(writes_, IsaPred<AtomicRMWInst, AtomicCmpXchgInst>);
+    // A loop's index is stored at the end of a simd or a loop construct, for nobody.
+    if (!reduces && has_private_copy(**write)) return {};
     return LostScalarNote{reduces ? LostScalarNote::kReduced : LostScalarNote::kStored,
                           line_of(**write), store ? update_by(*store, load) : ""};
   }
@@ -71,6 +73,18 @@ class KernelsUse {
  private:
   // The offsets at which the pointers lie that lead to the scalar, the nearest one last.
   using Path = std::vector<std::int64_t>;
+
+  [[nodiscard]] bool has_private_copy(Instruction& write) const {
+    Value* address = getLoadStorePointerOperand(&write);
+    const std::string name = address ? variable_at(address) : "";
+    return !name.empty() && any_of(instructions(write.getFunction()), [&](Instruction& each) {
+      return isa<AllocaInst>(each) && !is_followed(&each) && variable_at(&each) == name;
+    });
+  }
+
+  [[nodiscard]] bool is_followed(const Value* address) const {
+    return any_of(seen_, [&](const auto& each) { return each.first == address; });
+  }
 
   void follow_address(Value* address, const Path& path) {
     constexpr std::size_t kDeepest = 8;

@@ -51,7 +51,12 @@ class UpdateSearch {
           extreme(choice->getCondition(), !is_old(choice->getTrueValue()));
       if (!found.empty()) return found;
     }
-    if (const std::string_view found = from(value, ""); !found.empty()) return found;
+    if (const std::string_view found = from(value, ""); !found.empty()) {
+      // No reduction can replace an update whose old or new value is used.
+      const bool is_direct = is_contained(load_->users(), value) && !isa<PHINode>(value);
+      return found == "+" && is_direct && !(load_->hasOneUse() && value->hasOneUse()) ? kOtherUpdate
+                                                                                      : found;
+    }
     BasicBlock* before = store_.getParent()->getSinglePredecessor();
     auto* branch = before ? dyn_cast<BranchInst>(before->getTerminator()) : nullptr;
     return branch && branch->isConditional()
@@ -75,10 +80,14 @@ class UpdateSearch {
     const std::string_view own = operation_of(*made);
     if (!own.empty()) operation = operation.empty() || operation == own ? own : kOtherUpdate;
     for (const Use& operand : made->operands()) {
+      const bool is_subtracted =
+          operand.getOperandNo() == 1 &&
+          (made->getOpcode() == Instruction::Sub || made->getOpcode() == Instruction::FSub);
       const auto* fused = dyn_cast<IntrinsicInst>(made);
       const bool is_factor =
           fused && fused->getIntrinsicID() == Intrinsic::fmuladd && operand.getOperandNo() < 2;
-      if (const std::string_view found = from(operand, is_factor ? kOtherUpdate : operation);
+      if (const std::string_view found =
+              from(operand, is_factor || is_subtracted ? kOtherUpdate : operation);
           !found.empty())
         return found;
     }

@@ -68,10 +68,11 @@ void add_passes(PassBuilder& builder) {
   });
   builder.registerOptimizerEarlyEPCallback(
       [](ModulePassManager& passes, auto...) { passes.addPass(CheckAccesses()); });
-  // This pass moves a function's conditional loads into its callers.
+  // The first moves a function's conditional loads into its callers. The others remove the stores of a race.
   if (PassInstrumentationCallbacks* callbacks = builder.getPassInstrumentationCallbacks()) {
-    callbacks->registerShouldRunOptionalPassCallback(
-        [](StringRef pass, const Any& /*code*/) { return pass != "ArgumentPromotionPass"; });
+    callbacks->registerShouldRunOptionalPassCallback([](StringRef pass, const Any& /*code*/) {
+      return pass != "ArgumentPromotionPass" && !pass.starts_with("OpenMPOpt");
+    });
   }
 }
 

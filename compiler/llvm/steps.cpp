@@ -68,12 +68,15 @@ auto users_of(Value* value) {
 
 // The variable that counts the iterations from the lower bound that the runtime has given. It is null if the loop
 // takes whole chunks, for a parallel region within it.
-Value* counter_from(Value* lower_bound) {
+Value* counter_from(Value* lower_bound, bool may_take_chunks) {
   for (LoadInst* bound : users_of<LoadInst>(lower_bound)) {
     for (StoreInst* start : users_of<StoreInst>(bound)) {
       Value* counter = start->getPointerOperand();
       if (any_of(users_of<StoreInst>(counter), [&](StoreInst* store) {
-            return match(store->getValueOperand(), m_Add(m_Load(m_Specific(counter)), m_One()));
+            Value* step = nullptr;
+            return match(store->getValueOperand(),
+                         m_Add(m_Load(m_Specific(counter)), m_Value(step))) &&
+                   (!may_take_chunks || match(step, m_One()));
           }))
         return counter;
     }
@@ -84,8 +87,12 @@ Value* counter_from(Value* lower_bound) {
 // There are several where the compiler has made versions of the loop.
 SmallVector<BasicBlock*> bodies_of(Value* counter) {
   SmallVector<BasicBlock*> bodies;
-  for (LoadInst* load : users_of<LoadInst>(counter)) {
-    for (ICmpInst* test : users_of<ICmpInst>(load)) {
+  SmallVector<Value*> values;
+  append_range(values, users_of<LoadInst>(counter));
+  while (!values.empty()) {
+    Value* value = values.pop_back_val();
+    append_range(values, users_of<CastInst>(value));
+    for (ICmpInst* test : users_of<ICmpInst>(value)) {
       for (BranchInst* branch : users_of<BranchInst>(test))
         bodies.push_back(branch->getSuccessor(0));
     }
@@ -110,6 +117,19 @@ SmallVector<StoreInst*> indices_in(BasicBlock& body, const Value* counter) {
   return indices;
 }
 
+// A region gets the address of a scalar that it shares. The optimiser would keep only the last of a loop's stores to
+// it, which may be the same in all iterations.
+bool is_shared_scalar(Value* address) {
+  auto* load = dyn_cast<LoadInst>(address);
+  if (!load || !isa<AllocaInst>(load->getPointerOperand()) ||
+      !load->getFunction()->getName().contains(".omp_outlined"))
+    return false;
+  return any_of(users_of<StoreInst>(load->getPointerOperand()), [](StoreInst* spill) {
+    const auto* parameter = dyn_cast<Argument>(spill->getValueOperand());
+    return parameter && parameter->getDereferenceableBytes() > 0;
+  });
+}
+
 class Steps {
  public:
   explicit Steps(llvm::Module& module) : builder_(module.getContext()) {}
@@ -119,6 +139,9 @@ class Steps {
       add_kernel(function);
     for (Instruction* each : to_vector(make_pointer_range(instructions(function)))) {
       if (auto* call = dyn_cast<CallInst>(each)) add_call(*call);
+      if (auto* store = dyn_cast<StoreInst>(each);
+          store && is_shared_scalar(store->getPointerOperand()))
+        store->setVolatile(true);
       if (each->isAtomic() && tells_program(*each)) before(*each).step(Step::atomic_result);
     }
   }
@@ -246,16 +269,25 @@ class Steps {
     return token;
   }
 
+  // A loop that begins no iteration is not checked, and the summary must say so.
+  void note_unknown_loop(CallInst& start) {
+    before(start).step(Step::unchecked);
+    step(Step::unchecked_end);
+  }
+
   void add_loop(CallInst& start, Value* lower_bound, unsigned flags) {
     std::size_t collapsed = 0;
-    Value* counter = counter_from(lower_bound);
-    for (BasicBlock* body : counter ? bodies_of(counter) : SmallVector<BasicBlock*>()) {
+    Value* counter = counter_from(lower_bound, (flags & kAmongTeams) != 0);
+    const SmallVector<BasicBlock*> bodies =
+        counter ? bodies_of(counter) : SmallVector<BasicBlock*>();
+    for (BasicBlock* body : bodies) {
       const SmallVector<StoreInst*> indices = indices_in(*body, counter);
       (indices.empty() ? at_start(*body) : after(*indices.back())).iteration(indices);
       collapsed = indices.size();
     }
     if (!counter && (flags & kAmongTeams) != 0) flags |= kCombined;
     after(start).step(Step::loop, number(flags + (kCollapsed * collapsed)));
+    if (bodies.empty() && (flags & kCombined) == 0) note_unknown_loop(start);
   }
 
   void add_static_loop(CallInst& start) {
@@ -280,6 +312,7 @@ class Steps {
       }
     }
     after(start).step(Step::loop, number(kAmongThreads));
+    note_unknown_loop(start);
   }
 
   // Flang's runtime calls the body for each iteration.
@@ -288,6 +321,8 @@ class Steps {
     if (!body || body->isDeclaration()) return;
     before(loop).step(Step::loop, number(flags));
     after(loop).step(Step::loop_end);
+    // Flang leaves the barrier out, with nowait or without.
+    if (loop.getCalledOperand()->getName().starts_with("__kmpc_for_")) step(Step::barrier);
     at_start(body->getEntryBlock()).iteration();
   }
 

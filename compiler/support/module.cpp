@@ -21,7 +21,6 @@ constexpr Checker kNoChecker = {
     .note_function = [](const void*) {},
     .note_names = [](const char*, bool) {},
     .copy_for = [](const void* pc) { return pc; },
-    .note_directive = [](const char*) {},
     .step = [](unsigned, std::uintptr_t, std::uintptr_t, const void*,
                const void*) { return std::uintptr_t{0}; },
     .iteration = [](std::uintptr_t, std::uintptr_t, std::uintptr_t) {},
@@ -31,7 +30,12 @@ constexpr Checker kNoChecker = {
     .shared_bytes = [](const void*, std::size_t, unsigned, const void*, const char*,
                        const void*) {}};
 
+// What the compiler knows of a directive matters at every level.
+void (*note_directive)(const char* notes) = nullptr;
+
 [[gnu::constructor(101)]] void tell_mapsan() {
+  note_directive =
+      reinterpret_cast<decltype(note_directive)>(dlsym(RTLD_DEFAULT, "mapsan_note_directive"));
   const auto tell = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "mapsan_module_loaded"));
   tell ? tell() : static_cast<void>(dlerror());
 }
@@ -73,7 +77,9 @@ void __mapsan_construct(const char* names, unsigned is_fortran) {
   checker().note_names(names, is_fortran != 0);
 }
 
-void __mapsan_directive(const char* notes) { checker().note_directive(notes); }
+void __mapsan_directive(const char* notes) {
+  if (note_directive) note_directive(notes);
+}
 
 std::uintptr_t __mapsan_step(unsigned step, std::uintptr_t first, std::uintptr_t second) {
   return own_side() == 0

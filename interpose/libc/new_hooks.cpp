@@ -71,7 +71,10 @@ template <mapsan::SymbolName kName, typename... More>
 
 [[gnu::always_inline]] inline void* unrecorded_block(size_t size) {
   void* spare = size <= SpareBlocks::kLargest ? spare_blocks.take(size) : nullptr;
-  return spare ? spare : MAPSAN_HIDDEN(malloc)(size);
+  void* block = spare ? spare : MAPSAN_HIDDEN(malloc)(size);
+  // It is a kernel's own.
+  if (!mapsan::inside_hook) mapsan::heap::reset_words(block, size);
+  return block;
 }
 
 // Returns false if the block may be a recorded one.

@@ -195,6 +195,10 @@ class SharedAccess {
       if (found.shares_lock && !relation.across_teams) return;
     }
     describe(found, note_);
+    if (const auto scalar = thread_.scalars.find(bytes.begin); scalar != thread_.scalars.end()) {
+      if (is_store_) return;
+      found.variable = scalar->second;
+    }
     if (!found.variable.empty() && mentions(thread_.kernel.other_scalars, found.variable)) return;
     const CopyPairs::Found copy = watch_.pairs.find(bytes.begin, true, this_thread.cache, pc_);
     if (copy.pair) found.device_copy = copy.pair->range(true);

@@ -202,6 +202,10 @@ std::uintptr_t RaceWatch::take_step(WatchedThread& thread, Step step, std::uintp
     case Step::share:
       order.share({AnyAddress(first), second});
       break;
+    case Step::share_scalar:
+      order.share({AnyAddress(first), 1});
+      thread.scalars[AnyAddress(first)] = reinterpret_cast<const char*>(second);
+      break;
     case Step::barrier:
       order.barrier();
       break;

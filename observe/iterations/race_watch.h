@@ -28,6 +28,8 @@ struct WatchedThread {
   KernelThread order;
   // See QuickTests.
   std::array<std::uint64_t, kRecentStores> recent_stores{};
+  // See Step::share_scalar.
+  std::map<AnyAddress, std::string_view> scalars;
   Locks locks;
   int atomics = 0;
   int unchecked = 0;

@@ -58,8 +58,6 @@ Observer::Observer(Listener listener, WordState* states)
                .note_names = [](const char* names,
                                 bool is_fortran) { this_thread.item_names = {names, is_fortran}; },
                .copy_for = [](const void* pc) { return std::exchange(this_thread.copies_for, pc); },
-               .note_directive =
-                   [](const char* notes) { this_thread.directive_notes = DirectiveNotes(notes); },
                .step = RaceWatch::step,
                .iteration = RaceWatch::iteration,
                .shared_load = shared_load,

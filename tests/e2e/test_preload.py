@@ -62,7 +62,7 @@ class Preload(Case):
                           r"|f?exec[lv]|posix_spawn"
                           r"|system$|popen$|omp_get_(num_devices|initial_device|device_num)_?$"
                           r"|omp_is_initial_device_?$|dlclose$|GOACC_|acc_"
-                          r"|mapsan_module_loaded$")
+                          r"|mapsan_module_loaded$|mapsan_note_directive$")
         self.assertEqual([name for name in listing if not hook.match(name)], [])
 
     def test_needs_no_library_but_the_system_s_own(self):

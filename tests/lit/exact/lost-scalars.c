@@ -2,7 +2,7 @@
 // DEFINE: %{all} = %exact teams_reduction | %check=TEAMS && %exact parallel_reduction | %check=PARALLEL && \
 // DEFINE:   %exact stored | FileCheck %s --check-prefix=STORED && %exact ends_loop | %check=LOOP && \
 // DEFINE:   %exact hidden | %check=HIDDEN && %exact by_call | %check=CALL && \
-// DEFINE:   %quiet teams_reduction parallel_reduction ends_loop hidden by_call temporaries asked_for
+// DEFINE:   %quiet teams_reduction parallel_reduction ends_loop hidden by_call temporaries asked_for indices
 // RUN: %rebuild_c -O2 %s -o %t && %{all}
 // RUN: %rebuild_c -O0 %s -o %t && %{all}
 #include "scenario.h"
@@ -137,6 +137,18 @@ SCENARIO(temporaries) {
   }
   unused = 0;
   return k + twice + total + unused != 0 || left != 8 || data[1] != 28;
+}
+
+// The index of a simd loop is stored at its end.
+SCENARIO(indices) {
+  int data[8] = {0}, k;
+#pragma omp target teams distribute parallel for simd
+  for (k = 0; k < 8; k++) data[k]++;
+#pragma omp target simd
+  for (k = 0; k < 8; k++) data[k]++;
+#pragma omp target
+  for (k = 0; k < 8; k++) data[k]++;
+  return data[3] != 3;
 }
 
 SCENARIO(asked_for) {

@@ -4,8 +4,9 @@
 ! DEFINE:   %exact collapsed | %check=COLLAPSED && %exact two_loops | %check=LOOPS && \
 ! DEFINE:   %exact in_kernels | %check=KERNELS && %exact in_routine | %check=ROUTINE && \
 ! DEFINE:   %exact result | %check=RESULT && %exact by_call | %check=CALL && \
+! DEFINE:   %exact outer_sum | %check=OUTER && %exact called_sum | %check=CALLED && \
 ! DEFINE:   %quiet inner_sum dummy_sum gangs_array automatic collapsed two_loops in_kernels in_routine \
-! DEFINE:     result by_call in_order
+! DEFINE:     result by_call in_order outer_sum called_sum
 ! RUN: mkdir -p %t.d && gfortran -w -O2 -J%t.d $(mapsan flags --openacc gfortran) %s -o %t
 ! RUN: %{all}
 ! RUN: gfortran -w -O0 -J%t.d $(mapsan flags --openacc gfortran) %s -o %t
@@ -222,6 +223,51 @@ contains
     if (total /= amount) stop 1
   end subroutine
 
+  subroutine outer_sum
+    real(8) :: total
+    integer :: i, j
+    total = 0
+    if (faulty) then
+      !$acc parallel loop gang copy(total)
+      do j = 1, n
+        !$acc loop vector reduction(+: total)
+        do i = 1, n
+          total = total + a(i, j)
+        end do
+      end do
+      ! OUTER: error: {{.*}} total {{.*}} [kernel-race]
+      ! OUTER: f90:[[@LINE-8]]:{{.*}} note: the iterations of this loop may run at the same time
+      ! OUTER: fix: add reduction(+: total) to the loop
+    else
+      !$acc parallel loop gang reduction(+: total)
+      do j = 1, n
+        !$acc loop vector reduction(+: total)
+        do i = 1, n
+          total = total + a(i, j)
+        end do
+      end do
+    end if
+    if (total /= n * n) stop 1
+  end subroutine
+
+  subroutine called_sum
+    real(8) :: partial
+    integer :: i, j
+    !$acc parallel loop gang
+    do j = 1, n
+      partial = 0
+      !$acc loop vector
+      do i = 1, n
+        if (.not. faulty) partial = j
+        call add(partial, a(i, j))
+        a(i, j) = partial
+      end do
+    end do
+    ! CALLED: error: {{.*}} partial {{.*}} [kernel-race]
+    ! CALLED: reduction
+    if (a(2, 3) /= 4) stop 1
+  end subroutine
+
   ! Nothing here may run at the same time as what it depends on.
   subroutine in_order
     real(8) :: partial, total
@@ -273,6 +319,8 @@ program main
   case ('in_routine'); call in_routine
   case ('result'); call result
   case ('by_call'); call by_call
+  case ('outer_sum'); call outer_sum
+  case ('called_sum'); call called_sum
   case ('in_order'); call in_order
   case default; stop 99
   end select

@@ -4,9 +4,11 @@
 // DEFINE:   %exact through_pointer | %check=POINTER && %exact dependence | %check=DEPENDENCE && \
 // DEFINE:   %exact collapsed | %check=COLLAPSED && %exact bytes | %check=BYTES && \
 // DEFINE:   %exact copied | %check=COPIED && %exact late | %check=LATE && \
-// DEFINE:   %exact in_variable | %check=VARIABLE && \
+// DEFINE:   %exact in_variable | %check=VARIABLE && %exact one_by_one | %check=ONE && \
+// DEFINE:   %exact chosen | %check=CHOSEN && %exact appends | %check=APPENDS && \
+// DEFINE:   %exact inner_index | %check=INDEX && \
 // DEFINE:   %quiet histogram sum largest work_array through_pointer dependence collapsed bytes copied \
-// DEFINE:     late in_variable same_value own_storage
+// DEFINE:     late in_variable same_value own_storage one_by_one chosen appends inner_index
 // RUN: %rebuild_c -O2 %s -o %t
 // RUN: %{all}
 // RUN: export OMP_NUM_THREADS=1 OMP_NUM_TEAMS=1 && %{all}
@@ -166,6 +168,66 @@ SCENARIO(in_variable) {
   // VARIABLE: error: {{.*}} counts, {{.*}} [kernel-race]
 #pragma omp target update from(counts)
   return counts[1] != 1;
+}
+
+SCENARIO(one_by_one) {
+  int bins[N] = {0};
+#pragma omp target teams distribute parallel for schedule(static, 1)
+  for (int i = 0; i < N; i++) bins[faulty ? i % 16 : i]++;
+  // ONE: error: {{.*}} bins{{.*}} [kernel-race]
+  return bins[3] != 1;
+}
+
+SCENARIO(chosen) {
+  double least[N];
+  for (int i = 0; i < N; i++) least[i] = N;
+  double value = N;
+  if (faulty) {
+#pragma omp target parallel for map(value)
+    for (int i = 0; i < N; i++) value = least[i] - i < value ? least[i] - i : value;
+    // CHOSEN: error: {{.*}} value{{.*}} [kernel-race]
+    // CHOSEN: fix: add reduction(min: value) to the loop
+  } else {
+#pragma omp target parallel for reduction(min : value)
+    for (int i = 0; i < N; i++) value = least[i] - i < value ? least[i] - i : value;
+  }
+  return value != 1;
+}
+
+SCENARIO(appends) {
+  int count = 0, places[N];
+#pragma omp target teams distribute parallel for map(count) map(from : places)
+  for (int i = 0; i < N; i++) {
+    if (faulty) {
+      places[i] = count++;
+      // APPENDS: error: {{.*}} count{{.*}} [kernel-race]
+      // APPENDS: fix: put an atomic directive before each update of count, with capture
+    } else {
+#pragma omp atomic capture
+      places[i] = count++;
+    }
+  }
+  return count != N;
+}
+
+SCENARIO(inner_index) {
+  int* out = ints(N);
+#pragma omp target teams distribute map(out[0 : N])
+  for (int block = 0; block < 2; block++) {
+    int k;
+    if (faulty) {
+#pragma omp parallel for
+      for (int i = 0; i < 4; i++)
+        for (k = 0; k < 8; k++) out[32 * block + 8 * i + k] = 1;
+      // INDEX: error: {{.*}} k, {{.*}} [kernel-race]
+      // INDEX: add private(k) to the loop
+    } else {
+#pragma omp parallel for private(k)
+      for (int i = 0; i < 4; i++)
+        for (k = 0; k < 8; k++) out[32 * block + 8 * i + k] = 1;
+    }
+  }
+  return out[63] != 1;
 }
 
 SCENARIO(same_value) {

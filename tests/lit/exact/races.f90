@@ -2,7 +2,7 @@
 ! RUN: %exact work_array | %check=WORK
 ! RUN: %exact in_team | %check=TEAM
 ! RUN: %exact lost | %check=LOST
-! RUN: %quiet work_array in_team lost
+! RUN: %quiet work_array in_team lost in_a_row
 program main
   implicit none
   integer, parameter :: n = 30
@@ -41,6 +41,26 @@ program main
       end do
     end do
     if (grid(2, 3) /= 5) stop 1
+  else if (name == 'in_a_row') then
+    !$omp target parallel
+    !$omp do
+    do i = 1, n
+      out(i) = i
+    end do
+    !$omp do
+    do i = 1, n
+      grid(i, 1) = out(n + 1 - i)
+    end do
+    !$omp end target parallel
+    !$omp target teams distribute parallel do simd
+    do i = 1, n
+      grid(i, 1) = grid(i, 1) + 1
+    end do
+    !$omp target teams distribute parallel do simd
+    do i = 1, n
+      grid(i, 1) = grid(i, 1) + 1
+    end do
+    if (grid(1, 1) /= n + 2) stop 1
   else if (faulty) then
     !$omp target teams distribute
     do i = 1, n
