@@ -206,17 +206,15 @@ class RaceWording {
 
   [[nodiscard]] std::string fix_of_iterations() const {
     const Clash* update = find(updates);
-    if (const int depth = shallower_collapse(); depth > 0 && !is_one_element()) {
-      return fmt::format(
-          "{}, so that the inner iterations that use the same element of {} run in order{}",
-          depth == 1 ? "remove the collapse clause, which gives collapse(1)"
-                     : fmt::format("use collapse({})", depth),
-          subject_,
-          find(overwrites) ? "; or, " + fix_of_overwrite()
-          : update         ? "; or " + fix_of_update(update->update)
-                           : "");
-    }
-    if (find(overwrites)) return fix_of_overwrite();
+    const int depth = is_one_element() ? 0 : shallower_collapse();
+    const std::string shallower =
+        fmt::format("{}, so that the inner iterations that use the same element of {} run in order",
+                    depth == 1 ? "remove the collapse clause, which gives collapse(1)"
+                               : fmt::format("use collapse({})", depth),
+                    subject_);
+    // The iterations at the ends of two rows may well store the same values in a work array.
+    if (find(overwrites)) return fix_of_overwrite() + (depth > 0 ? "; or " + shallower : "");
+    if (depth > 0) return shallower + (update ? "; or " + fix_of_update(update->update) : "");
     if (update) return fix_of_update(update->update);
     if (is_one_element())
       return fmt::format(

@@ -27,6 +27,12 @@ std::size_t count_statements(gimple_seq sequence) {
 constexpr std::size_t kNearby = 200;
 constexpr std::string_view kResult = "__result_";
 
+// gfortran's variable for the result of a function. Its temporary copies have a number after the name.
+bool is_result(tree variable) {
+  return name_of(variable).starts_with(kResult) &&
+         name_of(variable).find('.') == std::string_view::npos;
+}
+
 bool is_variable(tree node) {
   return VAR_P(node) || TREE_CODE(node) == PARM_DECL || TREE_CODE(node) == SSA_NAME;
 }
@@ -153,8 +159,7 @@ tree scalar_in(tree operand) {
   const bool is_behind = TREE_CODE(operand) == MEM_REF && integer_zerop(TREE_OPERAND(operand, 1));
   tree variable = is_behind ? TREE_OPERAND(operand, 0) : operand;
   if ((!VAR_P(variable) && TREE_CODE(variable) != PARM_DECL) || name_of(variable).empty() ||
-      (DECL_ARTIFICIAL(variable) && !name_of(variable).starts_with(kResult)) ||
-      (is_behind && !is_reference(variable)))
+      (DECL_ARTIFICIAL(variable) && !is_result(variable)) || (is_behind && !is_reference(variable)))
     return nullptr;
   tree type = is_reference(variable) ? TREE_TYPE(TREE_TYPE(variable)) : TREE_TYPE(variable);
   return is_gimple_reg_type(type) ? variable : nullptr;

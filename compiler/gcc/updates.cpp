@@ -15,7 +15,7 @@ class UpdateSearch {
   }
 
  private:
-  static constexpr std::size_t kMostStatements = 64;
+  static constexpr std::size_t kMostStatements = 1024;
   static constexpr int kDeepestAddress = 12;
 
   // Without optimisation an address is computed anew for each access.

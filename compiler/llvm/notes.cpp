@@ -51,20 +51,30 @@ class UpdateSearch {
           extreme(choice->getCondition(), !is_old(choice->getTrueValue()));
       if (!found.empty()) return found;
     }
+    if (auto* choice = dyn_cast<PHINode>(value); choice && choice->getNumIncomingValues() == 2) {
+      const std::string_view found =
+          decided_by(*choice->getIncomingBlock(0), !is_old(choice->getIncomingValue(0)));
+      if (!found.empty()) return found;
+    }
     if (const std::string_view found = from(value, ""); !found.empty()) {
       // No reduction can replace an update whose old or new value is used.
       const bool is_direct = is_contained(load_->users(), value) && !isa<PHINode>(value);
       return found == "+" && is_direct && !(load_->hasOneUse() && value->hasOneUse()) ? kOtherUpdate
                                                                                       : found;
     }
-    BasicBlock* before = store_.getParent()->getSinglePredecessor();
-    auto* branch = before ? dyn_cast<BranchInst>(before->getTerminator()) : nullptr;
-    return branch && branch->isConditional()
-               ? extreme(branch->getCondition(), branch->getSuccessor(0) == store_.getParent())
-               : "";
+    return decided_by(*store_.getParent(), true);
   }
 
  private:
+  // For one arm of a condition, which gives the new value or else keeps the old.
+  std::string_view decided_by(BasicBlock& arm, bool takes_new) {
+    BasicBlock* before = arm.getSinglePredecessor();
+    auto* branch = before ? dyn_cast<BranchInst>(before->getTerminator()) : nullptr;
+    return branch && branch->isConditional()
+               ? extreme(branch->getCondition(), (branch->getSuccessor(0) == &arm) == takes_new)
+               : "";
+  }
+
   bool is_old(const Value* value) {
     const auto* load = dyn_cast<LoadInst>(value);
     if (!load || !is_same(load->getPointerOperand(), store_.getPointerOperand())) return false;
@@ -73,7 +83,7 @@ class UpdateSearch {
   }
 
   std::string_view from(const Value* value, std::string_view operation) {
-    constexpr std::size_t kMostInstructions = 64;
+    constexpr std::size_t kMostInstructions = 1024;
     const auto* made = dyn_cast<Instruction>(value);
     if (!made || isa<LoadInst>(made)) return !operation.empty() && is_old(value) ? operation : "";
     if (seen_.size() == kMostInstructions || !seen_.insert(made).second) return "";

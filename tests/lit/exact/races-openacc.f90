@@ -4,7 +4,7 @@
 ! DEFINE:   %exact collapsed | %check=COLLAPSED && %exact two_loops | %check=LOOPS && \
 ! DEFINE:   %exact in_kernels | %check=KERNELS && %exact in_routine | %check=ROUTINE && \
 ! DEFINE:   %exact result | %check=RESULT && %exact by_call | %check=CALL && \
-! DEFINE:   %exact outer_sum | %check=OUTER && %exact called_sum | %check=CALLED && \
+! DEFINE:   %exact outer_sum | %check=OUTER && %exact called_sum | %check=CALLED && %exact whole | %check=WHOLE && \
 ! DEFINE:   %quiet inner_sum dummy_sum gangs_array automatic collapsed two_loops in_kernels in_routine \
 ! DEFINE:     result by_call in_order outer_sum called_sum
 ! RUN: mkdir -p %t.d && gfortran -w -O2 -J%t.d $(mapsan flags --openacc gfortran) %s -o %t
@@ -66,6 +66,17 @@ contains
       end do
     end if
   end subroutine
+
+  real(8) function whole()
+    integer :: i
+    whole = 0
+    !$acc parallel loop
+    do i = 1, n
+      whole = whole + a(i, 1)
+      ! WHOLE: error: {{.*}} whole {{.*}} [kernel-race]
+      ! WHOLE: fix: add reduction(+: whole) to the loop
+    end do
+  end function
 
   ! What is private to a gang is shared by its lanes.
   subroutine gangs_array
@@ -321,6 +332,7 @@ program main
   case ('by_call'); call by_call
   case ('outer_sum'); call outer_sum
   case ('called_sum'); call called_sum
+  case ('whole'); print *, whole()
   case ('in_order'); call in_order
   case default; stop 99
   end select
