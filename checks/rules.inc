@@ -337,8 +337,8 @@ time, so one core finds what many would. Barriers, atomic and ordered constructs
 reductions and private storage are taken into account. So are locks and critical
 constructs, which hold only within a team. Iterations that all store the same value
 are no race. It is a warning where the thread has first learnt something from another
-through a lock or an atomic operation, which may order the two, and where a plain read
-meets an atomic or locked update.)",
+through a lock or an atomic operation, which may order the two; where a plain read
+meets an atomic or locked update; and where iterations read a flag that is changed once.)",
 R"(#pragma omp target teams distribute parallel for map(to: a[0:n]) map(tofrom: bins)
 for (int k = 0; k < n; k++)
   bins[a[k]]++;)",

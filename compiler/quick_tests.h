@@ -57,7 +57,7 @@ enum class Test : std::uint8_t { equal, differs, below, not_below };
 template <typename Code>
 class QuickCode {
  public:
-  using Value = typename Code::Value;
+  using Value = Code::Value;
 
   QuickCode(Code& code, Value tests) : code_(code), tests_(tests) {}
 

@@ -21,7 +21,7 @@ constexpr ThreadId kSameTeam = kSameThread << kNumberBits;
 constexpr ThreadId kSameKernel = kSameTeam << kNumberBits;
 
 constexpr Stamp kLargestBlock = 1 << 16;
-constexpr std::uint64_t kLastStamp = 2 * caps::kIterationsOfKernel - (2 * kLargestBlock);
+constexpr std::uint64_t kLastStamp = 2 * (caps::kIterationsOfKernel - kLargestBlock);
 
 // In place of the number of an iteration.
 constexpr std::uint32_t kAnyIteration = UINT32_MAX;

@@ -72,7 +72,7 @@ class RaceWording {
                  : Location{.line = use.line, .calls = {use.pc != 0 ? use.pc : shown_.later.pc}};
     };
     Finding made{.rule = Rule::kernel_race,
-                 .severity = is_proven(&shown_) ? Severity::error : Severity::warning,
+                 .severity = is_proven(&shown_) && !is_flag() ? Severity::error : Severity::warning,
                  .message = message(),
                  .variable = name_,
                  .item = variable_.mapped ? item_of(*variable_.mapped) : ListItem(),
@@ -156,8 +156,17 @@ class RaceWording {
            (!variable_.mapped || variable_.mapped->storage.size <= kLongestScalar);
   }
 
+  // A scalar that has been changed only once, and that others look at, perhaps just to stop early.
+  [[nodiscard]] bool is_flag() const {
+    return is_between_iterations() && is_one_element() && !find([](const Clash* each) {
+             return each->bytes.empty() || (each->earlier.is_store && each->later.is_store) ||
+                    (!each->update.empty() && each->update != "?");
+           });
+  }
+
   [[nodiscard]] bool is_pointer() const {
-    const Name* name = variable_.mapped ? variable_.mapped->name : nullptr;
+    if (!variable_.mapped) return false;
+    const Name* name = variable_.mapped->name;
     if (!is_variable(name) || name->fortran) return false;
     const std::optional<Shape> shape = context_.program.shape_of(*kernel_.site, *name);
     return shape ? shape->indexed && !shape->is_array

@@ -124,9 +124,9 @@ std::vector<const Statement*> next_after(const Outline& outline, const Statement
   if (is_a<greturn*>(each.code)) return {nullptr};
   auto* choice = dyn_cast<gswitch*>(each.code);
   if (!choice) return {&each + 1 + (each.is_kernel() ? each.inner.size() : 0)};
-  std::vector<const Statement*> cases;
-  for (unsigned index = 0; index < gimple_switch_num_labels(choice); ++index)
-    cases.push_back(at(CASE_LABEL(gimple_switch_label(choice, index))));
+  std::vector<const Statement*> cases(gimple_switch_num_labels(choice));
+  for (unsigned index = 0; index < cases.size(); ++index)
+    cases[index] = at(CASE_LABEL(gimple_switch_label(choice, index)));
   return cases;
 }
 

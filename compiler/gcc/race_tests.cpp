@@ -124,7 +124,7 @@ class RaceEmitter {
     const bool is_whole = reference && !contains_bitfld_component_ref_p(reference) &&
                           TREE_CODE(reference) != BIT_FIELD_REF &&
                           !reverse_storage_order_for_component_p(reference) &&
-                          !(SCALAR_FLOAT_TYPE_P(type) && TYPE_PRECISION(type) % 32 != 0);
+                          (TREE_CODE(type) != REAL_TYPE || TYPE_PRECISION(type) % 32 == 0);
     tree stored = is_store && is_whole ? gimple_assign_rhs1(statement) : nullptr;
     const bool is_one_word =
         size == 4 || (size == 8 && (SCALAR_FLOAT_TYPE_P(type) || POINTER_TYPE_P(type)));
@@ -184,9 +184,8 @@ class RaceEmitter {
   }
 
   void check_iteration(gcall* made) {
-    std::vector<tree> indices;
-    for (unsigned index = 0; index < kIndicesTold; ++index)
-      indices.push_back(gimple_call_arg(made, index));
+    std::vector<tree> indices(gimple_call_arg_ptr(made, 0),
+                              gimple_call_arg_ptr(made, 0) + kIndicesTold);
     // Those that the loop does not have are always 0.
     while (!indices.empty() && integer_zerop(indices.back())) indices.pop_back();
     with_quick_code(

@@ -70,7 +70,8 @@ class UpdateSearch {
         operands.push_back(gimple_call_arg(statement, index));
     } else if (is_gimple_assign(statement)) {
       const tree_code code = gimple_assign_rhs_code(statement);
-      if (!gimple_assign_single_p(statement) && !CONVERT_EXPR_CODE_P(code) && code != PAREN_EXPR)
+      const bool converts = CONVERT_EXPR_CODE_P(code) || code == PAREN_EXPR;
+      if (!gimple_assign_single_p(statement) && !converts)
         own = operation_name(code, TREE_TYPE(gimple_assign_lhs(statement)));
       operands.assign(gimple_ops(statement) + 1, gimple_ops(statement) + gimple_num_ops(statement));
     }

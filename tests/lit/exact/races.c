@@ -6,9 +6,9 @@
 // DEFINE:   %exact copied | %check=COPIED && %exact late | %check=LATE && \
 // DEFINE:   %exact in_variable | %check=VARIABLE && \
 // DEFINE:   %exact chosen | %check=CHOSEN && %exact appends | %check=APPENDS && \
-// DEFINE:   %exact inner_index | %check=INDEX && \
+// DEFINE:   %exact inner_index | %check=INDEX && %exact stops_early | %check=EARLY && \
 // DEFINE:   %quiet histogram sum largest work_array through_pointer dependence collapsed bytes copied \
-// DEFINE:     late in_variable same_value own_storage chosen appends inner_index
+// DEFINE:     late in_variable same_value own_storage chosen appends inner_index stops_early
 // RUN: %rebuild_c -O2 %s -o %t
 // RUN: %{all}
 // With one thread, clang's code for this schedule runs only the first iteration.
@@ -230,6 +230,17 @@ SCENARIO(inner_index) {
     }
   }
   return out[63] != 1;
+}
+
+SCENARIO(stops_early) {
+  int found = 0;
+#pragma omp target teams distribute parallel for map(found)
+  for (int i = 0; i < N; i++) {
+    if (faulty && found) continue;
+    if (i % 10 == 3) found = 1;
+  }
+  // EARLY: warning: {{.*}} one reads found and the other changes it{{.*}} [kernel-race]
+  return !found;
 }
 
 SCENARIO(same_value) {
