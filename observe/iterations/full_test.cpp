@@ -198,6 +198,7 @@ class SharedAccess {
     if (const auto scalar = thread_.scalars.find(bytes.begin); scalar != thread_.scalars.end()) {
       if (is_store_) return;
       found.variable = scalar->second;
+      found.bytes = {};
     }
     if (!found.variable.empty() && mentions(thread_.kernel.other_scalars, found.variable)) return;
     const CopyPairs::Found copy = watch_.pairs.find(bytes.begin, true, this_thread.cache, pc_);

@@ -32,7 +32,7 @@ class Manual(unittest.TestCase):
         self.assertRegex(output("--version"), r"^mapsan \d+\.\d+\.\d+\n$")
 
     def test_each_rule_is_explained_and_has_a_test(self):
-        tests = "".join(path.read_text() for folder in ("rules", "waits", "advice")
+        tests = "".join(path.read_text() for folder in ("rules", "waits", "advice", "exact")
                         for path in (SOURCE / "tests/lit" / folder).iterdir())
         rules = re.findall(r"^\S+", output("explain"), re.MULTILINE)
         self.assertIn("map-extension", rules)
@@ -42,7 +42,8 @@ class Manual(unittest.TestCase):
                 self.assertTrue(f"[{rule}]" in tests)
 
     def test_each_rule_that_applies_to_openacc_has_a_test(self):
-        tests = "".join(path.read_text() for path in (SOURCE / "tests/lit/openacc").iterdir())
+        tests = "".join(path.read_text() for pattern in ("openacc/*", "exact/*openacc*")
+                        for path in (SOURCE / "tests/lit").glob(pattern))
         for rule in re.findall(r"^\S+", output("explain"), re.MULTILINE):
             with self.subTest(rule):
                 applies = "In OpenACC: this rule does not apply" not in output("explain", rule)
