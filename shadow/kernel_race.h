@@ -41,7 +41,7 @@ struct Clash {
   // It is not known whether the store has changed anything.
   bool change_is_assumed = false;
   std::uint64_t count = 1;
-  // From the lowest to the highest address at which the two have met. Empty for a scalar that OpenACC takes for private.
+  // From the lowest to the highest address at which the two have met in one run of the construct. Empty for a scalar that OpenACC takes for private.
   AnyRange bytes;
   // The device copy that holds them, if there is one.
   AnyRange device_copy;

@@ -149,10 +149,9 @@ class RaceWording {
   }
 
   [[nodiscard]] bool is_one_element() const {
-    return std::ranges::all_of(variable_.clashes,
-                               [&](const Clash* each) {
-                                 return each->bytes.hull(shown_.bytes).size <= sizeof(double);
-                               }) &&
+    return std::ranges::all_of(
+               variable_.clashes,
+               [](const Clash* each) { return each->bytes.size <= sizeof(double); }) &&
            (!variable_.mapped || variable_.mapped->storage.size <= kLongestScalar);
   }
 

@@ -176,9 +176,19 @@ class KernelsUse {
   bool is_used_ = false;
 };
 
+// Clang copies a reference to a temporary before it passes the value.
+Value* address_of(LoadInst& passed) {
+  auto* reference = dyn_cast<LoadInst>(passed.getPointerOperand());
+  if (!reference || !variable_at(reference).empty()) return passed.getPointerOperand();
+  for (User* user : reference->getPointerOperand()->users()) {
+    if (auto* copy = dyn_cast<StoreInst>(user)) return copy->getValueOperand();
+  }
+  return reference;
+}
+
 // The line on which the value that `passed` has loaded for the kernel is read after it, or 0 if the caller may read it.
-std::optional<int> next_read(const CallBase& launch, const LoadInst& passed) {
-  const Value* variable = passed.getPointerOperand();
+std::optional<int> next_read(const CallBase& launch, LoadInst& passed) {
+  const Value* variable = address_of(passed);
   const auto is_it = [&](const Value* address) { return is_same(address, variable); };
   std::optional<int> by_caller;
   SmallSetVector<const BasicBlock*, 16> blocks(succ_begin(launch.getParent()),
@@ -260,7 +270,7 @@ std::string notes_for(CallBase& launch) {
     const std::optional<LostScalarNote> note =
         parameter ? KernelsUse(*parameter).note() : std::nullopt;
     const std::optional<int> read = note ? next_read(launch, *scalar) : std::nullopt;
-    const std::string name = variable_at(scalar->getPointerOperand());
+    const std::string name = variable_at(address_of(*scalar));
     if (note && read && !name.empty()) notes += note->text(name, *read);
   }
   return notes;

@@ -38,7 +38,11 @@ bool keep(WatchedKernel& kernel, Clash clash) {
           (known.earlier.pc - clash.earlier.pc) % UseRecord::kPlaces != 0 ||
           known.relation.kind != clash.relation.kind || known.device_copy != clash.device_copy)
         continue;
-      known.bytes = known.bytes.hull(clash.bytes);
+      // Each team has its private variables at other addresses.
+      const bool is_same_run =
+          std::exchange(known.relation.several, clash.relation.several) == clash.relation.several;
+      if (is_same_run || known.bytes.size <= 1)
+        known.bytes = is_same_run ? known.bytes.hull(clash.bytes) : clash.bytes;
       known.relation.may_be_ordered &= clash.relation.may_be_ordered;
       known.relation.shared_indices = static_cast<int>(
           std::min<unsigned>(known.relation.shared_indices, clash.relation.shared_indices));
