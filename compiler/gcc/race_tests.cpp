@@ -67,8 +67,35 @@ std::string_view atomic_operation(const gimple* call) {
              : kOtherUpdate;
 }
 
+// A pointer, or a part of a descriptor.
+bool locates_array(tree reference) {
+  if (reference && POINTER_TYPE_P(TREE_TYPE(reference))) return true;
+  for (; reference && handled_component_p(reference); reference = TREE_OPERAND(reference, 0)) {
+    if (is_descriptor(TREE_TYPE(TREE_OPERAND(reference, 0)))) return true;
+  }
+  return false;
+}
+
+// Whether the function is the whole of a Fortran kernel that stores only numbers. The language lets no such store
+// change a pointer or a descriptor, so their loads cannot race.
+bool stores_only_numbers(const Accesses& accesses, std::span<gcall* const> calls) {
+  return lang_GNU_Fortran() && accesses.copies.empty() &&
+         oacc_get_fn_attrib(current_function_decl) &&
+         lookup_attribute("omp target entrypoint", DECL_ATTRIBUTES(current_function_decl)) &&
+         std::ranges::all_of(calls,
+                             [](gcall* each) {
+                               return callee_of(each).starts_with("__mapsan_") ||
+                                      callee_of(each) == "dwarf_cfa" ||
+                                      (gimple_call_flags(each) & (ECF_CONST | ECF_PURE)) != 0;
+                             }) &&
+         std::ranges::none_of(accesses.single, [](const Access& each) {
+           return is_store(each) && locates_array(reference_of(each));
+         });
+}
+
 // The note of each access that threads could race on. See parallelism.h.
-std::map<gimple*, std::string> notes_of(const Accesses& accesses) {
+std::map<gimple*, std::string> notes_of(const Accesses& accesses, std::span<gcall* const> calls) {
+  const bool arrays_stay = stores_only_numbers(accesses, calls);
   std::map<gimple*, std::string_view> operations;
   std::set<tree> stored_fields;
   for (const Access& access : accesses.single) {
@@ -87,6 +114,7 @@ std::map<gimple*, std::string> notes_of(const Accesses& accesses) {
     tree reference = reference_of(access);
     tree base = reference ? get_base_address(reference) : nullptr;
     if ((passed_field(reference) && !stored_fields.contains(passed_field(reference))) ||
+        (arrays_stay && locates_array(reference)) ||
         (base && VAR_P(base) && DECL_THREAD_LOCAL_P(base)))
       continue;
     std::string& note = notes[access.statement] =
@@ -216,7 +244,7 @@ RaceTests::RaceTests(const Accesses& accesses, std::span<gcall* const> calls)
   if (std::ranges::none_of(calls, [](const gcall* each) {
         return callee_of(each) == "GOMP_target_ext" || callee_of(each) == "GOACC_parallel_keyed";
       }))
-    notes_ = notes_of(accesses);
+    notes_ = notes_of(accesses, calls);
 }
 
 void RaceTests::add(Emitter& emit) const {
