@@ -121,6 +121,20 @@ void leave_kernel(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
   if (counts_copies) run.copies_began = std::chrono::steady_clock::now();
 }
 
+// Once for each kernel. Reading code calls the dynamic loader, which needs the model to be unlocked.
+void look_for_atomics(Dispatch& dispatch, const ConstructRun& run) {
+  const Construct& construct = run.plan.construct;
+  const void* kernel = run.code ? run.code : construct.host_code;
+  if (!kernel || dispatch.state.kernel_has_atomics.contains(construct.site)) return;
+  std::optional<KernelCode> code;
+  dispatch.unlocked([&] {
+    code = dispatch.state.plugins.cpu_plugin()->read_kernel(
+        kernel, [](std::uintptr_t) { return Support::is_none; });
+  });
+  dispatch.state.kernel_has_atomics[construct.site] =
+      code ? std::optional(code->has_atomics) : std::nullopt;
+}
+
 // Holds the plan against what the runtime and the driver have really done.
 void check_outcome(Dispatch& dispatch, const event::ConstructEnds& event, const Probes& probes) {
   const Plan& plan = event.run.plan;
@@ -240,7 +254,7 @@ void handle(EngineState& state, const event::ConstructEnds& event) {
   // The time of a kernel that was not seen to start cannot be told from that of its copies.
   if (plan.construct.kind != ConstructKind::kernel || run.kernel_ended) copies::end(state, run);
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    state.kernel_codes.note(plan.construct.site, run.code ? run.code : plan.construct.host_code);
+    look_for_atomics(dispatch, run);
     check_arguments(dispatch, run);
     if (plan.construct.kind == ConstructKind::kernel && !run.kernel_ended)
       leave_kernel(dispatch, run, false);

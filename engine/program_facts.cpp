@@ -49,7 +49,8 @@ std::optional<Layout> ProgramFacts::static_holding(HostAddress byte) {
 }
 
 std::optional<bool> ProgramFacts::has_atomics(const Site& site) {
-  return state_.kernel_codes.has_atomics(site, state_.plugins);
+  const auto known = state_.kernel_has_atomics.find(&site);
+  return known == state_.kernel_has_atomics.end() ? std::nullopt : known->second;
 }
 
 std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storage,

@@ -8,7 +8,6 @@
 #include "engine/drivers.h"
 #include "engine/engine.h"
 #include "engine/exact/exact_check.h"
-#include "engine/kernel_codes.h"
 #include "engine/lifetimes.h"
 #include "engine/mapped_pages.h"
 #include "engine/races.h"
@@ -42,7 +41,8 @@ struct EngineState : EngineParts {
   ExactCheck exact;
   // What a forked child has from its parent. Only process_life.cpp changes it.
   Inherited inherited;
-  KernelCodes kernel_codes;
+  // Whether a kernel has atomic operations or critical sections. Nothing if its code cannot be read.
+  boost::unordered_flat_map<const Site*, std::optional<bool>> kernel_has_atomics;
   Lifetimes lifetimes;
   RaceState races;
   Tallies tallies;
