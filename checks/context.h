@@ -72,10 +72,13 @@ struct Context {
     if (!memory.on_device() || memory.device == device) return false;
     return !program.accessible(device, {address, 1}, memory).value_or(memory.device == kSomeDevice);
   }
-  // Whether the compiler has given the program this host address in place of a device address.
+  // Whether the program has been given this host address in place of a device address, by the compiler or
+  // by a virtual device that shares the storage.
   [[nodiscard]] bool is_untranslated(int device, HostAddress address) const {
     const Mapping* mapping = shadow.holder(device, address);
-    return mapping && mapping->untranslated_regions > 0;
+    return mapping && (mapping->untranslated_regions > 0 ||
+                       (shadow.environment().is_virtual &&
+                        mapping->doubt.has(Doubt::Reason::unseen_mappings)));
   }
   // As `memory_at` for the first byte, but a stack is narrowed to the frame.
   [[nodiscard]] Memory bounds_of(HostRange range) const;

@@ -99,6 +99,8 @@ struct Module {
   const Checker* checker;
   // All code in an image for LLVM's CPU device is a kernel's.
   bool is_device_image;
+  // Null unless some of its code was rebuilt without mapsan's plugin, and has a sanitizer's calls instead.
+  void (*start_sanitizer)();
 };
 
 // An ELF note of this name shows that a module is rebuilt. Its type is the version of this interface, and

@@ -56,6 +56,8 @@ class VirtualDevices {
 
   // A declare-target variable. A link variable has a device copy only while it is mapped.
   virtual void add_variable(HostRange variable, bool is_link) = 0;
+  // A declare-target variable that is always present, but gets no copy.
+  virtual void share_variable(HostRange variable) = 0;
   // Static storage in which there may be declare-target variables that nothing lists. It gets no copies.
   virtual void share(HostRange storage) = 0;
   // Under unified shared memory nothing gets a copy.

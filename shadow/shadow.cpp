@@ -270,7 +270,9 @@ void Shadow::load_globals(int device) {
   for (; state.globals_loaded < globals_.size(); ++state.globals_loaded) {
     const Global& global = globals_[state.globals_loaded];
     if (global.range.empty() || state.table.find(global.range, false).mapping) continue;
-    state.table.insert(permanent_mapping(global.range, Origin::global)).name = global.name;
+    Mapping& mapping = state.table.insert(permanent_mapping(global.range, Origin::global));
+    mapping.name = global.name;
+    if (may_have_unseen_mapping(global.range)) mapping.doubt.add(Reason::unseen_mappings);
   }
 }
 

@@ -42,7 +42,10 @@ void (*note_directive)(const char* notes) = nullptr;
 
 }  // namespace
 
-[[gnu::used]] constinit Module this_module = {&kNoChecker};
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] void __tsan_init();
+
+[[gnu::used]] constinit Module this_module = {.checker = &kNoChecker,
+                                              .start_sanitizer = __tsan_init};
 
 asm(".pushsection .note.mapsan, \"a\", @note\n"
     ".balign 4\n"

@@ -347,7 +347,9 @@ void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
       if (mapping->doubt.about_counts()) {
         dispatch.results.unchecked.push_back(
             cap_reached("the accesses to some mappings",
-                        "several threads have mapped or unmapped them at the same time"));
+                        mapping->doubt.has(Doubt::Reason::unseen_mappings)
+                            ? "mapsan has not seen whether they have a device copy of their own"
+                            : "several threads have mapped or unmapped them at the same time"));
       }
     } else if (step.copies()) {
       if (mapping->origin == Origin::global && !plan.shares(*mapping) && !pair_of(*mapping))

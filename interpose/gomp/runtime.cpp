@@ -18,6 +18,7 @@
 #include "interpose/rebuilt_hooks.h"
 #include "interpose/redirects.h"
 #include "interpose/tasks.h"
+#include "observe/rebuilt/rebuilt_modules.h"
 #include "plugins/virtual/factory.h"
 #include "process/fork_delay.h"
 #include "process/imports.h"
@@ -68,6 +69,18 @@ bool has_constructs(const LoadedModule& module) {
                               "GOMP_target_update_ext", "GOACC_data_start", "GOACC_enter_data",
                               "GOACC_enter_exit_data"}) ||
          has_kernels(module);
+}
+
+// GCC drops a whole declare variable from an OpenACC update without a trace. Only mapsan's plugin knows
+// of it, and device copies would give a correct program without that plugin a wrong result.
+bool updates_may_lack_variables() {
+  const std::vector<rebuilt::RebuiltModule> rebuilt = rebuilt::rebuilt_modules();
+  return std::ranges::any_of(loaded_modules(), [&](const LoadedModule& module) {
+    const auto has_plugin = [&](const rebuilt::RebuiltModule& each) {
+      return each.loaded.begin == module.begin && !each.module->start_sanitizer;
+    };
+    return imports_any(module, {"GOACC_update"}) && std::ranges::none_of(rebuilt, has_plugin);
+  });
 }
 
 // A mistake in the options or in the build is reported when the session starts.
@@ -321,14 +334,25 @@ const Site* GompRuntime::site_at(std::uintptr_t pc, Language language, Directive
 }
 
 void GompRuntime::add_globals(std::span<const Variable> variables, const void* library) {
+  const bool are_shared = virtual_ && !variables.empty() && updates_may_lack_variables();
+  if (are_shared) {
+    session_->leave_unchecked(
+        {"updates of static variables that are in a declare directive",
+         "GCC leaves a whole variable out of an OpenACC update without a trace, so the virtual "
+         "device uses the host's; rebuild with `mapsan flags --openacc` and its plugin"});
+  }
   for (const auto& [address, size] : variables) {
-    if (virtual_ && address) {
-      virtual_->add_variable({HostAddress(address), size & ~Variable::kLinkBit},
-                             (size & Variable::kLinkBit) != 0);
+    if (!address) continue;
+    const HostRange range{HostAddress(address), size & ~Variable::kLinkBit};
+    const bool is_link = (size & Variable::kLinkBit) != 0;
+    if (are_shared && !is_link) {
+      virtual_->share_variable(range);
+      session_->emit(event::MappingsUnseen{range});
+    } else if (virtual_) {
+      virtual_->add_variable(range, is_link);
     }
     // A link variable is mapped like any other.
-    if ((size & Variable::kLinkBit) != 0 || !address) continue;
-    const HostRange range{HostAddress(address), size};
+    if (is_link) continue;
     const std::optional<Symbols::Object> object = session_->symbols.object_at(range.begin);
     const Name* name =
         object ? &names_.emplace_back(Name{.expression = std::string(object->name)}) : nullptr;

@@ -70,6 +70,11 @@ void VirtualDevice::add_variable(HostRange variable, bool is_writable) {
   if (is_writable) exchanges_.add(variable, copy, true);
 }
 
+void VirtualDevice::share_variable(HostRange variable) {
+  if (variable.empty() || shares_all() || table_.find(variable, false).mapping) return;
+  add_for_good(variable, DeviceAddress(variable.begin.value()), Origin::global);
+}
+
 void VirtualDevice::share_all() {
   environment_.unified_shared_memory = true;
   forget_variables({HostAddress(), PTRDIFF_MAX});

@@ -51,6 +51,8 @@ class VirtualDevice {
 
   // A declare-target variable. Its device copy starts with the contents that it has now.
   void add_variable(HostRange variable, bool is_writable);
+  // One that has none.
+  void share_variable(HostRange variable);
   // One that has a device copy only while it is mapped.
   void add_link_variable(HostRange variable) { linked_.add(variable); }
   // Static storage in which there may be declare-target variables that nothing lists. It gets no copies.

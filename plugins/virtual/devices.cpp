@@ -56,6 +56,7 @@ class DeviceSet final : public VirtualDevices {
 
   [[nodiscard]] int count() const override { return static_cast<int>(devices_.size()); }
   void add_variable(HostRange variable, bool is_link) override;
+  void share_variable(HostRange variable) override;
   void share(HostRange storage) override;
   void share_all() override;
   void forget_variables(HostRange storage) override;
@@ -106,6 +107,14 @@ void DeviceSet::add_variable(HostRange variable, bool is_link) {
       device.add_link_variable(variable);
     }
   }
+}
+
+void DeviceSet::share_variable(HostRange variable) {
+  const std::scoped_lock held(devices_lock());
+  // The pointers that are attached in it still change places.
+  runs_one_at_a_time_ = true;
+  use_.add(variable);
+  for (VirtualDevice& device : devices_) device.share_variable(variable);
 }
 
 void DeviceSet::share(HostRange storage) {

@@ -133,6 +133,13 @@ class Flags(Rebuilt):
         done = self.execute(compiler, *self.flags(compiler), "-fsanitize=thread", "-c", EXAMPLE)
         self.assertIn("cannot be combined with -fsanitize=thread", done.stderr)
 
+    def test_an_update_of_a_declared_variable_without_the_plugin(self):
+        flags = self.flags("--openacc", self.other_gcc("plugin"))
+        lit = SOURCE / "tests/lit"
+        self.execute("gcc", *flags, f"-I{lit}", lit / "openacc/declared.c").check_returncode()
+        summary = self.summary("--strict", "./a.out", "reset")
+        self.assertIn("updates of static variables", str(summary["unchecked"]))
+
     def other_gcc(self, headers):
         """One for which mapsan has no plugin, and whose folder for plugins is `headers`."""
         compiler = self.folder / "other-gcc"

@@ -1,7 +1,7 @@
 ! What GCC's code for a GPU gets wrong in correct programs, and a result that is dropped between regions.
 ! REQUIRES: virtual
 ! RUN: mkdir -p %t.modules && %fortran -fopenacc -g -J %t.modules %s -o %t
-! RUN: %correct constant swapped
+! RUN: %correct constant swapped updated
 ! RUN: %faulty updated | %check=EMPTY
 ! RUN: %faulty allocated | %check=ALLOCATED
 ! RUN: %faulty dropped --level=access | %check=DROPPED
@@ -36,6 +36,7 @@ program main
     table = 1
     !$acc update device(Gravity, &
     !$acc& table)
+    ! EMPTY: unchecked: updates of static variables that are in a declare directive
     ! EMPTY: unchecked: an OpenACC update that copies nothing
     ! UPDATED: note: GCC has left gravity out of this update, {{.*}} [skipped-copy-to]
     !$acc kernels
