@@ -79,6 +79,8 @@ enum class Step : std::uint8_t {
   carried_scalar,
   // With the name of a scalar that was passed by value, and whether a call has changed it.
   changed_scalar,
+  // Before a simd loop that is not also a worksharing loop.
+  simd_loop,
 };
 constexpr std::uintptr_t kNextLine = 256;
 

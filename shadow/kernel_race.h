@@ -54,6 +54,7 @@ struct KernelRaces {
   // Its code has told mapsan of its directives.
   bool is_checked = false;
   bool has_unchecked_parts = false;
+  bool has_simd_loops = false;
   bool has_unchecked_threads = false;
   bool has_run_alone = false;
   bool has_too_many_iterations = false;

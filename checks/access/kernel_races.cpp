@@ -303,6 +303,10 @@ void note_unchecked_races(const KernelRaces& run, Results& results) {
     results.unchecked.push_back({"races in the tasks, scans and doacross loops of kernels",
                                  "mapsan does not follow their dependences"});
   }
+  if (run.has_simd_loops) {
+    results.unchecked.push_back({"races between the iterations of simd loops in kernels",
+                                 "mapsan compares only the threads and teams that run them"});
+  }
   if (run.has_run_alone) {
     results.unchecked.push_back(
         {"races between the threads or teams of kernels that use their numbers",

@@ -73,6 +73,8 @@ void add_loop(const Statement& loop) {
   if (is_simd && gimple_omp_for_combined_into_p(loop.code) &&
       shares_out_iterations(loop.directive) && !is_scan_or_doacross(loop))
     add_iteration(loop);
+  if (is_simd && !gimple_omp_for_combined_into_p(loop.code))
+    Addition(loop, kBefore).step(Step::simd_loop);
   if (!shares_out_iterations(&loop)) return;
   if (is_scan_or_doacross(loop)) return add_around(loop, Step::unchecked, Step::unchecked_end);
   unsigned flags = kCollapsed * gimple_omp_for_collapse(loop.code);

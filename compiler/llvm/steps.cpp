@@ -1,5 +1,6 @@
 #include "compiler/llvm/steps.h"
 
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -144,6 +145,9 @@ class Steps {
         store->setVolatile(true);
       if (each->isAtomic() && tells_program(*each)) before(*each).step(Step::atomic_result);
     }
+    // Clang marks the loop over the chunks of a combined construct as simd too.
+    if (&function == with_combined_loop_) return;
+    for (BasicBlock& block : function) note_simd_loop(block);
   }
 
   // It replaces functions, so it comes after all else.
@@ -275,6 +279,18 @@ class Steps {
     step(Step::unchecked_end);
   }
 
+  // If `last` is the last block of one. It goes back to the loop's test, which leads to the body.
+  void note_simd_loop(BasicBlock& last) {
+    MDNode* loop = last.getTerminator()->getMetadata(LLVMContext::MD_loop);
+    BasicBlock* test = last.getSingleSuccessor();
+    if (!test || !findOptionMDForLoopID(loop, "llvm.loop.vectorize.enable") ||
+        any_of(successors(test), [&](BasicBlock* next) { return bodies_.contains(next); }))
+      return;
+    for (BasicBlock* entry : predecessors(test)) {
+      if (entry != &last) before(*entry->getTerminator()).step(Step::simd_loop);
+    }
+  }
+
   void add_loop(CallInst& start, Value* lower_bound, unsigned flags) {
     std::size_t collapsed = 0;
     Value* counter = counter_from(lower_bound, (flags & kAmongTeams) != 0);
@@ -284,8 +300,12 @@ class Steps {
       const SmallVector<StoreInst*> indices = indices_in(*body, counter);
       (indices.empty() ? at_start(*body) : after(*indices.back())).iteration(indices);
       collapsed = indices.size();
+      bodies_.insert(body);
     }
-    if (!counter && (flags & kAmongTeams) != 0) flags |= kCombined;
+    if (!counter && (flags & kAmongTeams) != 0) {
+      flags |= kCombined;
+      with_combined_loop_ = start.getFunction();
+    }
     after(start).step(Step::loop, number(flags + (kCollapsed * collapsed)));
     if (bodies.empty() && (flags & kCombined) == 0) note_unknown_loop(start);
   }
@@ -401,6 +421,9 @@ class Steps {
 
   IRBuilder<> builder_;
   SmallVector<CallInst*> forks_;
+  const Function* with_combined_loop_ = nullptr;
+  // Of the loops whose iterations are told.
+  SmallPtrSet<BasicBlock*, 16> bodies_;
   // The functions of regions and tasks that have their steps.
   SmallPtrSet<Function*, 16> regions_;
 };

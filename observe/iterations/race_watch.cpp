@@ -86,6 +86,7 @@ KernelRaces RaceWatch::kernel_ends() {
   summarise();
   KernelRaces& found = kernel->found;
   for (const WatchedThread& thread : kernel->threads) {
+    found.has_simd_loops |= thread.has_simd_loops;
     found.has_run_alone |= thread.order.has_run_alone();
     found.has_loops_in_a_row |= thread.order.has_loops_in_a_row();
   }
@@ -247,6 +248,9 @@ std::uintptr_t RaceWatch::take_step(WatchedThread& thread, Step step, std::uintp
       break;
     case Step::unchecked_end:
       --thread.unchecked;
+      break;
+    case Step::simd_loop:
+      thread.has_simd_loops = true;
       break;
     case Step::allocated:
       add_block({AnyAddress(first), second});

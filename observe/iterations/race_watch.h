@@ -34,6 +34,7 @@ struct WatchedThread {
   int atomics = 0;
   int unchecked = 0;
   bool is_past_ordered = false;
+  bool has_simd_loops = false;
   // For the next construct; 0 if there is none.
   std::uintptr_t team_limit = 0;
   std::uintptr_t thread_limit = 0;

@@ -11,6 +11,8 @@
 // RUN: %{all}
 // RUN: %exact by_numbers | %check=NUMBERS
 // RUN: %exact tasks | %check=TASKS
+// RUN: %exact lanes | %check=LANES
+// RUN: %exact combined_lanes | %check=COMBINED --implicit-check-not="simd loops"
 // RUN: export OMP_NUM_THREADS=1 OMP_NUM_TEAMS=1 && %{all}
 // RUN: %exact by_numbers | %check=ALONE
 // RUN: %rebuild_c -O0 %s -o %t
@@ -246,4 +248,27 @@ SCENARIO(tasks) {
   }
   // TASKS: unchecked: races in the tasks, scans and doacross loops of kernels
   return count[0] != N;
+}
+
+SCENARIO(lanes) {
+  int a[4][N];
+#pragma omp target teams distribute map(from : a)
+  for (int i = 0; i < 4; i++) {
+#pragma omp simd
+    for (int j = 0; j < N; j++) a[i][j] = i + j;
+  }
+  // LANES: unchecked: races between the iterations of simd loops in kernels
+  return a[1][2] != 3;
+}
+
+SCENARIO(combined_lanes) {
+  int a[N];
+#pragma omp target teams distribute parallel for simd map(from : a)
+  for (int i = 0; i < N; i++) a[i] = i;
+#pragma omp target parallel for simd schedule(dynamic, 8) map(a)
+  for (int i = 0; i < N; i++) a[i]++;
+#pragma omp target teams distribute simd map(a)
+  for (int i = 0; i < N; i++) a[i]--;
+  // COMBINED: mapsan: 0 errors
+  return a[3] != 3;
 }
