@@ -121,11 +121,13 @@ void leave_kernel(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
   if (counts_copies) run.copies_began = std::chrono::steady_clock::now();
 }
 
-// Once for each kernel. Reading code calls the dynamic loader, which needs the model to be unlocked.
+// Once for each kernel that may run beside another construct. Reading code calls the dynamic loader, which
+// needs the model to be unlocked.
 void look_for_atomics(Dispatch& dispatch, const ConstructRun& run) {
   const Construct& construct = run.plan.construct;
   const void* kernel = run.code ? run.code : construct.host_code;
-  if (!kernel || dispatch.state.kernel_has_atomics.contains(construct.site)) return;
+  if (!kernel || run.operation == 0 || dispatch.state.kernel_has_atomics.contains(construct.site))
+    return;
   std::optional<KernelCode> code;
   dispatch.unlocked([&] {
     code = dispatch.state.plugins.cpu_plugin()->read_kernel(
