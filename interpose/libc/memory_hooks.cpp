@@ -27,6 +27,7 @@ void* fill_bytes(void* to, int value, std::size_t size, Room... room) {
   if (((room < size) || ...) || !pages::any_is_closed(bytes_at(to, size)))
     return call_redirected<kName, void*>(to, value, size, room...);
   pages::judge_fill(bytes_at(to, size), MAPSAN_CALLER);
+  const rebuilt::Busy busy;
   pages::for_each_page(bytes_at(to, size), [&](AnyRange part) {
     std::memset(pages::place_of(part), value, part.size);
   });

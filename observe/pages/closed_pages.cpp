@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "observe/rebuilt/address_space.h"
+#include "observe/rebuilt/thread.h"
 #include "process/heap.h"
 #include "process/modules.h"
 #include "process/remap.h"
@@ -422,7 +423,9 @@ void move_bytes(AnyAddress to, AnyRange from) {
   const auto move = [&](AnyRange part) {
     std::memmove(place_of({to + (part.begin - from.begin), part.size}), place_of(part), part.size);
   };
-  if (!are_in_use() || (!any_is_closed(from) && !any_is_closed({to, from.size}))) return move(from);
+  if (!are_in_use()) return move(from);
+  const rebuilt::Busy busy;
+  if (!any_is_closed(from) && !any_is_closed({to, from.size})) return move(from);
   const bool goes_back = from.contains(to);
   for (AnyRange rest = from; !rest.empty();) {
     const std::uintptr_t source = (goes_back ? rest.end() - 1 : rest.begin).value();

@@ -59,6 +59,7 @@ void note_read(AnyAddress address);
 void give_back_aside(AnyRange range);
 
 // Where the bytes are now. If only some of them are aside, this is the address of the range. May be called at any time.
+// Another thread may open the page meanwhile, which only a thread that is Busy or inside a hook survives.
 std::byte* place_of(AnyRange range);
 // As memmove, for bytes that may be in closed pages. May be called at any time.
 void move_bytes(AnyAddress to, AnyRange from);

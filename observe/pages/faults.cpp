@@ -151,6 +151,7 @@ GateFrame::Outcome put_together(GateFrame& frame, AnyRange range) {
     const std::uintptr_t begin = part.begin.value();
     std::byte* into = &frame.bytes[part.begin - range.begin];
     if (table.is_device_memory(begin) || table.has(begin, Table::kMayClose)) {
+      const rebuilt::Busy busy;
       std::memcpy(into, place_of(part), part.size);
     } else {
       can_be_read &= read_own_memory(begin, {into, part.size});

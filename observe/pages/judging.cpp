@@ -392,10 +392,7 @@ void carry_out_copy(AnyAddress to, AnyRange from, std::uintptr_t pc) {
       is_known ? judge(part) : judge_storing(target_of(part), pc);
     });
   });
-  {
-    const Busy busy;
-    move_bytes(to, from);
-  }
+  move_bytes(to, from);
   watch_copy(target_of(from), pc);
 }
 

@@ -20,9 +20,11 @@
 // RUN: %correct name_beside_array path_in_parallel late_handler runtime_shut_down
 // RUN: %correct checkpoint_handler
 // RUN: %cc -g -O3 %s -o %t && %correct other_member place_reused cleared_in_parallel
+// RUN: %correct opened_while_cleared
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -366,6 +368,32 @@ SCENARIO(cleared_in_parallel) {
 #pragma omp parallel for num_threads(3) schedule(dynamic)
     for (int k = 0; k < 2000; k += 100) memset(a + k, 0, piece);
     total += sum(a, 2000);
+  }
+  return total;
+}
+
+// One thread's stores open the pages while mapsan fills them for the other.
+SCENARIO(opened_while_cleared) {
+  enum { kCount = 1 << 18 };
+  static volatile size_t size = (kCount - 1) * sizeof(int);
+  int *a = ints(kCount), total = 0;
+  for (int round = 0; round < 300; round++) {
+    int is_cleared = 0;
+#pragma omp target map(alloc : a[0 : kCount])
+    for (int k = 0; k < kCount; k++) a[k] = 7;
+#pragma omp parallel sections num_threads(2)
+    {
+      {
+        memset(a, 0, size);
+        __atomic_store_n(&is_cleared, 1, __ATOMIC_RELEASE);
+      }
+#pragma omp section
+      do {
+        a[kCount - 1] = 0;
+        sched_yield();
+      } while (!__atomic_load_n(&is_cleared, __ATOMIC_ACQUIRE));
+    }
+    total += a[round];
   }
   return total;
 }
