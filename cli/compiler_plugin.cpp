@@ -9,7 +9,6 @@
 #include <fstream>
 #include <mutex>
 #include <set>
-#include <sstream>
 
 #include "reporters/files.h"
 
@@ -60,12 +59,6 @@ constexpr PluginRecipe kForLlvm = {
     "llvm-devel on RHEL, llvmdev in conda-forge",
     R"sh("$(command -v "$MAPSAN_HEADERS/../bin/clang++" || echo c++)")sh",
     ""};
-
-std::string contents_of(const fs::path& file) {
-  std::ostringstream text;
-  text << std::ifstream(file).rdbuf();
-  return std::move(text).str();
-}
 
 // Empty if the environment names none.
 fs::path cache_folder() {
@@ -127,10 +120,13 @@ class PluginSearch {
   CompilerPlugin from_cache() {
     const fs::path sources = own_file("sources");
     const fs::recursive_directory_iterator all(sources / "compiler");
-    std::string inputs = headers_.string() + contents_of(headers_ / recipe_.version_header);
+    std::string inputs = headers_.string();
+    if (const fs::path version = headers_ / recipe_.version_header; fs::exists(version))
+      inputs += read_file(version, SIZE_MAX);
     std::string unit;
     for (const fs::path& file : std::set<fs::path>(begin(all), end(all))) {
-      if (file.extension() == ".h" || file.extension() == ".cpp") inputs += contents_of(file);
+      if (file.extension() == ".h" || file.extension() == ".cpp")
+        inputs += read_file(file, SIZE_MAX);
       if (file.extension() == ".cpp" && file.parent_path().filename() == recipe_.family)
         unit += fmt::format("#include \"{}\"\n", file.lexically_relative(sources).string());
     }

@@ -56,6 +56,8 @@ constexpr unsigned kOperationBits = 3;
 constexpr unsigned kAtomic = 4;
 constexpr unsigned kByKernel = 8;
 
+constexpr bool is_storing(unsigned how) { return (how & kOperationBits) == kStore; }
+
 // There is one in libmapsan.so, and one that checks nothing in each rebuilt module. The plugins read the
 // first six fields, each at a multiple of eight bytes.
 struct Checker {

@@ -273,7 +273,7 @@ void KernelThread::begin_stretch_of_iterations() {
     member.stretches.push_back({member.own, iteration_of(member), member.loop.pc});
 }
 
-void KernelThread::begin_iteration(const Indices& outer) {
+void KernelThread::begin_iteration(const OuterIndices& outer) {
   Member& member = *top_;
   if (can_go_on(member)) {
     member.own = next_++;

@@ -99,6 +99,9 @@ struct Whereabouts {
   std::uint64_t allocation = 0;
 };
 
+// Of a collapsed loop.
+using OuterIndices = std::array<std::uintptr_t, 3>;
+
 // What answers the usual questions without a walk through the constructs.
 struct OrderSummary {
   // 0 if nothing can run beside the thread's code.
@@ -106,7 +109,7 @@ struct OrderSummary {
   // While the outer indices of a collapsed loop stay these, the next iterations get the stamps up to `last`, and
   // nothing else changes. It is 0 if there are none.
   Stamp last = 0;
-  std::array<std::uintptr_t, 3> indices{};
+  OuterIndices indices{};
   // All lower stamps are ordered.
   Stamp floor = 0;
   // So are `ordered_count` stamps from here on.
@@ -182,7 +185,7 @@ class KernelThread {
     ParallelLoop loop;
     Stamp loop_stamp = 0;
     std::uint32_t iterations = 0;
-    std::array<std::uintptr_t, 3> indices{};
+    OuterIndices indices{};
     // Where the first one, two or three indices got their values.
     std::array<Stamp, 3> indices_since{};
     Stamp waited_in = 0;
@@ -221,8 +224,7 @@ class KernelThread {
   void begin_loop(const ParallelLoop& loop, Among among, const Group& lanes, AnyAddress stack_top,
                   bool is_nested);
   void share(AnyRange array) { top_->shared.push_back(array); }
-  using Indices = std::array<std::uintptr_t, 3>;
-  void begin_iteration(const Indices& outer);
+  void begin_iteration(const OuterIndices& outer);
   // The same for each stamp up to this one. See OrderSummary::last.
   void skip_to(Stamp now) {
     top_->iterations += now - top_->own;

@@ -75,8 +75,7 @@ class Instrumenter : Emitter {
                                          build_int_cst(integer_type_node, kWordShift)),
                              mask);
     tree place = value(fold_build_pointer_plus(states, index));
-    const unsigned tested =
-        in_each_byte(tested_bits((access.how & kOperationBits) == kStore)) >> (32 - bits);
+    const unsigned tested = in_each_byte(tested_bits(is_storing(access.how))) >> (32 - bits);
     const auto differences = [&](tree found) {
       return with_bits(BIT_AND_EXPR,
                        fold_build2(BIT_XOR_EXPR, unsigned_type_node,

@@ -44,12 +44,10 @@ class InSsaForm final : public Origins {
   }
 };
 
-bool is_store(const Access& access) { return (access.how & kOperationBits) == kStore; }
-
 // Null for a call.
 tree reference_of(const Access& access) {
   if (!is_gimple_assign(access.statement)) return nullptr;
-  return gimple_op(access.statement, is_store(access) ? 0 : 1);
+  return gimple_op(access.statement, is_storing(access.how) ? 0 : 1);
 }
 
 // A region gets its variables, or their addresses, in the fields of a struct that only its own function uses.
@@ -89,7 +87,7 @@ bool stores_only_numbers(const Accesses& accesses, std::span<gcall* const> calls
                                       (gimple_call_flags(each) & (ECF_CONST | ECF_PURE)) != 0;
                              }) &&
          std::ranges::none_of(accesses.single, [](const Access& each) {
-           return is_store(each) && locates_array(reference_of(each));
+           return is_storing(each.how) && locates_array(reference_of(each));
          });
 }
 
@@ -99,7 +97,7 @@ std::map<gimple*, std::string> notes_of(const Accesses& accesses, std::span<gcal
   std::map<gimple*, std::string_view> operations;
   std::set<tree> stored_fields;
   for (const Access& access : accesses.single) {
-    if (!is_store(access)) continue;
+    if (!is_storing(access.how)) continue;
     stored_fields.insert(passed_field(reference_of(access)));
     if ((access.how & kAtomic) != 0)
       operations[access.statement] = atomic_operation(access.statement);
@@ -143,17 +141,16 @@ class RaceEmitter {
   // It comes last before the access, since it may make a store itself.
   void check_shared(const Access& access, tree note) {
     gimple* statement = access.statement;
-    const bool is_store = (access.how & kOperationBits) == kStore;
     const std::size_t size = tree_to_uhwi(access.place.size);
     tree address = fold_convert(ptr_type_node, access.place.address);
-    tree reference = is_gimple_assign(statement) ? gimple_op(statement, is_store ? 0 : 1) : nullptr;
+    tree reference = reference_of(access);
     tree type = reference ? TREE_TYPE(reference) : void_type_node;
     // A long double has padding, and a bit-field has neighbours.
     const bool is_whole = reference && !contains_bitfld_component_ref_p(reference) &&
                           TREE_CODE(reference) != BIT_FIELD_REF &&
                           !reverse_storage_order_for_component_p(reference) &&
                           (TREE_CODE(type) != REAL_TYPE || TYPE_PRECISION(type) % 32 == 0);
-    tree stored = is_store && is_whole ? gimple_assign_rhs1(statement) : nullptr;
+    tree stored = is_storing(access.how) && is_whole ? gimple_assign_rhs1(statement) : nullptr;
     const bool is_one_word =
         size == 4 || (size == 8 && (SCALAR_FLOAT_TYPE_P(type) || POINTER_TYPE_P(type)));
     if (!is_whole || !is_one_word || !is_gimple_reg_type(type) || access.place.alignment < 4 ||

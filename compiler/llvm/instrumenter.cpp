@@ -120,7 +120,7 @@ class Instrumenter {
         builder_.CreateLShr(builder_.CreatePtrToInt(access.address, word_), kWordShift), mask_);
     Value* place = builder_.CreatePtrAdd(states_, index);
     const std::uint64_t tested =
-        in_each_byte(tested_bits((access.how & kOperationBits) == kStore)) & type->getBitMask();
+        in_each_byte(tested_bits(is_storing(access.how))) & type->getBitMask();
     const auto differences = [&](Value* states) {
       return builder_.CreateAnd(builder_.CreateXor(builder_.CreateZExt(states, word_), expected_),
                                 tested);

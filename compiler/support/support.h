@@ -37,8 +37,8 @@ constexpr std::size_t kLongestTestedHere = 64;
 [[gnu::always_inline]] inline std::uint32_t check_state(const void* address, std::size_t size,
                                                         unsigned how, const void* pc) {
   const unsigned side = own_side();
-  if (size == 0 || (size <= kLongestTestedHere &&
-                    !may_matter(address, size, (how & kOperationBits) == kStore, side)))
+  if (size == 0 ||
+      (size <= kLongestTestedHere && !may_matter(address, size, is_storing(how), side)))
     return 0;
   return checker().access(address, size, how | side, pc);
 }

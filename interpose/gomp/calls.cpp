@@ -70,13 +70,15 @@ void tell_implicit_from_written(Construct& construct, ItemNames told) {
   for (Item& item : items) {
     if (item.descriptor || !item.to) continue;
     const Layout* layout = item.name && item.name->layout ? &*item.name->layout : nullptr;
-    const bool is_on_heap = heap::block_holding(item.range.begin).has_value();
-    const bool is_scalar =
-        item.range.size <= kLongestScalar && !is_on_heap && (!layout || layout->dimensions.empty());
+    const auto is_on_heap = [&] { return heap::block_holding(item.range.begin).has_value(); };
+    const bool is_scalar = item.range.size <= kLongestScalar &&
+                           (!layout || layout->dimensions.empty()) && !is_on_heap();
     // The compiler adds only whole variables, and copies an array both ways.
-    const bool is_section =
-        (is_on_heap && !is_fortran) || (layout && layout->storage != item.range);
-    item.implicit = is_implicit(item).value_or(is_scalar || (item.from && !is_section));
+    const auto is_section = [&] {
+      return (layout && layout->storage != item.range) || (!is_fortran && is_on_heap());
+    };
+    const std::optional<bool> noted = is_implicit(item);
+    item.implicit = noted ? *noted : is_scalar || (item.from && !is_section());
     item.descriptor = item.implicit && is_scalar;
   }
 }

@@ -19,7 +19,7 @@ class SharedAccess {
   SharedAccess(unsigned how, const char* note, const void* pc)
       : watch_(Observer::running()->races),
         thread_(*watched.thread),
-        is_store_((how & kOperationBits) == kStore),
+        is_store_(is_storing(how)),
         is_atomic_((how & kAtomic) != 0),
         guard_(is_atomic_ && !thread_.order.is_storing_reduced() ? Guard::atomic : thread_.guard()),
         note_(note),

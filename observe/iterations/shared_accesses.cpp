@@ -116,7 +116,7 @@ void shared_bytes(const void* address, std::size_t size, unsigned how, const voi
   if (!begin_check(address)) return;
   auto* at = static_cast<std::byte*>(const_cast<void*>(address));
   const auto* from = static_cast<const std::byte*>(values);
-  const bool is_store = (how & kOperationBits) == kStore;
+  const bool is_store = is_storing(how);
   const bool fills = (how & kFills) != 0;
   const bool may_be_quick =
       (how & kAtomic) == 0 && AnyAddress(at).value() % kWordBytes == 0 &&
