@@ -24,6 +24,7 @@ mapsan_folder(USES shadow SOURCES
   map/counts.cpp
   map/driver.cpp
   map/extension.cpp
+  map/fortran.cpp
   map/kernel_arguments.cpp
   map/leaks.cpp
   map/lifetimes.cpp

@@ -21,9 +21,12 @@ class Program {
   virtual std::optional<Shape> shape_of(const Site& site, const Name& variable) = 0;
   virtual std::optional<Layout> static_holding(HostAddress byte) = 0;
   // What the function with the site calls the storage, which it may reach through a pointer at `pointer`. Only
-  // on the thread that is calling from there.
-  virtual std::optional<Name> variable_at(const Site& site, HostRange storage,
-                                          HostAddress pointer) = 0;
+  // on the thread that is calling from there. `use` is the return address of an access to it, or 0.
+  virtual std::optional<Name> variable_at(const Site& site, HostRange storage, HostAddress pointer,
+                                          std::uintptr_t use) = 0;
+  // If the byte is in a temporary that the compiler has made for an argument: the return address of that call.
+  virtual std::optional<std::uintptr_t> call_that_copied(HostAddress byte) = 0;
+  virtual bool are_in_one_procedure(const Site& one, const Site& other) = 0;
   // From the machine code of a kernel; nothing if that cannot be read.
   virtual std::optional<bool> has_atomics(const Site& site) = 0;
 

@@ -25,6 +25,7 @@ std::string plain_flags(const Compiler& compiler, bool openacc) {
   std::string flags = fmt::format("-g -f{} -foffload=disable", openacc ? "openacc" : "openmp");
   // A newer GCC answers these routines itself, as for the host. An older gfortran warns of the flags.
   if (compiler.version >= 15) flags += " -fno-builtin-omp_is_initial_device";
+  if (compiler.version >= 15 && openacc) flags += " -fno-builtin-acc_on_device";
   if (compiler.version >= 16)
     flags += " -fno-builtin-omp_get_num_devices -fno-builtin-omp_get_initial_device";
   return flags;
@@ -92,7 +93,9 @@ std::string flags_for(std::span<const std::string> arguments) {
   if (compiler.family == Compiler::Family::gcc) return plain + ' ' + gcc_rebuilding_flags(plugin);
   // A checked simd loop cannot be vectorised, and clang would warn of that.
   return fmt::format("{} {}{}", plain, llvm_rebuilding_flags(compiler, plugin),
-                     compiler.family == Compiler::Family::clang ? " -Wno-pass-failed" : "");
+                     compiler.family == Compiler::Family::clang
+                         ? " -Wno-pass-failed"
+                         : " -fdo-concurrent-to-openmp=device");
 }
 
 }  // namespace mapsan

@@ -11,6 +11,7 @@ enum NoteKind : char {
   kImplicitNote = 'i',
   kUpdatesDeviceNote = 'd',
   kUpdatesHostNote = 'h',
+  kAssumedShapeNote = 'a',
   kUnifiedMemoryNote = 'u',
   kLostScalarNote = 'l',
 };

@@ -93,8 +93,14 @@ inline std::vector<ArrayUse> gfortran_sources(std::string_view name) {
   return uses;
 }
 
-// Input and output have hooks in mapsan.
+// Fortran's own input and output have hooks in mapsan. netCDF converts an array before it writes it, so those
+// do not see it. Its routines for arrays have the rank in their names.
 inline std::vector<ArrayUse> gfortran_arrays(std::string_view name) {
+  if (take_prefix(name, {"nf90_put_var_", "nf90mpi_put_var_"})) {
+    if (name.size() > 2 && name[1] == 'd' && name.find("text") == std::string_view::npos)
+      return {{2, kRead}};
+    return {};
+  }
   if (!take_prefix(name, {"_gfortran_"})) return {};
   if (name == "internal_pack") return {{0, kCopy, kCopiedToSecond, ArrayUse::kResult}};
   if (name == "internal_unpack") return {{0, kCopy, kCopiedFromSecond, 1}};

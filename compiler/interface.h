@@ -14,7 +14,7 @@
 namespace mapsan::rebuilt {
 
 // Raise this with any change to this file or to one that names it.
-#define MAPSAN_INTERFACE_VERSION 2
+#define MAPSAN_INTERFACE_VERSION 3
 
 constexpr std::size_t kWordShift = 2;
 // The longest access that the plugins test without a call.
@@ -122,8 +122,10 @@ constexpr const char* kCopySymbol = "__mapsan_copy";
 constexpr const char* kFunctionSymbol = "__mapsan_function";
 // The same, with the arguments of `note_names`.
 constexpr const char* kConstructSymbol = "__mapsan_construct";
-// Before a construct, with its notes. See directive_notes.h.
+// Before a construct, with its notes and their addresses. See directive_notes.h.
 constexpr const char* kDirectiveSymbol = "__mapsan_directive";
+// With 1 before a DO CONCURRENT loop of gfortran's, and with -1 after it.
+constexpr const char* kConcurrentLoopSymbol = "__mapsan_concurrent_loop";
 
 // The linker sends calls of these to the support library, which has them with "__wrap_" in front.
 constexpr std::array<std::string_view, 15> kWrapped = {

@@ -9,6 +9,7 @@ mapsan_folder(USES plugins reporters SOURCES
   engine.cpp
   exact/accesses.cpp
   exact/comparing.cpp
+  exact/concurrent_loops.cpp
   exact/constructs.cpp
   exact/gpus.cpp
   exact/guards.cpp

@@ -178,6 +178,7 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
     run.is_rebuilt = state.exact.is_rebuilt(*construct.site);
     state.model.shadow.apply(plan);
     state.model.note_mapped_in_place(plan);
+    state.model.note_descriptors(plan);
     audit::latest_steps(dispatch, plan);
     state.lifetimes.follow(plan);
     const Plugin* driver = state.devices.driver_of(construct.device);

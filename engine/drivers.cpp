@@ -134,6 +134,12 @@ void handle(EngineState& state, const event::AccessSeen& event) {
   });
 }
 
+void handle(EngineState& state, const event::ConcurrentLoopEnds& /*event*/) {
+  Dispatch::run(state, [&](Dispatch& dispatch) {
+    if (state.exact.is_on()) state.exact.concurrent_loop_ends(dispatch);
+  });
+}
+
 void handle(EngineState& state, const event::KernelsRunUnseen& /*event*/) {
   Dispatch::run(state, [&](Dispatch& /*dispatch*/) { state.contents.stop_comparing(); });
 }

@@ -164,6 +164,8 @@ struct AccessSeen {
   const Access& access;
   rebuilt::Answer& answer;
 };
+// One that has run on the host and has stored to mapped arrays.
+struct ConcurrentLoopEnds {};
 // From now on kernels run unseen, so that the two sides of a mapping cannot be told apart.
 struct KernelsRunUnseen {};
 
@@ -202,9 +204,9 @@ using Event = std::variant<
     event::WaitPointsReached, event::TaskEnds, event::OrderUnseen, event::ThreadHabitsKnown,
     event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::BufferPassed,
     event::OthersMayHaveStored, event::DevicesAvailable, event::DriverCalled,
-    event::AccessesTrapped, event::AccessSeen, event::KernelsRunUnseen, event::GlobalRegistered,
-    event::LibraryUnloaded, event::UnifiedMemoryRequired, event::MappingsUnseen,
-    event::GlobalsUnseen, event::RuntimeStopping, event::RuntimeStopped, event::Forked,
-    event::ProgramEnds>;
+    event::AccessesTrapped, event::AccessSeen, event::ConcurrentLoopEnds, event::KernelsRunUnseen,
+    event::GlobalRegistered, event::LibraryUnloaded, event::UnifiedMemoryRequired,
+    event::MappingsUnseen, event::GlobalsUnseen, event::RuntimeStopping, event::RuntimeStopped,
+    event::Forked, event::ProgramEnds>;
 
 }  // namespace mapsan

@@ -44,6 +44,7 @@ void handle(EngineState& state, const event::DevicesAvailable& event);
 void handle(EngineState& state, const event::DriverCalled& event);
 void handle(EngineState& state, const event::AccessesTrapped& event);
 void handle(EngineState& state, const event::AccessSeen& event);
+void handle(EngineState& state, const event::ConcurrentLoopEnds& event);
 void handle(EngineState& state, const event::KernelsRunUnseen& event);
 
 // process_life.cpp

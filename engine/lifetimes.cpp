@@ -90,8 +90,17 @@ void Lifetimes::release_storage(Dispatch& dispatch, const StorageRelease& releas
   if (dispatch.state.exact.is_on()) dispatch.state.exact.storage_released(dispatch, release.range);
   model_.operations.forget_storage(release.range);
   if (tasks_unfinished) model_.releases.add(release);
-  for (Mapping* mapping : model_.mappings_of(release.range))
-    Model::mark_released(*mapping, release, mapping->counts);
+  std::vector<std::pair<int, HostAddress>> dropped;
+  for (Mapping* mapping : model_.mappings_of(release.range)) {
+    if (mapping->is_declared && mapping->users == 0) {
+      dropped.emplace_back(mapping->device_number, mapping->host.begin);
+      model_.shadow.drop(*mapping);
+    } else {
+      Model::mark_released(*mapping, release, mapping->counts);
+    }
+  }
+  for (const auto& [device, host] : dropped)
+    dispatch.unlocked([&] { dispatch.state.runtime.drop_mapping(device, host); });
 }
 
 void Lifetimes::report_deferred(Dispatch& dispatch) {

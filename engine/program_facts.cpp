@@ -5,6 +5,7 @@
 
 #include "engine/state.h"
 #include "process/directives.h"
+#include "process/heap.h"
 #include "process/locate.h"
 #include "process/modules.h"
 
@@ -54,12 +55,40 @@ std::optional<bool> ProgramFacts::has_atomics(const Site& site) {
 }
 
 std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storage,
-                                              HostAddress pointer) {
+                                              HostAddress pointer, std::uintptr_t use) {
+  Location place;
+  if (use != 0) place.calls = {use};
+  locate(state_.symbols, place);
   const Symbols::Wanted wanted{.range = storage, .pointer = pointer, .block = storage.begin};
-  std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, "").front();
+  std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, place.source).front();
   if (!name || !name->layout) return {};
   name->expression = name->layout->variable;
+  if (name->fortran) drop_parent_types(*name, place.source);
   return name;
+}
+
+// Its allocation has the line of a call that is still under way, or is made by the routine that packs arrays.
+std::optional<std::uintptr_t> ProgramFacts::call_that_copied(HostAddress byte) {
+  const std::optional<heap::Block> block = heap::block_holding(byte);
+  const std::optional<std::vector<std::uintptr_t>> calls = calls_of_program();
+  if (!block || !calls) return {};
+  const Location made = state_.symbols.locate(block->made_at).front();
+  const bool is_packed = made.function.find("internal_pack") != std::string::npos;
+  bool is_caller = false;
+  for (const std::uintptr_t pc : *calls) {
+    if (library_holding(pc) != Library::program) continue;
+    for (const Location& call : state_.symbols.locate(pc)) {
+      if (!std::exchange(is_caller, true)) continue;
+      if (is_packed) return pc;
+      if (made.line > 0 && call.line == made.line && call.file == made.file) return block->made_at;
+    }
+  }
+  return {};
+}
+
+bool ProgramFacts::are_in_one_procedure(const Site& one, const Site& other) {
+  return state_.symbols.locate(one.pc).front().function ==
+         state_.symbols.locate(other.pc).front().function;
 }
 
 std::optional<Name> ProgramFacts::variable_allocated_at(const Site& site) {
@@ -105,9 +134,7 @@ bool ProgramFacts::is_hosts_variable(HostAddress byte) {
   const Shadow& shadow = state_.model.shadow;
   if (library_holding(byte.value()) != Library::program) return false;
   if (!shadow.environment().is_virtual) return true;
-  const bool is_writable = std::ranges::any_of(loaded_modules(), [&](const LoadedModule& module) {
-    return module.contains(byte.value()) && byte.value() >= module.data_begin;
-  });
+  const bool is_writable = module_holding(byte.value()) && !is_constant(byte);
   const std::optional<Symbols::Object> object = state_.symbols.object_at(byte);
   const auto is_compilers = [&](std::string_view prefix) {
     return object->name.starts_with(prefix);

@@ -24,8 +24,10 @@ class ProgramFacts final : public Program {
   std::optional<Shape> shape_of(const Site& site, const Name& variable) override;
   std::optional<Layout> static_holding(HostAddress byte) override;
   std::optional<bool> has_atomics(const Site& site) override;
-  std::optional<Name> variable_at(const Site& site, HostRange storage,
-                                  HostAddress pointer) override;
+  std::optional<Name> variable_at(const Site& site, HostRange storage, HostAddress pointer,
+                                  std::uintptr_t use) override;
+  std::optional<std::uintptr_t> call_that_copied(HostAddress byte) override;
+  bool are_in_one_procedure(const Site& one, const Site& other) override;
   Memory object_at(HostAddress address) override;
   std::optional<Frame> frame_holding(HostAddress address) override;
   bool has_returned(const Frame& frame, bool walk) override;

@@ -27,6 +27,8 @@ class Runtime {
   virtual DeviceAddress device_address(int device, HostAddress host) = 0;
   // Whether the runtime makes no device copies, but lets kernels use the host's storage.
   virtual bool maps_in_place(int /*device*/) { return false; }
+  // Removes a mapping of a virtual device, whatever its count.
+  virtual void drop_mapping(int /*device*/, HostAddress /*host*/) {}
   // For devices that have no plugin.
   virtual bool read(int device, DeviceAddress address, std::span<std::byte> into) = 0;
   // A block on the device shows which driver it belongs to. Null if there is none to be had.

@@ -19,8 +19,12 @@ add_library(mapsan_preload SHARED
   unsupported.cpp
   waiting_hooks.cpp
   gomp/calls.cpp
+  gomp/descriptor.cpp
   gomp/device_number_hooks.cpp
+  gomp/device_routines.cpp
   gomp/devices.cpp
+  gomp/fortran_objects.cpp
+  gomp/fortran_sections.cpp
   gomp/hooks.cpp
   gomp/runtime.cpp
   gomp/task_hooks.cpp

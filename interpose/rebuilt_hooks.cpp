@@ -35,8 +35,21 @@ Options options_of_process() {
 
 rebuilt::Listener access_listener() { return {take_access, report_before_dying}; }
 
-MAPSAN_HOOK void mapsan_note_directive(const char* notes) {
-  rebuilt::this_thread.directive_notes = DirectiveNotes(notes);
+MAPSAN_HOOK void mapsan_note_directive(const char* notes, const void* const* addresses) {
+  rebuilt::this_thread.directive_notes = DirectiveNotes(notes, addresses);
+}
+
+MAPSAN_HOOK void mapsan_note_concurrent_loop(int change) {
+  static constinit std::atomic<bool> is_in_summary = false;
+  rebuilt::Thread& thread = rebuilt::this_thread;
+  thread.concurrent_loops += change;
+  Session* session = inside_hook || thread.concurrent_loops > 0 ? nullptr : Session::running();
+  if (!session || (is_in_summary && !thread.loop_has_stored)) return;
+  const HookScope scope;
+  if (!is_in_summary.exchange(true))
+    session->leave_unchecked({"DO CONCURRENT loops as kernels",
+                              "they ran as host code, since gfortran makes no kernels of them"});
+  if (std::exchange(thread.loop_has_stored, false)) session->emit(event::ConcurrentLoopEnds{});
 }
 
 // Each rebuilt module calls this before its own constructors.

@@ -48,6 +48,9 @@ enum class Kind : std::uint8_t {
   forced_detach = 0xd1,
 };
 
+// Added to the first four kinds.
+constexpr unsigned kImplicit = 0x60;
+
 // For the kinds that concern a pointer, the size is the distance from its value to the section.
 struct MapArguments {
   std::size_t count = 0;
@@ -90,10 +93,13 @@ class Kept {
 
   void copy_private_data() {
     for (std::size_t index = 0; index < kinds_.size(); ++index) {
-      if (static_cast<Kind>(kinds_[index]) != Kind::firstprivate || !addresses_[index]) continue;
-      const auto* bytes = static_cast<const std::byte*>(addresses_[index]);
-      addresses_[index] = private_data_.emplace_back(bytes, bytes + sizes_[index]).data();
+      if (static_cast<Kind>(kinds_[index]) == Kind::firstprivate && addresses_[index])
+        make_private(index);
     }
+  }
+  void make_private(std::size_t index) {
+    const auto* bytes = static_cast<const std::byte*>(addresses_[index]);
+    addresses_[index] = private_data_.emplace_back(bytes, bytes + sizes_[index]).data();
   }
 
   MapArguments arguments() {

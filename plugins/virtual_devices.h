@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "plugins/gomp_arguments.h"
 #include "plugins/kernel_code.h"
@@ -21,7 +22,6 @@ class VirtualDevices {
   struct Request {
     const Construct& construct;
     gomp::MapArguments arguments;
-    Language language;
   };
 
   // The hooks' part in running a kernel. The device calls it with none of mapsan's locks held.
@@ -81,6 +81,22 @@ class VirtualDevices {
   // These two return null if the byte is not mapped.
   virtual DeviceAddress address_of(int device, HostAddress host) = 0;
   virtual HostAddress host_address_of(int device, DeviceAddress address) = 0;
+  struct Found {
+    // The first mapping that has some of the storage. Empty if there is none.
+    HostRange mapped;
+    // That holds nothing but a descriptor.
+    bool is_descriptor = false;
+    // Some pointer in it is attached.
+    bool has_attachments = false;
+    // The storage gets no copies.
+    bool is_shared = false;
+  };
+  virtual Found find(int device, HostRange host) = 0;
+  // The descriptors in an absent object whose arrays were put on the device through them, and are still there.
+  virtual std::vector<HostRange> unattached_in(int device, HostRange object) = 0;
+  // Removes the mapping that begins there, whatever its count.
+  virtual void drop(int device, HostAddress host) = 0;
+  virtual std::size_t bytes_in_use(int device) = 0;
   virtual bool owns(int device, DeviceAddress address) = 0;
 };
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "shadow/source.h"
 
 // Reads the text of a directive, which serves only to word a finding.
 namespace mapsan {
@@ -23,6 +26,18 @@ class ClauseReader {
   // How many brackets are open.
   int depth_ = 0;
 };
+
+struct DataItem {
+  std::string text;
+  // Whether its clause copies that way, if the clause's name says so.
+  std::optional<bool> to;
+  std::optional<bool> from;
+};
+// The items of a Fortran directive's data clauses, without spaces.
+std::vector<DataItem> data_items(std::string directive);
+
+// Makes "s%base%u" into "s%u" if the text has u but not base, which is then the type that s extends.
+void drop_parent_types(Name& name, std::string_view text);
 
 // The list item for the variable, with its section. Empty unless the directive has just one such.
 std::string item_as_written(std::string directive, std::string_view variable);

@@ -149,6 +149,14 @@ std::string directive_at(Symbols& symbols, const Site& site) {
   return is_its_own ? text : "";
 }
 
+bool has_concurrent_loop(Symbols& symbols, const Site& site) {
+  return std::ranges::any_of(source_lines(symbols.locate(site.pc).front()),
+                             [](std::string_view line) {
+                               const std::string_view code = line.substr(0, line.find('!'));
+                               return mentions(code, "do") && mentions(code, "concurrent");
+                             });
+}
+
 std::vector<Location> stack_of(Symbols& symbols, std::vector<std::uintptr_t> calls) {
   constexpr std::size_t kDeepest = 32;
   if (calls.empty()) {

@@ -1,6 +1,7 @@
 #include "process/modules.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <mutex>
@@ -38,27 +39,34 @@ Library LoadedModule::library() const {
   return is_own ? Library::mapsan : named;
 }
 
+namespace {
+
+LoadedModule with_segments(const char* path, std::uintptr_t bias,
+                           std::span<const ElfW(Phdr)> segments) {
+  LoadedModule module{.path = path, .bias = bias, .begin = UINTPTR_MAX, .segments = segments};
+  for (const auto& segment : segments) {
+    const std::uintptr_t address = bias + segment.p_vaddr;
+    if (segment.p_type == PT_DYNAMIC) module.dynamic = reinterpret_cast<ElfW(Dyn)*>(address);
+    if (segment.p_type == PT_GNU_RELRO)
+      module.data_begin = std::max(module.data_begin, address + segment.p_memsz);
+    if (segment.p_type == PT_GNU_STACK) module.runs_code_on_stack = (segment.p_flags & PF_X) != 0;
+    if (segment.p_type != PT_LOAD) continue;
+    if ((segment.p_flags & PF_W) != 0) module.data_begin = std::max(module.data_begin, address);
+    module.begin = std::min(module.begin, address);
+    module.end = std::max(module.end, address + segment.p_memsz);
+  }
+  return module;
+}
+
+}  // namespace
+
 std::vector<LoadedModule> loaded_modules() {
   std::vector<LoadedModule> modules;
   const std::scoped_lock held(*list_lock);
   dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* found) {
-        LoadedModule module{.path = info->dlpi_name, .bias = info->dlpi_addr, .begin = UINTPTR_MAX};
-        module.segments = {info->dlpi_phdr, info->dlpi_phnum};
-        for (const auto& segment : module.segments) {
-          const std::uintptr_t address = info->dlpi_addr + segment.p_vaddr;
-          if (segment.p_type == PT_DYNAMIC) module.dynamic = reinterpret_cast<ElfW(Dyn)*>(address);
-          if (segment.p_type == PT_GNU_RELRO)
-            module.data_begin = std::max(module.data_begin, address + segment.p_memsz);
-          if (segment.p_type == PT_GNU_STACK)
-            module.runs_code_on_stack = (segment.p_flags & PF_X) != 0;
-          if (segment.p_type != PT_LOAD) continue;
-          if ((segment.p_flags & PF_W) != 0)
-            module.data_begin = std::max(module.data_begin, address);
-          module.begin = std::min(module.begin, address);
-          module.end = std::max(module.end, address + segment.p_memsz);
-        }
-        static_cast<std::vector<LoadedModule>*>(found)->push_back(module);
+        static_cast<std::vector<LoadedModule>*>(found)->push_back(
+            with_segments(info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}));
         return 0;
       },
       &modules);
@@ -97,6 +105,19 @@ std::optional<LoadedModule> module_holding(const void* address) {
                       .begin = reinterpret_cast<std::uintptr_t>(found.dlfo_map_start),
                       .end = reinterpret_cast<std::uintptr_t>(found.dlfo_map_end),
                       .dynamic = loaded.l_ld};
+}
+
+// The loader reports each segment of an executable with gaps as a module, and only the first has the header.
+bool is_constant(HostAddress byte) {
+  const std::optional<LoadedModule> module = module_holding(byte.value());
+  if (!module) return false;
+  std::span segments(reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM));
+  if (*module->path != '\0') {
+    const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(module->begin);
+    segments = {reinterpret_cast<const ElfW(Phdr)*>(module->begin + header->e_phoff),
+                header->e_phnum};
+  }
+  return byte.value() < with_segments(module->path, module->bias, segments).data_begin;
 }
 
 void* look_up(void* handle, const char* name) {

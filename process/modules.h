@@ -61,6 +61,8 @@ std::optional<LoadedModule> module_holding(const void* address);
 inline std::optional<LoadedModule> module_holding(std::uintptr_t address) {
   return module_holding(reinterpret_cast<const void*>(address));
 }
+// Whether it is static storage that cannot be written.
+bool is_constant(HostAddress byte);
 // Empty outside any module.
 inline HostRange module_range(const void* address) {
   return module_holding(address).value_or(LoadedModule()).range();

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/container_hash/hash.hpp>
 #include <filesystem>
 #include <mutex>
@@ -10,6 +12,7 @@
 #include "process/directives.h"
 #include "process/heap.h"
 #include "process/locate.h"
+#include "process/modules.h"
 #include "shadow/caps.h"
 
 namespace mapsan {
@@ -45,6 +48,34 @@ void name_descriptors(Construct& construct) {
   }
 }
 
+// gfortran passes the items of a directive in the order in which they are written, but for members of one object.
+// So the text has the name of each, if they are as many and none that has been found speaks against it.
+std::vector<std::string> written_names(const Construct& construct,
+                                       std::span<const Item* const> items,
+                                       std::span<const std::optional<Name>> found,
+                                       const std::string& directive) {
+  std::vector<std::string> names(items.size());
+  const std::vector<DataItem> written = data_items(directive);
+  auto next = written.begin();
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    const Item& item = *items[index];
+    if (item.is_added || item.held_pointer || item.literal || item.left_out) continue;
+    if (next == written.end() && construct.kind == ConstructKind::kernel) break;
+    const auto is_other = [&](const Name& name) {
+      return mentions(directive, last_identifier(name.expression)) &&
+             !boost::iequals(last_identifier(name.expression), last_identifier(next->text),
+                             std::locale::classic());
+    };
+    if (next == written.end() || (found[index] && is_other(*found[index])) ||
+        (next->to && *next->to != item.to) || (next->from && *next->from != item.from))
+      return std::vector<std::string>(items.size());
+    names[index] = without_trailing_subscripts((next++)->text);
+  }
+  const bool is_reordered =
+      std::ranges::count_if(construct.items, [](const Item& each) { return each.sibling; }) > 1;
+  return next == written.end() && !is_reordered ? names : std::vector<std::string>(items.size());
+}
+
 }  // namespace
 
 Naming::Known& Naming::known_at(const Site& site) {
@@ -53,11 +84,29 @@ Naming::Known& Naming::known_at(const Site& site) {
   return known->second;
 }
 
-const Name* Naming::by_allocation(HostAddress address) {
+const Name* Naming::by_allocation(const Item& item, bool is_fortran) {
+  const HostAddress address = item.range.begin;
   const std::optional<heap::Block> block = heap::block_holding(address);
+  // An argument has a name in some caller too.
+  constexpr std::size_t kFrames = 24;
+  std::array<Frame, kFrames> frames;
+  const bool is_array = is_fortran && item.range.size > kLongestScalar;
+  const Symbols::Wanted wanted{.range = item.range,
+                               .block = block ? block->range.begin : HostAddress()};
+  for (const Frame& frame :
+       std::span(frames).first(is_array ? symbols_.frames(HostAddress(&frames), frames) : 0)) {
+    if (library_holding(frame.pc) != Library::program) continue;
+    std::optional<Name> name = symbols_.variables(frame.pc, {&wanted, 1}, "").front();
+    if (name && name->fortran && name->layout) return keep(std::move(*name));
+  }
   if (!block) {
     const std::optional<Symbols::Object> object = symbols_.object_at(address);
-    return object ? keep({.expression = std::string(object->name), .recovered = true}) : nullptr;
+    if (!object) return nullptr;
+    // gfortran numbers the symbols of saved variables.
+    const std::size_t length = is_fortran ? object->name.find('.') : object->name.size();
+    return keep({.expression = std::string(object->name.substr(0, length)),
+                 .recovered = true,
+                 .fortran = is_fortran});
   }
   Location made{.calls = {block->made_at}};
   locate(symbols_, made);
@@ -65,10 +114,12 @@ const Name* Naming::by_allocation(HostAddress address) {
   return keep(
       {.expression = fmt::format("<allocated at {}:{}>",
                                  std::filesystem::path(made.file).filename().string(), made.line),
-       .recovered = true});
+       .recovered = true,
+       .fortran = is_fortran});
 }
 
-std::vector<const Name*> Naming::look_up(const Construct& construct, Known& known, ItemNames told) {
+std::vector<const Name*> Naming::look_up(const Construct& construct, Known& known, ItemNames told,
+                                         Bounds bounds_of) {
   std::vector<Symbols::Wanted> wanted;
   std::vector<const Item*> items;
   std::size_t arguments = 0;
@@ -90,19 +141,33 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
   known.bare.resize(std::max(known.bare.size(), arguments));
   std::vector<std::optional<Name>> found =
       symbols_.variables(construct.site->pc, wanted, known.directive);
+  const bool is_fortran = told.is_fortran || construct.site->is_fortran;
+  const std::vector<std::string> written =
+      is_fortran ? written_names(construct, items, found, known.directive)
+                 : std::vector<std::string>(items.size());
   for (std::size_t index = 0; index < items.size(); ++index) {
     const Item& item = *items[index];
     std::optional<Name>& name = found[index];
+    if (name && name->fortran) drop_parent_types(*name, known.directive);
     const bool passed = item.name && !item.name->expression.empty();
     // In optimised code the debug information may lack the variable, or know only another pointer to it.
-    const std::string_view compiled = told.of_item(item.argument);
-    if (!compiled.empty() && (!name || !name->layout ||
-                              (mentions(known.directive, root_variable(compiled)) &&
-                               !mentions(known.directive, root_variable(name->expression))))) {
-      names[item.argument] = known.bare[item.argument] =
-          keep({.expression = with_its_section(known.directive, compiled),
+    const std::string_view compiled =
+        told.of_item(item.argument).empty() ? written[index] : told.of_item(item.argument);
+    const bool has_own = name && name->layout;
+    if (!compiled.empty() &&
+        (!has_own || (mentions(known.directive, root_variable(compiled)) &&
+                      !mentions(known.directive, root_variable(name->expression))))) {
+      Name made{.expression = with_its_section(known.directive, compiled),
                 .recovered = true,
-                .fortran = told.is_fortran});
+                .fortran = is_fortran};
+      if (is_fortran) drop_parent_types(made, known.directive);
+      names[item.argument] = known.bare[item.argument] = keep(made);
+      made.layout = bounds_of ? bounds_of(item) : std::nullopt;
+      if (!made.layout) continue;
+      made.layout->variable = made.expression;
+      made.as_written = item_as_written(known.directive, made.expression);
+      made.expression = made.layout->section(item.range);
+      names[item.argument] = keep(std::move(made));
     } else if (passed) {
       Name completed = *item.name;
       if (name) completed.layout = name->layout;
@@ -125,19 +190,19 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
       known.bare[item.argument] = keep(std::move(bare));
       names[item.argument] = keep(std::move(*name));
     } else if (!names[item.argument]) {
-      names[item.argument] = by_allocation(item.range.begin);
+      names[item.argument] = by_allocation(item, is_fortran);
     }
   }
   return names;
 }
 
-void Naming::name_items(Construct& construct, ItemNames told) {
+void Naming::name_items(Construct& construct, ItemNames told, Bounds bounds_of) {
   const std::size_t ranges = hash_of_ranges(construct);
   const std::scoped_lock held(lock_named(LockName::names));
   Known& known = known_at(*construct.site);
   auto variant = std::ranges::find(known.variants, ranges, &Variant::ranges);
   if (variant == known.variants.end() && known.variants.size() < caps::kNamedAddressSets)
-    variant = known.variants.insert(variant, {ranges, look_up(construct, known, told)});
+    variant = known.variants.insert(variant, {ranges, look_up(construct, known, told, bounds_of)});
   const auto& names = variant == known.variants.end() ? known.bare : variant->by_argument;
   for (Item& item : construct.items) {
     if (item.list == 0 && item.argument < names.size() && names[item.argument]) {

@@ -17,7 +17,9 @@ class Naming {
   explicit Naming(Symbols& symbols) : symbols_(symbols) {}
 
   // Called in the frame of the construct's hook.
-  void name_items(Construct& construct, ItemNames told = {});
+  // `bounds_of` may know the bounds of an array that the debug information lacks.
+  using Bounds = std::optional<Layout> (*)(const Item& item);
+  void name_items(Construct& construct, ItemNames told = {}, Bounds bounds_of = nullptr);
 
  private:
   // A name with a section holds only for the addresses that it was found with.
@@ -33,8 +35,9 @@ class Naming {
   };
 
   Known& known_at(const Site& site);
-  std::vector<const Name*> look_up(const Construct& construct, Known& known, ItemNames told);
-  const Name* by_allocation(HostAddress address);
+  std::vector<const Name*> look_up(const Construct& construct, Known& known, ItemNames told,
+                                   Bounds bounds_of);
+  const Name* by_allocation(const Item& item, bool is_fortran);
   const Name* keep(Name name) { return &names_.emplace_back(std::move(name)); }
 
   Symbols& symbols_;

@@ -24,6 +24,7 @@ struct Access {
 
   Operation operation = Operation::read;
   bool by_kernel = false;
+  bool in_concurrent_loop = false;
   // Of the whole access.
   std::size_t size = 0;
   // The bytes of it that have this state and cause. Those of a declare-target variable are given as they

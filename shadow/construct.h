@@ -72,6 +72,16 @@ struct Item {
   bool left_out : 1 = false;
   // A section that is empty in the source or at run time, as opposed to an array of no elements.
   bool empty_section : 1 = false;
+  // A Fortran section whose upper bound is below its lower one, for which GCC passes a negative size.
+  bool has_reversed_bounds : 1 = false;
+  // A Fortran pointer whose descriptor has never been set.
+  bool is_undefined : 1 = false;
+  // An `attach` item for a Fortran array that is not allocated or not associated.
+  bool is_unassociated : 1 = false;
+  // The specification asks for it, but GCC has not passed it. It belongs to the argument that has called for it.
+  bool is_added : 1 = false;
+  // An added object of unknown size, as far as the last component that the directive names.
+  bool is_prefix : 1 = false;
 
   [[nodiscard]] bool maps() const { return !literal && !is_private && !attach; }
 };

@@ -19,6 +19,8 @@ struct Skip {
   HostRange range;
   // It was `tofrom`, which programs write without meaning either direction in particular.
   bool both_ways = false;
+  // It was on an enter data or an exit data directive.
+  bool is_unstructured = false;
 };
 
 // What the exact check remembers of the directives that have named a mapping.

@@ -43,6 +43,8 @@ struct CopyPair {
   // The host has stored over a newer value of the device's, and since then no kernel has had the pair and the
   // host has sent none of its changes.
   std::atomic<bool> may_be_wiped = false;
+  // A DO CONCURRENT loop that has not ended has stored to it.
+  std::atomic<bool> has_concurrent_stores = false;
   // Set while a kernel runs that could race with another construct.
   std::atomic<KernelUses*> uses = nullptr;
 

@@ -28,6 +28,19 @@ bool DirectiveNotes::has(Kind kind, std::string_view text) const {
   return std::ranges::count(all(kind), text) > 0;
 }
 
+std::vector<HostRange> DirectiveNotes::variables(Kind kind) const {
+  std::vector<HostRange> found;
+  const void* const* next = addresses_;
+  for (std::string_view rest = addresses_ ? text_ : ""; !rest.empty();) {
+    const std::string_view line = take(rest, '\n');
+    if (line[0] != kUpdatesDevice && line[0] != kUpdatesHost && line[0] != kAssumedShape) continue;
+    HostRange variable{HostAddress(*next++), 0};
+    std::from_chars(line.begin() + 1, line.end(), variable.size);
+    if (line[0] == kind) found.push_back(variable);
+  }
+  return found;
+}
+
 std::vector<LostScalar> DirectiveNotes::lost_scalars() const {
   std::vector<LostScalar> found;
   for (std::string_view rest : all(kLostScalar)) {

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shadow/address.h"
+
 namespace mapsan {
 
 // A scalar that a kernel gets by value and only stores or accumulates into, and that the program reads afterwards.
@@ -32,9 +34,11 @@ class DirectiveNotes {
     kSection = 's',
     // A variable that the compiler has added to an OpenACC construct.
     kImplicit = 'i',
-    // A whole variable with static storage in an OpenACC update.
+    // These three have a size, and take the next of the addresses. The first two are for a whole variable with
+    // static storage in an OpenACC update, and the third for the descriptor of an assumed-shape argument.
     kUpdatesDevice = 'd',
     kUpdatesHost = 'h',
+    kAssumedShape = 'a',
     // The file requires unified shared memory.
     kUnifiedMemory = 'u',
     // The fields of a LostScalar, with spaces between them.
@@ -42,16 +46,20 @@ class DirectiveNotes {
   };
 
   DirectiveNotes() = default;
-  // Null if the construct was not built with a plugin. The text must stay.
-  explicit DirectiveNotes(const char* text) : text_(text) {}
+  // Null if the construct was not built with a plugin. The text must stay. The addresses last until the
+  // construct's call returns.
+  explicit DirectiveNotes(const char* text, const void* const* addresses = nullptr)
+      : text_(text), addresses_(addresses) {}
 
   [[nodiscard]] bool are_known() const { return text_ != nullptr; }
   [[nodiscard]] std::vector<std::string_view> all(Kind kind) const;
   [[nodiscard]] bool has(Kind kind, std::string_view text = {}) const;
+  [[nodiscard]] std::vector<HostRange> variables(Kind kind) const;
   [[nodiscard]] std::vector<LostScalar> lost_scalars() const;
 
  private:
   const char* text_ = nullptr;
+  const void* const* addresses_ = nullptr;
 };
 
 }  // namespace mapsan

@@ -205,6 +205,7 @@ class GompEnter : Pass {
     mapping->item_number = static_cast<int>(item.argument) + 1;
     mapping->counts.dynamic = 1;
     mapping->descriptor = item.descriptor;
+    mapping->is_prefix = item.is_prefix;
     // GCC 12 maps the pointer to a dummy argument on entry, and forgets it on exit.
     if (item.descriptor && !item.to && !item.sibling) mapping->origin = Origin::pointer;
     mapping->members = members_of(item, plan_.construct);

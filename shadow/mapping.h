@@ -99,6 +99,10 @@ struct Mapping {
   bool has_own_count : 1 = false;
   // A global's initial value no longer says anything about its two sides.
   bool contents_began : 1 = false;
+  // An allocatable array or a pointer of an OpenACC declare directive, which its deallocation unmaps.
+  bool is_declared : 1 = false;
+  // See Item::is_prefix.
+  bool is_prefix : 1 = false;
   // The program has been told the device address.
   bool address_given : 1 = false;
 
@@ -147,6 +151,7 @@ struct Mapped {
         device(mapping.device_number),
         item_number(mapping.item_number),
         is_association(mapping.origin == Origin::association),
+        is_prefix(mapping.is_prefix),
         swapped_with(mapping.history ? mapping.history->swapped_with : nullptr) {}
   Mapped(const Item& item, const Site* at, int on_device)
       : name(item.name),
@@ -174,6 +179,7 @@ struct Mapped {
   bool is_block = false;
   // No clause has made such a mapping, so a fix cannot change one.
   bool is_association = false;
+  bool is_prefix = false;
   const Name* swapped_with = nullptr;
 };
 

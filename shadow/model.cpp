@@ -158,6 +158,25 @@ void Model::thread_exits(HostRange stack) {
   }
 }
 
+void Model::note_descriptors(const Plan& plan) {
+  const Construct& construct = plan.construct;
+  if (construct.kind != ConstructKind::enter_data && construct.kind != ConstructKind::exit_data)
+    return;
+  for (const Item& item : construct.items) {
+    if (item.attach) named_before_association.erase(item.pointer.begin);
+    if (item.is_unassociated && construct.kind == ConstructKind::enter_data)
+      named_before_association[item.pointer.begin] = construct.site;
+  }
+  if (!shadow.environment().is_virtual || !is_openacc(construct.site)) return;
+  for (const Step& step : plan.steps) {
+    const HostRange descriptor = step.item->pointer;
+    if (step.action != Action::create || descriptor.size <= sizeof(void*)) continue;
+    const Mapping* holder = shadow.holder(construct.device, descriptor.begin);
+    step.mapping->is_declared =
+        holder && holder->origin == Origin::global && holder->host == descriptor;
+  }
+}
+
 void Model::mark_released(Mapping& mapping, const StorageRelease& release, Counts counts) {
   Lifetime& lifetime = mapping.lifetime_record();
   lifetime.release = release;

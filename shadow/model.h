@@ -35,6 +35,8 @@ struct Model {
   // Before the plan is settled: device copies whose address the program knows become freed blocks.
   void retire_copies(const Plan& plan);
 
+  // Keeps `named_before_association`, and marks the mappings of arrays in a declare directive.
+  void note_descriptors(const Plan& plan);
   // Adds the plan's items to `mapped_in_place`, if that is set.
   void note_mapped_in_place(const Plan& plan);
   // Whether the address is in, or at the end of, storage that is noted there.
@@ -66,6 +68,8 @@ struct Model {
   // Set if the runtime has chosen zero-copy, which the program has not required. The tables then stay
   // empty, so this holds all storage that any construct has mapped, as the end of each range by its start.
   std::optional<absl::btree_map<HostAddress, HostAddress>> mapped_in_place;
+  // The descriptors of Fortran arrays that were neither associated nor allocated when a data directive named them.
+  absl::btree_map<HostAddress, const Site*> named_before_association;
   // The host's own device number, which is also the number of devices.
   int host_device = 0;
 

@@ -306,9 +306,14 @@ bool Shadow::disassociate(int device, HostAddress host) {
   MappingTable& table = device_at(device).table;
   Mapping* mapping = table.starting_at(host);
   if (!mapping || !mapping->counts.infinite() || mapping->counts.hold > 0) return false;
-  table.remove(*mapping);
-  table.free_unused();
+  drop(*mapping);
   return true;
+}
+
+void Shadow::drop(Mapping& mapping) {
+  MappingTable& table = device_at(mapping.device_number).table;
+  table.remove(mapping);
+  table.free_unused();
 }
 
 const Mapping* Shadow::holder(int device, HostAddress address) const {

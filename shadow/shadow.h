@@ -67,6 +67,8 @@ class Shadow {
   // Both return whether the runtime accepts the call.
   bool associate(int device, HostRange host, DeviceAddress address, const Site* site);
   bool disassociate(int device, HostAddress host);
+  // Removes a mapping that no construct is using, whatever its count.
+  void drop(Mapping& mapping);
   // The mapping that omp_target_is_present finds.
   [[nodiscard]] const Mapping* holder(int device, HostAddress address) const;
 

@@ -20,6 +20,8 @@ struct Site {
   int line = 0;
   int column = 0;
   Language language = Language::openmp;
+  // Set only for GCC. Without debug information it is set in any program that has some Fortran.
+  bool is_fortran = false;
 };
 
 inline bool is_openacc(const Site* site) { return site && site->language == Language::openacc; }

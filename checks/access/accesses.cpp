@@ -67,6 +67,12 @@ class Wording {
       finding.message =
           fmt::format("{}, outside the mapped {}", deed(access_, what()), subject(mapped_));
       finding.fix = "map all that the kernel touches, or correct the index" + length_on_host();
+      if (mapped_.is_prefix) {
+        finding.fix = fmt::format(
+            "this is the compiler's fault: GCC maps only the components that the clauses name; put "
+            "data copy({}) around the kernel, or rebuild with `mapsan flags`",
+            is_variable(mapped_.name) ? subject(mapped_) : "the whole variable");
+      }
     }
     return finding;
   }
@@ -132,6 +138,9 @@ class Wording {
     place_at(access_, finding);
     finding.message =
         fmt::format("{}, which device {} has since changed", deed(access_, what()), mapped_.device);
+    if (is_mpi(access_.routine) && access_.use == Buffer::Use::sent &&
+        !(facts_.missing && facts_.missing->unmapped))
+      finding.fix += device_address_for("this call");
     return finding;
   }
 
@@ -235,10 +244,34 @@ class Wording {
 
   [[nodiscard]] std::string update_after_store() const {
     const Site* site = access_.kernel ? access_.kernel : mapped_.site;
-    return with_local_name(update_device(site), update_device(mapped_, site),
-                           facts_.received ? "before the kernel, once those values have arrived"
-                           : facts_.store.pc != 0 ? "after that store and before the kernel"
-                                                  : "before the kernel");
+    std::string fix =
+        with_local_name(update_device(site), update_device(mapped_, site),
+                        facts_.received        ? "before the kernel, once those values have arrived"
+                        : facts_.store.pc != 0 ? "after that store and before the kernel"
+                                               : "before the kernel");
+    if (facts_.received && is_mpi(facts_.received->routine))
+      fix += device_address_for("the receive");
+    if (facts_.skipped_to && facts_.skipped_to->is_unstructured) {
+      fix += fmt::format(
+          "; {} copies only what is absent, so write the update in place of that "
+          "directive, unless an exit data belongs to it",
+          in_language(facts_.skipped_to->site, "map(to)", "copyin"));
+    }
+    return fix;
+  }
+
+  static bool is_mpi(std::string_view routine) { return routine.starts_with("MPI"); }
+
+  [[nodiscard]] std::string device_address_for(std::string_view call) const {
+    const std::string_view variable = !facts_.local_name.is_same
+                                          ? std::string_view(facts_.local_name.item)
+                                      : is_variable(mapped_.name) ? mapped_.name->expression
+                                                                  : std::string_view();
+    return fmt::format(
+        "; MPI gets the host's address here, so if your MPI can use device memory, put {} inside "
+        "{}({}) instead",
+        call, in_language(mapped_.site, "target data use_device_addr", "host_data use_device"),
+        variable.empty() ? "..." : without_trailing_subscripts(variable));
   }
 
   void add_skipped_copy(Finding& finding) const {

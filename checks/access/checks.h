@@ -27,8 +27,10 @@ void check_unset_result(const Context& context, const Mapping& mapping, const Si
 
 // host_addresses.cpp
 
-// For `check_access`. `kernel` is null if it is not known which kernel has made the access.
-Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts);
+// For `check_access`. `kernel` is null if it is not known which kernel has made the access, whose
+// return address is `use`.
+Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts,
+                             std::uintptr_t use);
 // The first wanted pointer in the device copies of these mappings, with its place on the host.
 std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
     const Context& context, const std::vector<Mapping*>& mappings,

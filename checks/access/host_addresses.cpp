@@ -51,7 +51,7 @@ std::optional<Finding> through_lost_argument(const Plan& kernel, const WordFacts
 }
 
 std::optional<Finding> through_mapped_data(const Context& context, const Plan& kernel,
-                                           const WordFacts& facts) {
+                                           const WordFacts& facts, std::uintptr_t use) {
   std::vector<Mapping*> mappings = kernel.mappings();
   if (context.model.may_reach_unnamed_mappings(kernel)) {
     for (Mapping* each : context.shadow.table(kernel.construct.device).all()) {
@@ -67,7 +67,7 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
   const auto [holder, place] = *found;
   Finding finding = unattached_pointer(Mapped(*holder), kernel.construct.site, place, facts.memory);
   const std::optional<Name> name =
-      context.program.variable_at(*kernel.construct.site, facts.memory.range, place);
+      context.program.variable_at(*kernel.construct.site, facts.memory.range, place, use);
   if (!name) return finding;
   finding.variable = name->expression;
   finding.message = fmt::format("{} reaches device {} as a host address, since it is not attached",
@@ -78,7 +78,31 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
                       "add map(to: {}{}) after {} is mapped, or tofrom if kernels change it",
                       "add copyin({}{}) after {} is mapped, or copy if kernels change it")),
                   name->expression, name->fortran ? "" : "[0:length]", subject(*holder));
+  if (name->fortran && facts.mapped && is_openacc(kernel.construct.site)) {
+    finding.message += ", although its array is present";
+    finding.fix = fmt::format(
+        "put {} on the device before its component, or put enter data attach({}) after both",
+        subject(*holder), name->expression);
+  }
   return finding;
+}
+
+void add_gfortran_advice(const Plan& kernel, const Memory& memory, bool is_named,
+                         Finding& finding) {
+  const Construct& construct = kernel.construct;
+  if (is_named) return;
+  if (!memory.known() && is_openacc(construct.site)) {
+    finding.fix +=
+        "; GCC does not map an allocatable of a declare directive when it is allocated, so put "
+        "enter data create after the allocate of such an array";
+  }
+  if (construct.notes.are_known()) return;
+  finding.fix += fmt::format(
+      "; if it is the name that select type gives, or an argument of which the directive names "
+      "only components, this is the compiler's fault: put that variable itself in {}, or rebuild "
+      "with `mapsan flags`",
+      in_language(construct.site, "a map clause",
+                  "a copy clause, and its components in an enter data"));
 }
 
 }  // namespace
@@ -105,14 +129,15 @@ std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
   return {};
 }
 
-Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts) {
+Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts,
+                             std::uintptr_t use) {
   const Site* site = kernel ? kernel->construct.site : nullptr;
   const Memory& memory = facts.memory;
   std::optional<Finding> finding;
   if (kernel) {
     finding = memory.known() ? through_argument(context, *kernel, facts)
                              : through_lost_argument(*kernel, facts);
-    if (!finding && memory.known()) finding = through_mapped_data(context, *kernel, facts);
+    if (!finding && memory.known()) finding = through_mapped_data(context, *kernel, facts, use);
   }
   if (!finding) {
     const bool is_named = memory.kind == Memory::Kind::global && !memory.name.empty();
@@ -138,6 +163,7 @@ Finding explain_host_address(const Context& context, const Plan* kernel, const W
                                                  "and update device({0}) after the host sets it")),
                                  name)
                    : "map the storage, and then the pointer through which the kernel reaches it"};
+    if (site && site->is_fortran) add_gfortran_advice(*kernel, memory, is_named, *finding);
   }
   if (facts.unmapped)
     finding->related.push_back(

@@ -44,6 +44,13 @@ std::string fix_for_skipped_back(const Skip& skip) {
       "use update self(...), or put it in a copyout clause where it is unmapped last");
 }
 
+// A Fortran library puts its results in copyout so that it works whether or not the caller keeps them on the
+// device. If the host does read them, that is found there.
+bool is_librarys(Program& program, const Mapped& mapped, const Skip& skip) {
+  return skip.name && skip.name->fortran && mapped.site &&
+         !program.are_in_one_procedure(*mapped.site, *skip.site);
+}
+
 // `differing` runs from the first byte that differs to the last.
 Finding skipped_copy_to(Program& program, const Mapped& mapped, const Skip& skip,
                         HostRange differing) {
@@ -58,9 +65,10 @@ Finding skipped_copy_to(Program& program, const Mapped& mapped, const Skip& skip
 
 Finding skipped_copy_back(Program& program, const Mapped& mapped, const Skip& skip,
                           HostRange differing, const Site* dropped) {
-  Finding finding =
-      about_range(mapped, Rule::skipped_copy_back,
-                  skip.both_ways ? Severity::note : Severity::warning, skip.site, differing);
+  Finding finding = about_range(
+      mapped, Rule::skipped_copy_back,
+      skip.both_ways || is_librarys(program, mapped, skip) ? Severity::note : Severity::warning,
+      skip.site, differing);
   finding.message = fmt::format(
       "{} is not copied back because it is still referenced, and the device's {} never reaches the "
       "host",
@@ -153,7 +161,8 @@ Finding note_on_skipped_copy_back(const Mapped& mapped, const Skip& skip, HostRa
 void check_lost_changes(const Context& context, const Mapped& mapped,
                         const std::optional<Skip>& skip, const Site* site, HostRange lost,
                         bool is_unmapped, Results& results) {
-  if (skip && skip->range.overlaps(lost)) {
+  if (skip && is_librarys(context.program, mapped, *skip) && (!site || !is_unmapped)) return;
+  if (skip && skip->range.overlaps(lost) && !is_librarys(context.program, mapped, *skip)) {
     results.findings.push_back(
         skipped_copy_back(context.program, mapped, *skip, lost.intersection(skip->range), site));
   } else {

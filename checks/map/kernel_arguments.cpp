@@ -84,6 +84,17 @@ void check_held_pointers(const Plan& plan, Results& results) {
     if (!step.item->held_pointer || step.action != Action::retain) continue;
     const std::string name = subject(*step.item);
     Finding finding = about(plan, *step.item, Rule::unmapped_pointer, Severity::warning);
+    if (step.item->name && step.item->name->fortran) {
+      finding.severity = Severity::note;
+      finding.message = fmt::format(
+          "GCC passes the host's address of {}, as it does for a name that select type gives; the "
+          "virtual device looks it up",
+          subject(*step.mapping));
+      finding.fix =
+          "this is the compiler's fault; for GCC on a GPU, put the name in a present clause";
+      results.add(std::move(finding));
+      continue;
+    }
     finding.message = fmt::format(
         "the pointer {} is in no data clause of this kernel, so on a GPU GCC passes its host "
         "address; "

@@ -112,6 +112,8 @@ Finding freed_while_mapped(const Mapping& mapping, const StorageRelease& release
                         exit_data(mapping.site), in_language(mapping.site, "from", "copyout"))
           : "unmap it with " + exit_data(mapping.site),
       mapping.name && mapping.name->fortran ? "deallocation" : release.how);
+  if (mapping.name && mapping.name->fortran && !associated)
+    finding.fix += ", and an exit data after the deallocation finds nothing";
   return finding;
 }
 
@@ -137,7 +139,7 @@ void check_stale_mappings(const Context& context, const Plan& plan, Results& res
 void check_release(const Context& context, const StorageRelease& release,
                    std::vector<DeferredFinding>* deferred, Results& results) {
   for (const Mapping* mapping : context.model.mappings_of(release.range)) {
-    if (!mapping->certain()) continue;
+    if (!mapping->certain() || mapping->is_declared) continue;
     Finding finding = freed_while_mapped(*mapping, release);
     finding.with_stack = deferred == nullptr;
     if (deferred) {

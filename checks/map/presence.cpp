@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "checks/map/checks.h"
+#include "checks/map/fortran.h"
 #include "checks/wording.h"
 
 namespace mapsan {
@@ -84,10 +85,13 @@ void check_presence(const Context& context, const Plan& plan, Results& results) 
     }
     if (is_openacc(site) && is_declared_allocatable(context, finding.device, *step.item)) {
       finding.fix = fmt::format(
-          "GCC does not map an allocatable of a declare directive when it is allocated; put enter "
+          "this is the compiler's fault: GCC does not map an allocatable of a declare directive "
+          "when it is allocated; put enter "
           "data create({}) after its allocate, and exit data delete before its deallocate",
           root_variable(item));
     }
+    if (step.item->name && step.item->name->fortran)
+      explain_absence(context, step.range, item, finding);
     add_other_device(context, step, finding);
     results.add(finding);
   }

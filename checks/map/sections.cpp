@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "checks/map/checks.h"
+#include "checks/map/fortran.h"
 #include "checks/wording.h"
 #include "shadow/caps.h"
 
@@ -70,12 +71,13 @@ void check_sections(const Context& context, const Plan& plan, PlanFaults& faults
       results.add(std::move(finding));
       faults.out_of_bounds.push_back(&item);
     };
-    if (step.on_pointer || item.descriptor || item.piece || item.range.empty() ||
-        step.action == Action::remove)
+    if (item.is_undefined && step.phase != Phase::exit) report(undefined_pointer(plan, item));
+    if (item.is_undefined || step.on_pointer || item.descriptor || item.piece ||
+        item.range.empty() || step.action == Action::remove)
       continue;
     if (step.phase == Phase::exit && plan.ends_region()) break;
     if (item.range.wraps()) {
-      report(negative_size(plan, item));
+      report(item.has_reversed_bounds ? reversed_bounds(plan, item) : negative_size(plan, item));
       continue;
     }
     // What fits in a mapping was checked when that was made, and an exit may name freed storage.

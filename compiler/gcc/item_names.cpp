@@ -5,8 +5,13 @@
 namespace mapsan::rebuilt {
 namespace {
 
+// By the numbers of their declarations.
+std::map<unsigned, std::string> selected_names;
+
 // gfortran calls the data of an assumed-shape argument "a.0".
 std::string written_name(tree declaration) {
+  if (selected_names.contains(DECL_UID(declaration)))
+    return selected_names.at(DECL_UID(declaration));
   const std::string_view name = name_of(declaration);
   const std::string_view stem = name.substr(0, name.find('.'));
   const bool is_users =
@@ -33,6 +38,13 @@ std::string member_path(tree member) {
 
 }  // namespace
 
+void note_selected_name(gimple* statement) {
+  tree variable =
+      is_gimple_assign(statement) ? get_base_address(gimple_assign_lhs(statement)) : nullptr;
+  if (variable && VAR_P(variable) && name_of(variable).starts_with("__tmp_"))
+    selected_names.try_emplace(DECL_UID(variable), path_of(gimple_assign_rhs1(statement)));
+}
+
 bool is_passed_field(tree reference) {
   return TREE_CODE(reference) == COMPONENT_REF &&
          name_of(TYPE_NAME(DECL_CONTEXT(TREE_OPERAND(reference, 1)))).starts_with(".omp_data");
@@ -46,9 +58,9 @@ std::string path_of(tree expression) {
   if (TREE_CODE(expression) != SSA_NAME) return "";
   std::string name = SSA_NAME_VAR(expression) ? written_name(SSA_NAME_VAR(expression)) : "";
   gimple* source = SSA_NAME_DEF_STMT(expression);
-  const bool is_derived =
-      is_gimple_assign(source) && (gimple_assign_single_p(source) || gimple_assign_cast_p(source) ||
-                                   gimple_assign_rhs_code(source) == POINTER_PLUS_EXPR);
+  const bool is_derived = source && is_gimple_assign(source) &&
+                          (gimple_assign_single_p(source) || gimple_assign_cast_p(source) ||
+                           gimple_assign_rhs_code(source) == POINTER_PLUS_EXPR);
   return name.empty() && is_derived ? path_of(gimple_assign_rhs1(source)) : name;
 }
 

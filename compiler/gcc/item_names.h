@@ -12,4 +12,7 @@ std::string path_of(tree expression);
 // Whether it is a field of the struct in which a region gets its variables.
 bool is_passed_field(tree reference);
 
+// If the statement sets the variable that gfortran makes for select type, that gets the name of its selector.
+void note_selected_name(gimple* statement);
+
 }  // namespace mapsan::rebuilt

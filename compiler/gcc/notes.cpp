@@ -1,5 +1,7 @@
 #include "compiler/gcc/notes.h"
 
+#include "compiler/gcc/accesses.h"
+#include "compiler/gcc/fortran_objects.h"
 #include "compiler/gcc/item_names.h"
 
 namespace mapsan::rebuilt {
@@ -15,14 +17,49 @@ bool is_section(tree clause) {
          !implicit_clauses.contains(clause);
 }
 
-std::string notes_of_map(const Statement& construct, tree clause) {
-  tree item = OMP_CLAUSE_DECL(clause);
-  if (gimple_omp_target_kind(construct.code) == GF_OMP_TARGET_KIND_OACC_UPDATE) {
-    if (!VAR_P(item) || !is_global_var(item)) return "";
-    return directive_note(
-        GOMP_MAP_COPY_TO_P(OMP_CLAUSE_MAP_KIND(clause)) ? kUpdatesDeviceNote : kUpdatesHostNote,
-        name_of(item));
+struct Notes {
+  void add(NoteKind kind, tree address) {
+    text += directive_note(kind, std::to_string(int_size_in_bytes(TREE_TYPE(TREE_TYPE(address)))));
+    addresses.push_back(address);
   }
+
+  std::string text;
+  std::vector<tree> addresses;
+};
+
+// A member of a common block stands for a part of the block.
+void note_update(tree clause, Notes& notes) {
+  tree item = OMP_CLAUSE_DECL(clause);
+  if (VAR_P(item) && DECL_HAS_VALUE_EXPR_P(item)) item = unshare_expr(DECL_VALUE_EXPR(item));
+  tree whole = TREE_CODE(item) == COMPONENT_REF && VAR_P(OMP_CLAUSE_DECL(clause))
+                   ? TREE_OPERAND(item, 0)
+                   : item;
+  const gomp_map_kind kind = OMP_CLAUSE_MAP_KIND(clause);
+  if (!VAR_P(whole) || !is_global_var(whole) || DECL_THREAD_LOCAL_P(whole) ||
+      int_size_in_bytes(TREE_TYPE(item)) <= 0 || GOMP_MAP_POINTER_P(kind) ||
+      kind == GOMP_MAP_TO_PSET || kind == GOMP_MAP_FIRSTPRIVATE_POINTER)
+    return;
+  TREE_ADDRESSABLE(whole) = 1;
+  notes.add(GOMP_MAP_COPY_TO_P(kind) ? kUpdatesDeviceNote : kUpdatesHostNote,
+            build_fold_addr_expr(item));
+}
+
+// A construct gets only the data of such an argument, in a variable that is named after it.
+void note_assumed_shape(const Statement& construct, Notes& notes) {
+  if (construct.is_in_parallel_code()) return;
+  for (tree each = DECL_ARGUMENTS(current_function_decl); each; each = DECL_CHAIN(each)) {
+    if (!POINTER_TYPE_P(TREE_TYPE(each)) || !is_descriptor(TREE_TYPE(TREE_TYPE(each)))) continue;
+    const std::string data = std::string(name_of(each)) + ".0";
+    tree clause = construct.clauses();
+    while (clause &&
+           (OMP_CLAUSE_CODE(clause) != OMP_CLAUSE_MAP || name_of(OMP_CLAUSE_DECL(clause)) != data))
+      clause = OMP_CLAUSE_CHAIN(clause);
+    if (clause || gimple_omp_target_kind(construct.code) == GF_OMP_TARGET_KIND_UPDATE)
+      notes.add(kAssumedShapeNote, each);
+  }
+}
+
+std::string note_on_section(tree clause) {
   // The section's pointer comes next.
   tree next = OMP_CLAUSE_CHAIN(clause);
   return is_section(clause) && next && OMP_CLAUSE_CODE(next) == OMP_CLAUSE_MAP
@@ -30,19 +67,37 @@ std::string notes_of_map(const Statement& construct, tree clause) {
              : "";
 }
 
-std::string notes_of(const Outline& outline, const Statement& construct) {
+Notes notes_of(const Outline& outline, const Statement& construct) {
   constexpr unsigned kUnifiedSharedMemory = 0x20;
   constexpr unsigned kSelfMaps = 0x400;
-  std::string notes;
+  Notes notes;
   if ((omp_requires_mask & (kUnifiedSharedMemory | kSelfMaps)) != 0)
-    notes += directive_note(kUnifiedMemoryNote);
+    notes.text += directive_note(kUnifiedMemoryNote);
+  const bool is_update = gimple_omp_target_kind(construct.code) == GF_OMP_TARGET_KIND_OACC_UPDATE;
   for (tree each = construct.clauses(); each; each = OMP_CLAUSE_CHAIN(each)) {
-    if (OMP_CLAUSE_CODE(each) == OMP_CLAUSE_MAP) notes += notes_of_map(construct, each);
+    if (OMP_CLAUSE_CODE(each) == OMP_CLAUSE_MAP)
+      is_update ? note_update(each, notes) : void(notes.text += note_on_section(each));
     const auto implicit = implicit_clauses.extract(each);
     if (implicit && is_gimple_omp_oacc(construct.code))
-      notes += directive_note(kImplicitNote, implicit.mapped());
+      notes.text += directive_note(kImplicitNote, implicit.mapped());
   }
-  return construct.is_kernel() ? notes + lost_scalar_notes(outline, construct) : notes;
+  if (construct.is_kernel()) notes.text += lost_scalar_notes(outline, construct);
+  if (!lang_GNU_Fortran()) return notes;
+  note_assumed_shape(construct, notes);
+  if (construct.is_kernel()) notes.text += map_whole_objects(construct);
+  return notes;
+}
+
+tree list_of(Addition& added, const std::vector<tree>& addresses) {
+  if (addresses.empty()) return null_pointer_node;
+  tree list = added.variable(build_array_type_nelts(pointer_sized_int_node, addresses.size()));
+  TREE_ADDRESSABLE(list) = 1;
+  for (std::size_t index = 0; index < addresses.size(); ++index) {
+    tree element =
+        build4(ARRAY_REF, pointer_sized_int_node, list, size_int(index), nullptr, nullptr);
+    added.add(gimple_build_assign(element, added.word(addresses[index])));
+  }
+  return build_fold_addr_expr(list);
 }
 
 }  // namespace
@@ -61,10 +116,13 @@ void watch_implicit_clauses() {
 void add_directive_notes(const Outline& outline) {
   for (const Statement& each : outline.all()) {
     if (!is_a<gomp_target*>(each.code)) continue;
-    tree notes = text_constant(notes_of(outline, each));
-    tree type = build_function_type_list(void_type_node, TREE_TYPE(notes), nullptr);
-    Addition(each, Addition::kBefore)
-        .add(gimple_build_call(declare(kDirectiveSymbol, type), 1, notes));
+    const Notes notes = notes_of(outline, each);
+    if (lang_GNU_Fortran() && each.is_kernel()) copy_scalar_arguments(each);
+    tree text = text_constant(notes.text);
+    tree type = build_function_type_list(void_type_node, TREE_TYPE(text), ptr_type_node, nullptr);
+    Addition added(each, Addition::kBefore);
+    tree addresses = list_of(added, notes.addresses);
+    added.add(gimple_build_call(declare(kDirectiveSymbol, type), 2, text, addresses));
   }
 }
 

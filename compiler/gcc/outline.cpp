@@ -98,6 +98,11 @@ bool Statement::is_kernel() const {
   return is_a<gomp_target*>(code) && is_gimple_omp_offloaded(code);
 }
 
+bool Statement::is_in_parallel_code() const {
+  return directive && (!is_a<gomp_target*>(directive->code) || directive->is_kernel() ||
+                       directive->is_in_parallel_code());
+}
+
 const Statement* Statement::kernel() const {
   const Statement* outer = directive;
   while (outer && !outer->is_kernel()) outer = outer->directive;

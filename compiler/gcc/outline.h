@@ -23,6 +23,8 @@ struct Statement {
   // Whether it gives the code within it a copy of its own.
   [[nodiscard]] bool privatises(tree variable) const;
   [[nodiscard]] bool is_kernel() const;
+  // Whether some directive other than a data region is around it, so that variables may be shared or copied.
+  [[nodiscard]] bool is_in_parallel_code() const;
   // The one around it, or null.
   [[nodiscard]] const Statement* kernel() const;
 };

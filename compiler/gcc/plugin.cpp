@@ -1,6 +1,8 @@
 // The plugin for gcc, g++ and gfortran. It tests each load and store that is left after the scalar
 // optimisations, at the place of GCC's own sanitizers.
+#include "compiler/gcc/concurrent_loops.h"
 #include "compiler/gcc/instrumenter.h"
+#include "compiler/gcc/item_names.h"
 #include "compiler/gcc/notes.h"
 #include "compiler/gcc/steps.h"
 
@@ -23,6 +25,8 @@ class ReadDirectives final : public gimple_opt_pass {
   unsigned execute(function* body) override {
     if (seen_error()) return 0;
     const Outline outline(body);
+    for (const Statement& each : outline.all()) note_selected_name(each.code);
+    if (lang_GNU_Fortran()) mark_concurrent_loops(outline);
     add_directive_notes(outline);
     add_openacc_steps(outline);
     add_openmp_steps(outline);

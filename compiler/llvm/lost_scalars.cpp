@@ -287,7 +287,7 @@ void note_lost_scalars(llvm::Module& module) {
     if (notes.empty()) continue;
     IRBuilder<> builder(launch);
     call_support(builder, kDirectiveSymbol, builder.getVoidTy(),
-                 {builder.CreateGlobalString(notes)});
+                 {builder.CreateGlobalString(notes), ConstantPointerNull::get(builder.getPtrTy())});
   }
 }
 

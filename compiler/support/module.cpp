@@ -31,11 +31,14 @@ constexpr Checker kNoChecker = {
                        const void*) {}};
 
 // What the compiler knows of a directive matters at every level.
-void (*note_directive)(const char* notes) = nullptr;
+void (*note_directive)(const char* notes, const void* const* addresses) = nullptr;
+void (*note_concurrent_loop)(int change) = nullptr;
 
 [[gnu::constructor(101)]] void tell_mapsan() {
   note_directive =
       reinterpret_cast<decltype(note_directive)>(dlsym(RTLD_DEFAULT, "mapsan_note_directive"));
+  note_concurrent_loop = reinterpret_cast<decltype(note_concurrent_loop)>(
+      dlsym(RTLD_DEFAULT, "mapsan_note_concurrent_loop"));
   const auto tell = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "mapsan_module_loaded"));
   tell ? tell() : static_cast<void>(dlerror());
 }
@@ -80,8 +83,12 @@ void __mapsan_construct(const char* names, unsigned is_fortran) {
   checker().note_names(names, is_fortran != 0);
 }
 
-void __mapsan_directive(const char* notes) {
-  if (note_directive) note_directive(notes);
+void __mapsan_directive(const char* notes, const void* const* addresses) {
+  if (note_directive) note_directive(notes, addresses);
+}
+
+void __mapsan_concurrent_loop(int change) {
+  if (note_concurrent_loop && own_side() == 0) note_concurrent_loop(change);
 }
 
 std::uintptr_t __mapsan_step(unsigned step, std::uintptr_t first, std::uintptr_t second) {

@@ -299,6 +299,8 @@ void ExactCheck::note_first_copy(Cause number, FirstCopy first) {
 
 rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   const rebuilt::Busy busy;
+  if (access.in_concurrent_loop)
+    return take_in_concurrent_loop(dispatch, access), rebuilt::Answer();
   if (access.operation == Access::Operation::store && !access.by_kernel &&
       access.state == on_host(Value::copy_of_stale))
     return watch_copied(dispatch, access.bytes), rebuilt::Answer();
@@ -314,7 +316,8 @@ rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   const bool is_other_sides = access.state.on_device() != access.by_kernel;
   std::optional<Finding> pointer;
   if (is_other_sides && access.by_kernel && facts.place == Place::inside)
-    pointer = explain_host_address(dispatch.context, kernel ? &kernel->run->plan : nullptr, facts);
+    pointer = explain_host_address(dispatch.context, kernel ? &kernel->run->plan : nullptr, facts,
+                                   access.calls.front());
   const std::size_t findings_before = dispatch.results.findings.size();
   check_access(dispatch.context, access, facts, pointer ? &*pointer : nullptr, dispatch.results);
   Model& model = dispatch.model;
@@ -369,7 +372,7 @@ void ExactCheck::take_queued(Dispatch& dispatch, const Site* routine) {
     first.transfer = routine;
     if (first.facts.mapped && !first.facts.mapped->name) {
       Mapped& block = *first.facts.mapped;
-      std::optional<Name> name = dispatch.facts.variable_at(*routine, block.storage, {});
+      std::optional<Name> name = dispatch.facts.variable_at(*routine, block.storage, {}, 0);
       if (!name && block.is_block && block.site)
         name = dispatch.facts.variable_allocated_at(*block.site);
       if (name)

@@ -77,7 +77,8 @@ std::vector<Mapping*> mappings_of(const Model& model, const ConstructRun& kernel
 void note_skip(const Plan& plan, const Step& step, CopyPair& pair) {
   const Item& item = *step.item;
   if (item.implicit || item.descriptor) return;
-  const Skip skip{plan.construct.site, item.name, step.range, item.to && item.from};
+  const Skip skip{plan.construct.site, item.name, step.range, item.to && item.from,
+                  !plan.construct.opens_region && !plan.ends_region()};
   const bool is_copy_back = step.copy == Copy::skipped_still_referenced;
   CopyHistory& history = history_of(*step.mapping);
   std::optional<Skip>& kept = is_copy_back ? history.skipped_from : history.skipped_to;

@@ -79,6 +79,10 @@ class ExactCheck {
   void take_queued(Dispatch& dispatch, const Site* routine = nullptr);
   void report_unused_copies(Dispatch& dispatch);
 
+  // concurrent_loops.cpp
+
+  void concurrent_loop_ends(Dispatch& dispatch);
+
   void after_fork_in_child();
 
  private:
@@ -151,6 +155,10 @@ class ExactCheck {
   [[nodiscard]] bool is_hosts_stack(Dispatch& dispatch, HostAddress address, HostRange stack) const;
   void note_first_copy(Cause number, FirstCopy first);
 
+  // concurrent_loops.cpp
+  void take_in_concurrent_loop(Dispatch& dispatch, const Access& access);
+  void copy_newer(Dispatch& dispatch, const Mapping& mapping, Copy direction);
+
   // kernel_races.cpp
   void judge_races(Dispatch& dispatch, const ConstructRun& run);
 
@@ -170,6 +178,8 @@ class ExactCheck {
   boost::unordered_flat_set<std::uintptr_t> fetched_items_;
   // What an update has sent over the device's changes since the last kernel.
   std::vector<HostRange> overwritten_;
+  // A byte of each mapping that has `has_concurrent_stores`.
+  std::vector<HostAddress> stored_by_loops_;
   EarlierAssociations earlier_associations_;
   // The kernels that were found to have a pointer into a pool, and the serial number of that pool.
   boost::unordered_flat_set<std::pair<const Site*, std::uint64_t>> pools_with_pointers_;

@@ -10,8 +10,6 @@ namespace mapsan::gomp {
 
 constexpr unsigned kCopiesTo = 0x01;
 constexpr unsigned kCopiesFrom = 0x02;
-// Added to the first four kinds.
-constexpr unsigned kImplicit = 0x60;
 
 // OpenACC adds this for finalize, for an update without if_present, and to the scalars of `kernels`.
 constexpr unsigned kForced = 0x80;

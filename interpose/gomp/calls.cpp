@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "interpose/gomp/decode.h"
+#include "interpose/gomp/fortran_objects.h"
+#include "interpose/gomp/fortran_sections.h"
 #include "interpose/gomp/runtime.h"
 #include "interpose/gomp/task_hooks.h"
 #include "interpose/gomp/virtual_calls.h"
@@ -55,20 +57,27 @@ void tell_pointers_from_sections(const Call& call, Construct& construct, ItemNam
 }
 
 // OpenACC passes what the compiler adds to a kernel just as it does what the directive says.
-void tell_implicit_from_written(Construct& construct, ItemNames told) {
+void tell_implicit_from_written(GompRuntime& runtime, Construct& construct, ItemNames told) {
   const auto is_implicit = [&](const Item& item) {
     return has_note(construct, DirectiveNotes::kImplicit, item, told);
   };
   auto& items = construct.items;
   const bool is_fortran =
       std::ranges::any_of(items, [](const Item& item) { return item.name && item.name->fortran; });
+  // gfortran passes the name that select type gives as the host's address of the object.
+  const auto is_object = [&](const Item& item) {
+    if (construct.notes.are_known() || !runtime.is_virtual(construct.device)) return false;
+    const auto found = runtime.virtual_devices()->find(construct.device, {item.base, 1});
+    return found.has_attachments && !found.is_descriptor && found.mapped.begin == item.base;
+  };
   // A number may look like an address, and a program may ask for a pointer's own value with firstprivate.
   const auto is_mere_value = [&](const Item& item) {
-    return item.held_pointer && (is_fortran || !item.name || is_implicit(item) == false);
+    return item.held_pointer &&
+           (is_fortran ? !is_object(item) : !item.name || is_implicit(item) == false);
   };
   items.erase(std::ranges::remove_if(items, is_mere_value).begin(), items.end());
   for (Item& item : items) {
-    if (item.descriptor || !item.to) continue;
+    if (item.descriptor || !item.to || item.is_added) continue;
     const Layout* layout = item.name && item.name->layout ? &*item.name->layout : nullptr;
     const auto is_on_heap = [&] { return heap::block_holding(item.range.begin).has_value(); };
     const bool is_scalar = item.range.size <= kLongestScalar &&
@@ -93,17 +102,18 @@ void restore_left_out_items(GompRuntime& runtime, const Call& call, Construct& c
          "section, or rebuild with `mapsan flags`"});
   }
   auto argument = static_cast<std::uint32_t>(given.size());
-  for (const auto& [range, to_device] : runtime.globals_updated_by(construct)) {
-    const auto lies_in = [&, of = range](void* address) {
-      return of.contains(HostAddress(address));
-    };
-    if (std::ranges::any_of(given, lies_in)) continue;
-    construct.items.push_back({.range = range,
-                               .base = range.begin,
-                               .argument = argument++,
-                               .to = to_device,
-                               .from = !to_device,
-                               .left_out = true});
+  for (const bool to_device : {true, false}) {
+    for (const HostRange range : construct.notes.variables(
+             to_device ? DirectiveNotes::kUpdatesDevice : DirectiveNotes::kUpdatesHost)) {
+      const auto lies_in = [&](void* address) { return range.contains(HostAddress(address)); };
+      if (std::ranges::any_of(given, lies_in) || !runtime.is_declared(range)) continue;
+      construct.items.push_back({.range = range,
+                                 .base = range.begin,
+                                 .argument = argument++,
+                                 .to = to_device,
+                                 .from = !to_device,
+                                 .left_out = true});
+    }
   }
 }
 
@@ -133,9 +143,15 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   }
   if (is_openacc(construct.site) && call.kind == ConstructKind::update)
     restore_left_out_items(runtime, call, construct);
-  runtime.session().naming.name_items(construct, told);
+  const bool is_fortran = told.is_fortran || construct.site->is_fortran;
+  if (is_fortran) measure_arrays(runtime, call, construct);
+  if (is_fortran && runtime.is_virtual(construct.device))
+    amend_fortran_objects(runtime, call, construct);
+  runtime.session().naming.name_items(construct, told, is_fortran ? described_layout : nullptr);
+  if (is_fortran) find_empty_sections(runtime, construct);
   tell_pointers_from_sections(call, construct, told);
-  if (is_openacc(construct.site) && call.kernel) tell_implicit_from_written(construct, told);
+  if (is_openacc(construct.site) && call.kernel)
+    tell_implicit_from_written(runtime, construct, told);
   return construct;
 }
 

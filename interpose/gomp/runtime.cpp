@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <map>
@@ -22,6 +21,7 @@
 #include "plugins/virtual/factory.h"
 #include "process/fork_delay.h"
 #include "process/imports.h"
+#include "process/locate.h"
 
 namespace mapsan::gomp {
 namespace {
@@ -80,6 +80,13 @@ bool updates_may_lack_variables() {
       return each.loaded.begin == module.begin && !each.module->start_sanitizer;
     };
     return imports_any(module, {"GOACC_update"}) && std::ranges::none_of(rebuilt, has_plugin);
+  });
+}
+
+bool may_be_fortran(Symbols& symbols, std::uintptr_t pc) {
+  if (const std::optional<bool> known = symbols.is_in_fortran(pc)) return *known;
+  return std::ranges::any_of(loaded_modules(), [](const LoadedModule& module) {
+    return module.soname().starts_with("libgfortran");
   });
 }
 
@@ -324,13 +331,29 @@ const Site* GompRuntime::site_at(std::uintptr_t pc, Language language, Directive
   const std::scoped_lock held(lock_named(LockName::gomp_tables));
   Site*& known = site_at_[pc];
   if (!known) {
-    known = &sites_.emplace_back(Site{.pc = pc, .language = language});
+    known = &sites_.emplace_back(
+        Site{.pc = pc, .language = language, .is_fortran = may_be_fortran(session_->symbols, pc)});
+    if (known->is_fortran && !notes.are_known()) note_concurrent_loops(*known);
     if (!devices_.empty()) return known;
     read_variable_tables();
     // With no image, only mapsan's plugin records the program's requirements.
     if (notes.has(DirectiveNotes::kUnifiedMemory)) require_shared_memory();
   }
   return known;
+}
+
+// Only the plugin finds them in the code, so here the source serves, and only for the summary.
+void GompRuntime::note_concurrent_loops(const Site& site) {
+  if (has_concurrent_loops_ ||
+      !searched_files_.insert(session_->symbols.locate(site.pc).front().path()).second ||
+      !has_concurrent_loop(session_->symbols, site))
+    return;
+  has_concurrent_loops_ = true;
+  session_->leave_unchecked(
+      {"DO CONCURRENT loops as kernels",
+       "they ran as host code, since gfortran makes no kernels of them; if they are meant as "
+       "kernels, findings "
+       "about their arrays are false unless you rebuild with `mapsan flags`"});
 }
 
 void GompRuntime::add_globals(std::span<const Variable> variables, const void* library) {
@@ -356,27 +379,17 @@ void GompRuntime::add_globals(std::span<const Variable> variables, const void* l
     const std::optional<Symbols::Object> object = session_->symbols.object_at(range.begin);
     const Name* name =
         object ? &names_.emplace_back(Name{.expression = std::string(object->name)}) : nullptr;
-    if (name && devices_.empty())
-      globals_.emplace(boost::to_lower_copy(name->expression, std::locale::classic()), range);
+    if (devices_.empty()) globals_.add(range);
     session_->emit(event::GlobalRegistered{{range, name, library}});
   }
 }
 
-const std::vector<std::pair<HostRange, bool>>& GompRuntime::globals_updated_by(
-    const Construct& update) {
+bool GompRuntime::is_declared(HostRange variable) {
   const std::scoped_lock held(lock_named(LockName::gomp_tables));
-  const auto [known, is_new] = globals_updated_.try_emplace(update.site);
-  if (!is_new) return known->second;
-  for (const bool to_device : {true, false}) {
-    for (const std::string_view written : update.notes.all(
-             to_device ? DirectiveNotes::kUpdatesDevice : DirectiveNotes::kUpdatesHost)) {
-      const std::string name = boost::to_lower_copy(std::string(written), std::locale::classic());
-      if (globals_.count(name) == 1)
-        known->second.emplace_back(globals_.find(name)->second, to_device);
-    }
-  }
-  return known->second;
+  return globals_.covers(variable);
 }
+
+void GompRuntime::drop_mapping(int device, HostAddress host) { virtual_->drop(device, host); }
 
 // With no image nothing is registered, but a GCC that can offload leaves its table in the file.
 void GompRuntime::read_variable_tables() {
@@ -454,7 +467,7 @@ int GompRuntime::close_library(int (*close)(void*), void* handle) {
     const HostRange range{HostAddress(module.first), module.second};
     if (module_holding(module.first)) return false;
     runtime->virtual_->forget_variables(range);
-    std::erase_if(runtime->globals_, [&](const auto& each) { return range.contains(each.second); });
+    runtime->globals_.remove(range);
     runtime->session_->emit(event::LibraryUnloaded{range.begin.pointer()});
     runtime->site_at_.clear();
     return true;

@@ -13,6 +13,7 @@
 #include "interpose/gomp/devices.h"
 #include "interpose/session.h"
 #include "plugins/virtual_devices.h"
+#include "shadow/range_set.h"
 
 namespace mapsan::gomp {
 
@@ -38,6 +39,7 @@ class GompRuntime final : public HookedRuntime {
   void switch_off_pool() override {}
   DeviceAddress device_address(int device, HostAddress host) override;
   bool maps_in_place(int device) override;
+  void drop_mapping(int device, HostAddress host) override;
   bool read(int device, DeviceAddress address, std::span<std::byte> into) override;
   [[nodiscard]] Session& session() const override { return *session_; }
   const Site* site_at(std::uintptr_t pc) override { return site_at(pc, Language::openmp); }
@@ -56,9 +58,8 @@ class GompRuntime final : public HookedRuntime {
   [[nodiscard]] const Device* device_at(int number) const;
   // The host's number if there is no such device.
   int number_of(DeviceType type, int ordinal);
-  // The declare-target variables that an OpenACC update names as a whole, each with whether it goes to the
-  // device. Empty with a real device.
-  const std::vector<std::pair<HostRange, bool>>& globals_updated_by(const Construct& update);
+  // Whether it is in a declare directive. False with a real device.
+  bool is_declared(HostRange variable);
   bool has_code(const Device& device, const void* kernel);
 
   // Runs a call of dlclose, and forgets the declare-target variables that it has taken away.
@@ -75,6 +76,7 @@ class GompRuntime final : public HookedRuntime {
   void require_shared_memory();
   void lacks_variable_table(const LoadedModule& module);
   void follow_images();
+  void note_concurrent_loops(const Site& site);
   void read_variable_tables();
   void add_globals(std::span<const Variable> variables, const void* library);
 
@@ -94,15 +96,16 @@ class GompRuntime final : public HookedRuntime {
   boost::unordered_flat_map<std::uintptr_t, Site*> site_at_;
   std::deque<Site> sites_;
   std::deque<Name> names_;
-  // By their names in lower case.
-  std::multimap<std::string, HostRange> globals_;
-  std::map<const Site*, std::vector<std::pair<HostRange, bool>>> globals_updated_;
+  RangeSet<HostSide> globals_;
   std::set<const Table*> followed_images_;
   // With their sizes.
   std::map<std::uintptr_t, std::size_t> read_modules_;
   std::uint64_t modules_read_ = 0;
   // Some module has the table of a GCC that can offload.
   bool has_tables_ = false;
+  // For DO CONCURRENT.
+  std::set<std::string> searched_files_;
+  bool has_concurrent_loops_ = false;
 };
 
 }  // namespace mapsan::gomp

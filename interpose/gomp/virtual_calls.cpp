@@ -27,10 +27,10 @@ Support support_at(std::uintptr_t function) {
   if (name.starts_with("__wrap_") && rebuilt::is_wrapped(name.substr(std::strlen("__wrap_"))))
     return Support::may_copy;
   const std::array checks = {
-      rebuilt::kAccessSymbol,       rebuilt::kTestedSymbol,     rebuilt::kCarrySymbol,
-      rebuilt::kCopySymbol,         rebuilt::kFunctionSymbol,   rebuilt::kStepSymbol,
-      rebuilt::kIterationSymbol,    rebuilt::kSharedLoadSymbol, rebuilt::kSharedStoreSymbol,
-      rebuilt::kSharedStore8Symbol, rebuilt::kSharedBytesSymbol};
+      rebuilt::kAccessSymbol,       rebuilt::kTestedSymbol,      rebuilt::kCarrySymbol,
+      rebuilt::kCopySymbol,         rebuilt::kFunctionSymbol,    rebuilt::kStepSymbol,
+      rebuilt::kIterationSymbol,    rebuilt::kSharedLoadSymbol,  rebuilt::kSharedStoreSymbol,
+      rebuilt::kSharedStore8Symbol, rebuilt::kSharedBytesSymbol, rebuilt::kConcurrentLoopSymbol};
   if (std::ranges::count(checks, name) > 0) return Support::only_checks;
   return name.starts_with("__mapsan_") ? Support::may_copy : Support::is_none;
 }
@@ -95,7 +95,7 @@ class KernelOnHost final : public VirtualDevices::Kernel {
 }  // namespace
 
 void forward_to_virtual(VirtualDevices& devices, const Call& call, const Construct& construct) {
-  const VirtualDevices::Request request{construct, call.arguments, call.language};
+  const VirtualDevices::Request request{construct, call.arguments};
   if (construct.kind == ConstructKind::kernel) {
     KernelOnHost kernel(call, construct.device);
     if (!devices.run_kernel(request, kernel)) end_program_as_on_gpu();
@@ -107,7 +107,7 @@ void forward_to_virtual(VirtualDevices& devices, const Call& call, const Constru
 std::unique_ptr<VirtualDevices::Region> begin_virtual_region(VirtualDevices& devices,
                                                              const Call& call,
                                                              const Construct& construct) {
-  auto region = devices.begin_region({construct, call.arguments, call.language});
+  auto region = devices.begin_region({construct, call.arguments});
   if (!region) end_program_as_on_gpu();
   return region;
 }

@@ -1,6 +1,9 @@
 // The virtual devices pass for NVIDIA's, since that is what most programs ask for.
 #include "interpose/openacc/devices.h"
 
+#include <unistd.h>
+
+#include <array>
 #include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
 #include <cstdlib>
@@ -44,6 +47,11 @@ Choice& choice() {
 bool means_virtual(DeviceType type) {
   if (type == DeviceType::current) return !choice().is_host;
   return type == DeviceType::any || type == DeviceType::not_host || type == DeviceType::nvidia;
+}
+
+bool is_virtual(int number, DeviceType type) {
+  if (type == DeviceType::current) number = choice().number;
+  return means_virtual(type) && number >= 0 && number < GompRuntime::virtual_device_count();
 }
 
 // Returns false if libgomp must be told.
@@ -120,17 +128,26 @@ MAPSAN_HOOK int acc_on_device(DeviceType type) {
   return type == DeviceType::not_host || type == DeviceType::nvidia ? 1 : 0;
 }
 
-// A virtual device has the properties of the host that it runs on.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PROPERTY_HOOK(Result, name)                                                              \
-  MAPSAN_HOOK Result name(int number, DeviceType type, int property) {                           \
-    const bool is_virtual = means_virtual(type) && number < GompRuntime::virtual_device_count(); \
-    return MAPSAN_NEXT(name)(is_virtual ? 0 : number, is_virtual ? DeviceType::host : type,      \
-                             property);                                                          \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
+// A virtual device has as much memory as the host that it runs on.
+MAPSAN_HOOK std::size_t acc_get_property(int number, DeviceType type, int property) {
+  constexpr int kMemory = 1;
+  constexpr int kFreeMemory = 2;
+  if (!is_virtual(number, type)) return MAPSAN_NEXT(acc_get_property)(number, type, property);
+  if (property != kMemory && property != kFreeMemory) return 0;
+  const auto all = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const int device = type == DeviceType::current ? choice().number : number;
+  VirtualDevices& devices = *GompRuntime::get()->virtual_devices();
+  const HookScope scope;
+  return property == kMemory ? all : all - std::min(all, devices.bytes_in_use(device));
+}
 
-PROPERTY_HOOK(std::size_t, acc_get_property)
-PROPERTY_HOOK(const char*, acc_get_property_string)
+MAPSAN_HOOK const char* acc_get_property_string(int number, DeviceType type, int property) {
+  constexpr int kName = 0x10001;
+  constexpr std::array kTexts = {"mapsan virtual device", "mapsan", "none"};
+  if (!is_virtual(number, type))
+    return MAPSAN_NEXT(acc_get_property_string)(number, type, property);
+  const auto index = static_cast<std::size_t>(property - kName);
+  return index < kTexts.size() ? kTexts.at(index) : nullptr;
+}
 
 }  // namespace mapsan::openacc

@@ -36,8 +36,9 @@ namespace {
 // The tag for the numbers of gangs, workers and vector lanes, and those numbers. A zero ends the list.
 using Dimensions = std::array<unsigned, 4>;
 
+// The argument is the complement of some flags. From GCC 14 on, one stands for a self clause that is true.
 int place_of(const Call& call) {
-  return call.device == gomp::kOnHost ? gomp::kOnHost : gomp::kOnCurrentDevice;
+  return call.device < gomp::kOnCurrentDevice ? gomp::kOnHost : gomp::kOnCurrentDevice;
 }
 
 void forward_kernel(const Call& call) {
@@ -123,6 +124,7 @@ void GOACC_parallel_keyed(int place, gomp::Kernel kernel, ACC_ITEMS, ...) {
   read_launch(arguments, dimensions, queueing);
   va_end(arguments);
   Call call = ACC_CALL(ConstructKind::kernel, forward_kernel);
+  call.device = place_of(call);
   call.kernel = kernel;
   call.launch = reinterpret_cast<void**>(&dimensions);
   reduce_device_arrays(call.arguments);

@@ -103,6 +103,7 @@ Access Check::describe(AnyRange range, unsigned how, AnyRange bytes, WordState s
 
 std::uint32_t Check::check(AnyRange range, unsigned how) {
   if (is_kernels(how)) note_use(range, how);
+  if (!is_kernels(how) && this_thread.concurrent_loops > 0) tell_of_concurrent_loop(range, how);
   if (!is_kernels(how) && !is(kStore, how) && range.size >= sizeof(void*))
     accesses_.keep_hosts_pointers(range);
   Token token{0, UINT16_MAX};
@@ -118,6 +119,20 @@ std::uint32_t Check::check(AnyRange range, unsigned how) {
     }
   });
   return token.first_copy == 0 ? 0 : std::bit_cast<std::uint32_t>(token);
+}
+
+// The engine may bring the host's words up to date, so this comes before their states are tested.
+void Check::tell_of_concurrent_loop(AnyRange range, unsigned how) {
+  const CopyPair* pair = accesses_.pair_at(range.begin, false).pair;
+  if (!pair) return;
+  bool is_stale = false;
+  words_.states.for_each_run(
+      range, [&](AnyRange /*run*/, WordState state) { is_stale |= state.is_stale(); });
+  this_thread.loop_has_stored |= is(kStore, how);
+  if (is(kStore, how) ? pair->has_concurrent_stores.load() : !is_stale) return;
+  Access seen = describe(range, how, range, WordState());
+  seen.in_concurrent_loop = true;
+  observer_.reporter.tell(seen);
 }
 
 void Check::note_use(AnyRange range, unsigned how) {

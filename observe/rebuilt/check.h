@@ -35,6 +35,7 @@ class Check {
 
   [[nodiscard]] Access describe(AnyRange range, unsigned how, AnyRange bytes,
                                 WordState state) const;
+  void tell_of_concurrent_loop(AnyRange range, unsigned how);
   void note_use(AnyRange range, unsigned how);
   void other_sides_memory(AnyRange range, unsigned how, AnyRange run, WordState state);
   void left_in_block(AnyRange range, unsigned how, AnyRange run);

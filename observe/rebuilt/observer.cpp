@@ -22,6 +22,7 @@ static_assert(WordState::kOnDevice == kOnDevice && WordState::kLoadMatters == kL
 static_assert(char{kSectionNote} == DirectiveNotes::kSection &&
               char{kImplicitNote} == DirectiveNotes::kImplicit &&
               char{kUpdatesDeviceNote} == DirectiveNotes::kUpdatesDevice &&
+              char{kAssumedShapeNote} == DirectiveNotes::kAssumedShape &&
               char{kUpdatesHostNote} == DirectiveNotes::kUpdatesHost &&
               char{kUnifiedMemoryNote} == DirectiveNotes::kUnifiedMemory &&
               char{kLostScalarNote} == DirectiveNotes::kLostScalar);

@@ -35,6 +35,9 @@ struct Thread {
   // Rebuilt code reads this: 1 while the thread runs a kernel on the virtual device.
   std::uint8_t in_kernel = 0;
   bool is_busy = false;
+  // How many DO CONCURRENT loops of the host it is in, and whether they have stored to a mapped array.
+  int concurrent_loops = 0;
+  bool loop_has_stored = false;
   // How many of mapsan's own signal handlers it is in.
   int own_handlers = 0;
   // On the thread that has launched a kernel: its site, and where the kernel's part of the stack begins.

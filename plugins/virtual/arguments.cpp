@@ -1,5 +1,7 @@
 #include "plugins/virtual/arguments.h"
 
+#include <algorithm>
+
 namespace mapsan::gomp {
 namespace {
 
@@ -23,6 +25,9 @@ std::optional<PointerItem> pointer_item(const MapArguments& arguments, std::size
                      (index > 0 && kind_at(arguments, index - 1) == Kind::empty_section);
   // The distance that comes with the attachment of an empty section means nothing.
   if (kind == Kind::attach_empty_section) item.bias = 0;
+  // Of an object that a kernel maps implicitly, only some members may be present.
+  if (kind == Kind::pointer && index > 0 && (arguments.kinds[index - 1] & kImplicit) == kImplicit)
+    item.reach = std::max<std::size_t>(arguments.sizes[index - 1], 1);
   switch (kind) {
     case Kind::pointer:
     case Kind::pointer_to_empty_section:
@@ -43,17 +48,29 @@ std::optional<PointerItem> pointer_item(const MapArguments& arguments, std::size
 
 }  // namespace
 
-std::vector<PointerItem> pointer_items(const MapArguments& arguments, Language language) {
+std::vector<PointerItem> pointer_items(const Construct& construct, const MapArguments& arguments) {
+  std::vector<HostRange> descriptors(arguments.count);
   std::vector<PointerItem> items;
-  HostRange descriptor;
+  for (const Item& item : construct.items) {
+    if (!item.attach || item.pointer.size <= sizeof(void*)) continue;
+    if (!item.is_added) {
+      descriptors[item.argument] = item.pointer;
+      continue;
+    }
+    const auto object = std::ranges::find_if(construct.items, [&](const Item& each) {
+      return each.is_added && each.maps() && each.argument == item.argument;
+    });
+    items.push_back({.when = When::attach,
+                     .at = item.range.begin,
+                     .reach = object == construct.items.end() ? 1 : object->range.size,
+                     .descriptor = item.pointer});
+  }
   for (std::size_t index = 0; index < arguments.count; ++index) {
-    if (kind_at(arguments, index) == Kind::descriptor)
-      descriptor = {HostAddress(arguments.addresses[index]), arguments.sizes[index]};
     const std::optional<PointerItem> item = pointer_item(arguments, index);
     if (!item) continue;
     items.push_back(*item);
-    items.back().follows_host = language == Language::openacc;
-    if (descriptor.contains(item->at)) items.back().descriptor = descriptor;
+    items.back().follows_host = is_openacc(construct.site);
+    items.back().descriptor = descriptors[index];
   }
   return items;
 }

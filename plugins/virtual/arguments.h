@@ -10,7 +10,7 @@
 namespace mapsan::gomp {
 
 // The pointers whose device copies the construct sets.
-std::vector<PointerItem> pointer_items(const MapArguments& arguments, Language language);
+std::vector<PointerItem> pointer_items(const Construct& construct, const MapArguments& arguments);
 
 // Completes the kernel's arguments in `made`, whose mapped addresses the device has already replaced.
 // `pointers` is room for a pointer for each item.

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "observe/pages/closed_pages.h"
+#include "process/modules.h"
 
 namespace mapsan {
 namespace {
@@ -136,10 +137,8 @@ void VirtualDevice::copy(const Mapping& mapping, HostRange range, Copy direction
     if (direction == Copy::to_device) {
       pages::move_bytes(device.begin, host);
     } else if (mapping.origin != Origin::global || exchanges_.contains(part.begin)) {
-      // GCC 12 has OpenACC's kernels copy back their scalars, even constants in read-only memory.
-      if (part.size > kLongestScalar ||
-          std::memcmp(pages::place_of(host), pages::place_of(device), part.size) != 0)
-        pages::move_bytes(host.begin, device);
+      // GCC has kernels copy back constants, which are in read-only memory.
+      if (!is_constant(part.begin)) pages::move_bytes(host.begin, device);
     }
   };
   HostAddress next = range.begin;
@@ -153,10 +152,15 @@ void VirtualDevice::copy(const Mapping& mapping, HostRange range, Copy direction
   copy_part(HostRange::between(next, range.end()));
 }
 
+const Mapping* VirtualDevice::target_of(const PointerItem& pointer) const {
+  const HostAddress value(pointer_at(pointer.at.pointer()));
+  return table_.find({value + pointer.bias, pointer.reach}, false).mapping;
+}
+
 void* VirtualDevice::value_of(const PointerItem& pointer) const {
   const HostAddress value(pointer_at(pointer.at.pointer()));
   if (!value) return nullptr;
-  const Mapping* target = table_.find({value + pointer.bias, 1}, false).mapping;
+  const Mapping* target = target_of(pointer);
   // An array of no elements may lie at the end of a mapping.
   if (!target && !pointer.may_be_null && pointer.when != PointerItem::When::attach)
     target = table_.find({value + pointer.bias - 1, 1}, false).mapping;
@@ -180,7 +184,12 @@ void VirtualDevice::store(const Mapping& holder, HostAddress at, void* value) {
 void VirtualDevice::set(const PointerItem& pointer, std::uint64_t first_new) {
   using When = PointerItem::When;
   const Hit hit = table_.find({pointer.at, sizeof(void*)}, false);
-  if (!hit.contained) return;
+  if (!hit.contained) {
+    const bool waits = pointer.when == When::attach && !pointer.descriptor.empty();
+    if (const Mapping* array = waits ? target_of(pointer) : nullptr)
+      unattached_[pointer.at] = {pointer.descriptor.size, array->serial};
+    return;
+  }
   const Mapping& holder = *hit.mapping;
   if (pointer.detaches()) {
     const auto count = attached_.find(pointer.at);
@@ -194,9 +203,13 @@ void VirtualDevice::set(const PointerItem& pointer, std::uint64_t first_new) {
     if (pointer.descriptor.empty() || !is_unset || !pointer_at(pointer.at.pointer())) return;
     copy(holder, pointer.descriptor, Copy::to_device);
   }
+  // Attaching sends the bounds too, and follows a pointer that the host has given another target.
+  if (pointer.when != When::is_new && holder.host.contains(pointer.descriptor))
+    copy(holder, pointer.descriptor, Copy::to_device);
   unsigned& count = attached_[pointer.at];
   count = pointer.when == When::attach ? count + 1 : kForGood;
-  if (count == 1 || count >= kForGood) store(holder, pointer.at, value_of(pointer));
+  if (count == 1 || count >= kForGood || !pointer.descriptor.empty())
+    store(holder, pointer.at, value_of(pointer));
 }
 
 std::optional<std::vector<Hold>> VirtualDevice::enter(const Construct& construct,
@@ -210,7 +223,7 @@ std::optional<std::vector<Hold>> VirtualDevice::enter(const Construct& construct
     const Item& item = *step.item;
     if (step.action == Action::create) place(*step.mapping, step.copies(), of_struct);
     if (step.copies()) copy(*step.mapping, step.range, step.copy);
-    if (item.held_pointer) continue;
+    if (item.held_pointer || item.is_added) continue;
     void*& argument = arguments[item.argument];
     if (step.mapping && item.returns_address) {
       argument = step.mapping->on_device(item.range.begin).pointer();
@@ -253,6 +266,46 @@ DeviceAddress VirtualDevice::address_of(HostAddress host) const {
   return mapping ? mapping->on_device(host) : DeviceAddress();
 }
 
+VirtualDevices::Found VirtualDevice::find(HostRange host) const {
+  const Mapping* mapping = table_.find(host, false).mapping;
+  const HostRange mapped = mapping ? mapping->host : HostRange();
+  return {
+      .mapped = mapped,
+      .is_descriptor = mapping && mapping->descriptor,
+      .has_attachments = attached_.lower_bound(mapped.begin) != attached_.lower_bound(mapped.end()),
+      .is_shared = shared_.covers(host)};
+}
+
+std::size_t VirtualDevice::bytes_in_use() const {
+  std::size_t bytes = 0;
+  for (const auto& [mapping, block] : blocks_) bytes += mapping->host.size;
+  for (const auto& [block, size] : allocated_) bytes += size;
+  return bytes;
+}
+
+std::vector<HostRange> VirtualDevice::unattached_in(HostRange object) {
+  std::vector<HostRange> found;
+  for (auto each = unattached_.lower_bound(object.begin);
+       each != unattached_.end() && each->first + each->second.size <= object.end();) {
+    const Mapping* array = target_of({.at = each->first});
+    if (!array || array->serial != each->second.serial) {
+      each = unattached_.erase(each);
+      continue;
+    }
+    if (!address_of(each->first)) found.push_back({each->first, each->second.size});
+    ++each;
+  }
+  return found;
+}
+
+void VirtualDevice::drop(HostAddress host) {
+  Mapping* mapping = table_.starting_at(host);
+  if (!mapping) return;
+  release(*mapping);
+  table_.remove(*mapping);
+  table_.free_unused();
+}
+
 HostAddress VirtualDevice::host_address_of(DeviceAddress address) const {
   // The table does not index its associations by their device addresses.
   for (const Mapping* mapping : table_.all()) {
@@ -289,11 +342,9 @@ bool VirtualDevice::associate(HostRange host, DeviceAddress copy) {
 }
 
 bool VirtualDevice::disassociate(HostAddress host) {
-  Mapping* mapping = table_.starting_at(host);
+  const Mapping* mapping = table_.starting_at(host);
   if (!mapping || mapping->origin != Origin::association) return false;
-  release(*mapping);
-  table_.remove(*mapping);
-  table_.free_unused();
+  drop(host);
   return true;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "plugins/virtual/exchanges.h"
+#include "plugins/virtual_devices.h"
 #include "shadow/counting.h"
 #include "shadow/range_set.h"
 
@@ -30,6 +31,8 @@ struct PointerItem {
   HostAddress at;
   // From its value to the section that is mapped.
   std::size_t bias = 0;
+  // Some of this many bytes from there on must be mapped.
+  std::size_t reach = 1;
   // It becomes null if that section is absent.
   bool may_be_null = false;
   // Its descriptor is sent again even if that is present, since the host may have swapped its pointers.
@@ -74,6 +77,11 @@ class VirtualDevice {
   [[nodiscard]] DeviceAddress address_of(HostAddress host) const;
   [[nodiscard]] HostAddress host_address_of(DeviceAddress address) const;
   [[nodiscard]] bool holds(HostRange range) const { return table_.find(range, false).contained; }
+  [[nodiscard]] VirtualDevices::Found find(HostRange host) const;
+  [[nodiscard]] std::size_t bytes_in_use() const;
+  // As those of VirtualDevices.
+  std::vector<HostRange> unattached_in(HostRange object);
+  void drop(HostAddress host);
   // The value that the pointer has in a kernel.
   [[nodiscard]] void* value_of(const PointerItem& pointer) const;
   // The same for a device address that the program passes to a kernel.
@@ -102,6 +110,7 @@ class VirtualDevice {
   void release(const Mapping& mapping);
   void copy(const Mapping& mapping, HostRange range, Copy direction);
   void set(const PointerItem& pointer, std::uint64_t first_new);
+  [[nodiscard]] const Mapping* target_of(const PointerItem& pointer) const;
   void store(const Mapping& holder, HostAddress at, void* value);
   [[nodiscard]] void* in_kernel(const Mapping& mapping, HostAddress host) const;
 
@@ -112,6 +121,13 @@ class VirtualDevice {
   absl::btree_map<const Mapping*, std::shared_ptr<Block>> blocks_;
   // The pointers that copies leave alone, with their counts.
   absl::btree_map<HostAddress, unsigned> attached_;
+  // The descriptors that a clause has attached while their objects were absent.
+  struct Unattached {
+    std::size_t size = 0;
+    // Of the array's mapping.
+    std::uint64_t serial = 0;
+  };
+  absl::btree_map<HostAddress, Unattached> unattached_;
   Exchanges exchanges_;
   RangeSet<HostSide> linked_;
   RangeSet<HostSide> shared_;

@@ -69,6 +69,10 @@ class DeviceSet final : public VirtualDevices {
   std::optional<std::uintptr_t> answer(const ApiCall& call) override;
   DeviceAddress address_of(int device, HostAddress host) override;
   HostAddress host_address_of(int device, DeviceAddress address) override;
+  Found find(int device, HostRange host) override;
+  std::size_t bytes_in_use(int device) override;
+  std::vector<HostRange> unattached_in(int device, HostRange object) override;
+  void drop(int device, HostAddress host) override;
   bool owns(int device, DeviceAddress address) override;
 
  private:
@@ -93,10 +97,7 @@ DeviceSet::DeviceSet(int count, const Environment& environment, rebuilt::DeviceM
 }
 
 void DeviceSet::add_variable(HostRange variable, bool is_link) {
-  const std::uintptr_t begin = variable.begin.value();
-  const bool is_writable = std::ranges::any_of(loaded_modules(), [&](const LoadedModule& module) {
-    return module.contains(begin) && begin >= module.data_begin;
-  });
+  const bool is_writable = !is_constant(variable.begin);
   const std::scoped_lock held(devices_lock());
   if (is_writable) runs_one_at_a_time_ = true;
   use_.add(variable);
@@ -140,7 +141,7 @@ std::unique_ptr<VirtualDevices::Region> DeviceSet::enter(const Request& request,
   Construct entered = request.construct;
   VirtualDevice& device = devices_[entered.device];
   const std::vector<PointerItem> pointers =
-      gomp::pointer_items(request.arguments, request.language);
+      gomp::pointer_items(request.construct, request.arguments);
   {
     const std::scoped_lock held(devices_lock());
     entered.holds = device.enter(request.construct, pointers, addresses);
@@ -179,6 +180,9 @@ bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {
   // The private data may be in a variable that is about to be exchanged, and a rebuilt kernel must not
   // read the host's.
   if ((runs_one_at_a_time_ || memory_) && !kernel.has_private_data()) kept.copy_private_data();
+  for (const Item& item : request.construct.items) {
+    if (item.is_private && item.implicit) kept.make_private(item.argument);
+  }
   const gomp::MapArguments made = kept.arguments();
   const std::unique_ptr<Region> region = enter(request, {made.addresses, made.count});
   if (!region) return false;
@@ -214,7 +218,7 @@ bool DeviceSet::move_data(const Request& request) {
   const Construct& construct = request.construct;
   if (construct.kind == ConstructKind::enter_data) return begin_region(request) != nullptr;
   VirtualDevice& device = devices_[construct.device];
-  std::vector<PointerItem> detached = gomp::pointer_items(request.arguments, request.language);
+  std::vector<PointerItem> detached = gomp::pointer_items(construct, request.arguments);
   std::erase_if(detached, [](const PointerItem& each) { return !each.detaches(); });
   const std::scoped_lock held(devices_lock());
   return construct.kind == ConstructKind::exit_data ? device.exit(construct, detached)
@@ -260,6 +264,26 @@ DeviceAddress DeviceSet::address_of(int device, HostAddress host) {
 HostAddress DeviceSet::host_address_of(int device, DeviceAddress address) {
   const std::scoped_lock held(devices_lock());
   return devices_[device].host_address_of(address);
+}
+
+std::size_t DeviceSet::bytes_in_use(int device) {
+  const std::scoped_lock held(devices_lock());
+  return devices_[device].bytes_in_use();
+}
+
+VirtualDevices::Found DeviceSet::find(int device, HostRange host) {
+  const std::scoped_lock held(devices_lock());
+  return devices_[device].find(host);
+}
+
+std::vector<HostRange> DeviceSet::unattached_in(int device, HostRange object) {
+  const std::scoped_lock held(devices_lock());
+  return devices_[device].unattached_in(object);
+}
+
+void DeviceSet::drop(int device, HostAddress host) {
+  const std::scoped_lock held(devices_lock());
+  devices_[device].drop(host);
 }
 
 bool DeviceSet::owns(int device, DeviceAddress address) {

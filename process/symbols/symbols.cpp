@@ -91,6 +91,13 @@ class ElfSymbols final : public Symbols {
     return module ? module->locate(pc) : std::vector<Location>(1);
   }
 
+  std::optional<bool> is_in_fortran(std::uintptr_t pc) override {
+    const std::scoped_lock held(lock_);
+    Module* module = module_at(pc - 1);
+    const std::optional<Module::Unit> unit = module ? module->unit_at(pc - 1) : std::nullopt;
+    return unit ? std::optional(is_fortran(unit->die)) : std::nullopt;
+  }
+
   std::optional<bool> member_is_pointer(std::uintptr_t pc, std::string_view member,
                                         int line) override {
     const std::scoped_lock held(lock_);

@@ -35,6 +35,8 @@ class Symbols {
 
   // The call that returns to `pc`: the innermost inlined function first, at least one entry.
   virtual std::vector<Location> locate(std::uintptr_t pc) = 0;
+  // Nothing if the code has no debug information.
+  virtual std::optional<bool> is_in_fortran(std::uintptr_t pc) = 0;
   // Whether the member declared on `line`, in the compilation unit of `pc`, is a pointer.
   virtual std::optional<bool> member_is_pointer(std::uintptr_t pc, std::string_view member,
                                                 int line) = 0;

@@ -136,9 +136,12 @@ class Search {
       const char* name = dwarf_diename(&member);
       int line = 0;
       dwarf_decl_line(&member, &line);
-      if (is_written(name)) {
+      // These are the parts of a polymorphic variable.
+      const bool is_gfortrans = fortran_ && name && name[0] == '_';
+      if (is_gfortrans && std::string_view(name) != "_data") continue;
+      if (is_written(name) && !is_gfortrans) {
         follow(node, node.prefix + name, node.prefix + name + separator(), *type, address, line);
-      } else if (!name) {
+      } else if (!name || is_gfortrans) {
         follow(node, node.path, node.prefix, *type, address, node.line);
       }
     }

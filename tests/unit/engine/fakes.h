@@ -219,6 +219,7 @@ class FakeSymbols final : public Symbols {
   std::size_t frames(HostAddress, std::span<Frame>) override { return 0; }
   std::optional<Object> object_at(HostAddress) override { return {}; }
   std::vector<Location> locate(std::uintptr_t) override { return {Location()}; }
+  std::optional<bool> is_in_fortran(std::uintptr_t /*pc*/) override { return {}; }
   std::optional<bool> member_is_pointer(std::uintptr_t, std::string_view, int) override {
     return {};
   }
