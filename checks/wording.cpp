@@ -90,7 +90,12 @@ Related mapped_here(const Mapping& mapping) {
 
 Related mapped_here(const Mapped& mapped) {
   if (mapped.is_block) return {"allocated here", "the block was allocated here", at(mapped.site)};
-  return {"mapped here", subject(mapped) + " was mapped here", at(mapped.site)};
+  return {
+      "mapped here",
+      subject(mapped) + (mapped.is_by_allocation
+                             ? " is on the device by a declare directive, and was first needed here"
+                             : " was mapped here"),
+      at(mapped.site)};
 }
 
 Related stored_here(std::uintptr_t pc, bool on_device) {

@@ -105,6 +105,15 @@ struct Module {
   void (*start_sanitizer)();
 };
 
+// With a GCC that cannot offload, the plugin lists the static variables of each file in this section.
+constexpr const char* kVariablesSection = "mapsan_variables";
+enum VariablePlace : std::uint8_t { kHostsOnly, kDeclared, kLinked };
+struct ListedVariable {
+  const void* address;
+  std::size_t size;
+  std::size_t place;
+};
+
 // An ELF note of this name shows that a module is rebuilt. Its type is the version of this interface, and
 // its contents are the distance from themselves to the Module, in four bytes.
 #define MAPSAN_NOTE_NAME "mapsan"

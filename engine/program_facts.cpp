@@ -67,6 +67,20 @@ std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storag
   return name;
 }
 
+std::optional<Layout> ProgramFacts::component_at(const Site& site, const Mapped& object,
+                                                 HostAddress byte, std::uintptr_t use) {
+  Location place{.calls = {use}};
+  locate(state_.symbols, place);
+  const std::string text = place.source + ' ' + object.name->expression;
+  const Symbols::Wanted wanted{.range = {byte, 1}, .member = true, .is_any_byte = true};
+  std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, text).front();
+  if (!name || !name->layout || !object.storage.contains(name->layout->storage) ||
+      name->layout->variable.find('%') == std::string::npos)
+    return {};
+  drop_parent_types(*name, text);
+  return name->layout;
+}
+
 // Its allocation has the line of a call that is still under way, or is made by the routine that packs arrays.
 std::optional<std::uintptr_t> ProgramFacts::call_that_copied(HostAddress byte) {
   const std::optional<heap::Block> block = heap::block_holding(byte);

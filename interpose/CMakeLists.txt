@@ -54,6 +54,7 @@ add_library(mapsan_preload SHARED
   mpi/library.cpp
   mpi/operations.cpp
   mpi/windows.cpp
+  openacc/declared_arrays.cpp
   openacc/devices.cpp
   openacc/directives.cpp
   openacc/queues.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "interpose/gomp/descriptor.h"
 #include "interpose/libc/hidden.h"
 #include "interpose/redirects.h"
 #include "interpose/transfer.h"
@@ -17,28 +18,13 @@ constexpr std::string_view fortran(Buffer::Use use) {
   return use == kIn ? "Fortran input" : "Fortran output";
 }
 
-// An array descriptor of libgfortran.so.5.
-struct Descriptor {
-  struct Dimension {
-    std::ptrdiff_t stride, lower, upper;
-  };
-
-  const void* base;
-  std::size_t offset;
-  std::size_t element_size;
-  int version;
-  std::uint8_t rank;
-  std::uint8_t type;
-  std::uint16_t attribute;
-  std::ptrdiff_t span;
-  Dimension dimensions[15];
-};
+using gomp::Descriptor;
 
 HostRange hull_of(const Descriptor& array) {
-  HostRange hull{HostAddress(array.base), array.element_size};
-  for (const auto& [stride, lower, upper] : std::span(array.dimensions, array.rank)) {
+  HostRange hull{HostAddress(array.data), array.element};
+  for (const auto& [stride, lower, upper] : std::span(array.dimensions.data(), array.rank)) {
     if (upper < lower) return {};
-    const std::size_t reach = (upper - lower) * std::abs(stride) * array.element_size;
+    const std::size_t reach = (upper - lower) * std::abs(stride) * array.element;
     hull = {stride < 0 ? hull.begin - reach : hull.begin, hull.size + reach};
   }
   return hull;
@@ -46,16 +32,16 @@ HostRange hull_of(const Descriptor& array) {
 
 void add_elements(std::vector<HostRange>& ranges, const Descriptor& array, int rank,
                   HostAddress first) {
-  if (rank == 0) return ranges.push_back({first, array.element_size});
+  if (rank == 0) return ranges.push_back({first, array.element});
   const auto& [stride, lower, upper] = array.dimensions[rank - 1];
   if (rank == 1 && stride == 1) {
-    const HostRange row{first, (upper - lower + 1) * array.element_size};
+    const HostRange row{first, (upper - lower + 1) * array.element};
     if (ranges.empty() || ranges.back().end() != first) return ranges.push_back(row);
     ranges.back().size += row.size;
     return;
   }
   for (std::ptrdiff_t index = 0; index <= upper - lower; ++index)
-    add_elements(ranges, array, rank - 1, first + index * stride * array.element_size);
+    add_elements(ranges, array, rank - 1, first + index * stride * array.element);
 }
 
 template <SymbolName kName>
@@ -76,7 +62,7 @@ Word transfer(void* function, const Words& words, std::string_view routine, Buff
   CallBuffers buffers{routine, use};
   std::vector<HostRange>& ranges = use == kIn ? buffers.incoming : buffers.outgoing;
   if (array) {
-    add_elements(ranges, *array, array->rank, HostAddress(array->base));
+    add_elements(ranges, *array, array->rank, HostAddress(array->data));
   } else {
     ranges = {hull};
   }
@@ -89,7 +75,7 @@ Word transfer(void* function, const Words& words, std::string_view routine, Buff
 template <SymbolName kName, Buffer::Use kUse>
 void transfer_array(Word unit, const Descriptor* array, Word kind, Word length) {
   transfer(real<kName>, {unit, reinterpret_cast<Word>(array), kind, length}, fortran(kUse), kUse,
-           array && array->base ? hull_of(*array) : HostRange(), array, MAPSAN_CALLER);
+           array && array->data ? hull_of(*array) : HostRange(), array, MAPSAN_CALLER);
 }
 
 // The kind of a number is the size of each of its parts, and a string has its length in that place.

@@ -70,6 +70,9 @@ class VirtualDevices {
   using Exclusion = std::unique_lock<std::recursive_mutex>;
   [[nodiscard]] virtual Exclusion exclude_other_constructs() = 0;
 
+  // Whether the code of the kernel may name the declare-target variable.
+  virtual bool may_use(const Kernel& kernel, HostRange variable) = 0;
+
   // These three return false or null where libgomp would end the program.
   [[nodiscard]] virtual bool run_kernel(const Request& request, Kernel& kernel) = 0;
   // For enter data, exit data and update.

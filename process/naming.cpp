@@ -181,7 +181,9 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
       const std::string& variable = name->layout->variable;
       // The directive may well name another element the next time.
       const bool has_subscript = variable.find_first_of("[(") != std::string::npos;
-      Name bare{.expression = std::string(has_subscript ? root_variable(variable) : variable),
+      Name bare{.expression = std::string(!has_subscript           ? variable
+                                          : written[index].empty() ? root_variable(variable)
+                                                                   : written[index]),
                 .recovered = true,
                 .fortran = name->fortran};
       if (!has_subscript && name->layout->storage == item.range) bare.usual_layout = name->layout;

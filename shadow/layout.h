@@ -27,6 +27,8 @@ struct Layout {
   bool holds_numbers = false;
   // The storage is that of a pointer or a descriptor.
   bool is_pointer = false;
+  // It is the descriptor of an allocatable array.
+  bool is_allocatable = false;
 
   // "grid[3:5]", "grid[3]", "grid(4:8)" or "grid(:,2)", for the elements that hold the bytes.
   [[nodiscard]] std::string elements(HostRange range) const;

@@ -101,6 +101,8 @@ struct Mapping {
   bool contents_began : 1 = false;
   // An allocatable array or a pointer of an OpenACC declare directive, which its deallocation unmaps.
   bool is_declared : 1 = false;
+  // No clause has mapped such an array.
+  bool is_by_allocation : 1 = false;
   // See Item::is_prefix.
   bool is_prefix : 1 = false;
   // The program has been told the device address.
@@ -152,6 +154,7 @@ struct Mapped {
         item_number(mapping.item_number),
         is_association(mapping.origin == Origin::association),
         is_prefix(mapping.is_prefix),
+        is_by_allocation(mapping.is_by_allocation),
         swapped_with(mapping.history ? mapping.history->swapped_with : nullptr) {}
   Mapped(const Item& item, const Site* at, int on_device)
       : name(item.name),
@@ -180,6 +183,7 @@ struct Mapped {
   // No clause has made such a mapping, so a fix cannot change one.
   bool is_association = false;
   bool is_prefix = false;
+  bool is_by_allocation = false;
   const Name* swapped_with = nullptr;
 };
 

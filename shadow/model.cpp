@@ -174,6 +174,7 @@ void Model::note_descriptors(const Plan& plan) {
     const Mapping* holder = shadow.holder(construct.device, descriptor.begin);
     step.mapping->is_declared =
         holder && holder->origin == Origin::global && holder->host == descriptor;
+    step.mapping->is_by_allocation = step.item->is_added;
   }
 }
 

@@ -48,6 +48,10 @@ struct WordFacts {
   // The call that has stored the host's newer value.
   std::optional<Receipt> received;
   LocalName local_name;
+  // Where the mapping is a Fortran object: the component that has the bytes.
+  std::optional<Layout> component;
+  // That is a descriptor, and its array has a device copy.
+  bool array_is_present = false;
   // For unset bytes: the host has stored theirs since they were mapped, at `store`.
   bool host_has_stored = false;
   // And this update has then copied the unset bytes over the host's.

@@ -121,7 +121,13 @@ class Wording {
     } else if (facts_.host_has_stored) {
       add_store(finding);
       finding.fix = update_after_store();
+    } else if (!mapped_.is_block && !facts_.skipped_to && !mapped_.is_association && mapped_.name &&
+               mapped_.name->fortran) {
+      finding.fix +=
+          "; if the host has not set these elements either, set them in a kernel, or leave them "
+          "out of the loop";
     }
+    advise_on_component(finding);
     return finding;
   }
 
@@ -187,6 +193,9 @@ class Wording {
     return {facts.range.begin, is_one_element || access.state.is_unset() ? 1 : facts.range.size};
   }
   [[nodiscard]] std::string what() const {
+    if (const std::optional<Layout>& part = facts_.component)
+      return part->is_pointer ? "the descriptor of " + part->variable
+                              : part->elements(range_of(access_, facts_));
     return elements(context_.program, mapped_, range_of(access_, facts_));
   }
 
@@ -207,7 +216,7 @@ class Wording {
       return fmt::format("fill it first, in a kernel or with {}",
                          in_language(mapped_.site, "omp_target_memcpy", "acc_memcpy_to_device"));
     }
-    if (facts_.skipped_to || mapped_.is_association)
+    if (facts_.skipped_to || mapped_.is_association || mapped_.is_by_allocation)
       return fmt::format("put {} before the kernel", update_device(mapped_));
     return in_language(mapped_.site ? mapped_.site : access_.kernel,
                        "write to in place of alloc, or tofrom in place of from, or update it; "
@@ -274,6 +283,29 @@ class Wording {
         variable.empty() ? "..." : without_trailing_subscripts(variable));
   }
 
+  // An update of the whole object would send the host's pointers.
+  void advise_on_component(Finding& finding) const {
+    const std::optional<Layout>& part = facts_.component;
+    if (!part) return;
+    const Site* site = access_.kernel;
+    if (!part->is_pointer) {
+      if (access_.state.is_stale() || facts_.host_has_stored)
+        finding.fix = fmt::format(
+            "put {} after the host sets it, and before the kernel",
+            boost::algorithm::replace_first_copy(update_device(site), "...", part->variable));
+      return;
+    }
+    finding.fix =
+        fmt::format(
+            fmt::runtime(
+                !is_openacc(site) ? "put target enter data map(to: {})"
+                : facts_.array_is_present
+                    ? "put enter data attach({})"
+                    : "put enter data copyin({}), or create if the host has no values for it,"),
+            part->variable) +
+        " after it is allocated or associated";
+  }
+
   void add_skipped_copy(Finding& finding) const {
     if (!facts_.skipped_to) return;
     finding.related.push_back({"skipped here", "this copied nothing, since it was already present",
@@ -304,6 +336,7 @@ class Wording {
     if (facts_.device_has_changes)
       finding.fix +=
           "; send only what the host has changed, since the device's other values are newer";
+    advise_on_component(finding);
     return finding;
   }
 
@@ -438,7 +471,8 @@ void check_access(const Context& context, const Access& access, const WordFacts&
   }
   finding.rule = verdict->rule;
   finding.severity = verdict->severity;
-  if (mapped.swapped_with && is_variable(mapped.name)) {
+  if (mapped.swapped_with && is_variable(mapped.name) && source.local_name.is_same &&
+      (verdict->rule != Rule::uninitialized_read || source.host_has_stored)) {
     finding.fix += fmt::format(
         "; it was mapped as {}, but is also called {}, so write the name that it has at that point",
         without_trailing_subscripts(mapped.name->expression),

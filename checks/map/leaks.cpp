@@ -50,8 +50,9 @@ bool is_left_by_program(const Mapping& mapping) {
   // freed-while-mapped has spoken of these.
   const Lifetime* lifetime = mapping.lifetime.get();
   if (lifetime && lifetime->release && !lifetime->release->how.empty()) return false;
-  return !mapping.counts.infinite() && !mapping.leftover() && mapping.certain() &&
-         mapping.users == 0 && !mapping.descriptor && mapping.members.kind != MemberKind::pointer;
+  return !mapping.counts.infinite() && !mapping.is_declared && !mapping.leftover() &&
+         mapping.certain() && mapping.users == 0 && !mapping.descriptor &&
+         mapping.members.kind != MemberKind::pointer;
 }
 
 void check_leaks(const Context& context, const Inherited& inherited, Results& results) {

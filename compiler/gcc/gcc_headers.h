@@ -39,6 +39,7 @@
 #include <langhooks.h>
 #include <omp-general.h>
 #include <omp-offload.h>
+#include <output.h>
 #include <tree-cfg.h>
 #include <tree-eh.h>
 #include <tree-into-ssa.h>

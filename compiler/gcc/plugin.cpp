@@ -5,6 +5,7 @@
 #include "compiler/gcc/item_names.h"
 #include "compiler/gcc/notes.h"
 #include "compiler/gcc/steps.h"
+#include "compiler/gcc/variable_list.h"
 
 // It needs GCC's other headers first.
 #include <plugin-version.h>
@@ -83,6 +84,8 @@ class CheckAccesses final : public gimple_opt_pass {
   }
   if ((flag_sanitize & SANITIZE_THREAD) != 0) error("%s", kOtherSanitizer);
   watch_implicit_clauses();
+  register_callback(
+      plugin->base_name, PLUGIN_FINISH_UNIT, [](void*, void*) { list_variables(); }, nullptr);
   register_pass_info first{new ReadDirectives, "omplower", 1, PASS_POS_INSERT_BEFORE};
   register_callback(plugin->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &first);
   register_pass_info early{new AnnounceConstructs, "ssa", 1, PASS_POS_INSERT_AFTER};

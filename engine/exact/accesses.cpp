@@ -94,6 +94,20 @@ void ExactCheck::add_local_name(Dispatch& dispatch, std::span<const std::uintptr
   facts.local_name = known->second;
 }
 
+void ExactCheck::add_component(Dispatch& dispatch, const Access& access, WordFacts& facts) {
+  const Name* name = facts.mapped ? facts.mapped->name : nullptr;
+  if (!facts.mapped || !name || !name->fortran || (name->layout && name->layout->holds_numbers) ||
+      !access.kernel)
+    return;
+  facts.component = dispatch.facts.component_at(*access.kernel, *facts.mapped, facts.range.begin,
+                                                access.calls.front());
+  std::uintptr_t data = 0;
+  facts.array_is_present = facts.component && facts.component->is_pointer &&
+                           dispatch.bytes.read_host(facts.component->storage.begin,
+                                                    std::as_writable_bytes(std::span(&data, 1))) &&
+                           dispatch.model.shadow.holder(facts.mapped->device, HostAddress(data));
+}
+
 void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFacts& facts) {
   Model& model = dispatch.model;
   const HostRange byte{facts.range.begin, 1};
@@ -177,6 +191,7 @@ void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, cons
       if (host.value() == Value::copy_of_unset && copied < copies_.size() && copies_[copied].first)
         facts.fetched_unset = copies_[copied].first->transfer;
     }
+    add_component(dispatch, access, facts);
     if (!facts.store.routine) add_local_name(dispatch, {&facts.store.pc, 1}, true, facts);
     if (facts.store.routine)
       facts.received = Receipt{facts.range, facts.store.routine, {facts.store.pc}};

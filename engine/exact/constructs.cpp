@@ -394,8 +394,9 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
       note_skip(plan, step, *pair);
   }
   for (const Step& step : plan.latest()) {
-    // A scalar of this size that the compiler maps by itself looks like the bound of a dummy argument.
-    const bool is_descriptor = step.item->descriptor && step.range.size != sizeof(void*);
+    // A scalar that the compiler maps by itself looks like the bound of a dummy argument.
+    const bool is_descriptor =
+        step.item->descriptor && !step.item->implicit && step.range.size != sizeof(void*);
     for (const HostRange pointer : {step.item->pointer, is_descriptor ? step.range : HostRange()}) {
       const Mapping* holder =
           pointer.empty() ? nullptr
@@ -409,7 +410,9 @@ void ExactCheck::after_copies(Dispatch& dispatch, ConstructRun& run) {
 // The runtime copies these from the host. The program's own code loads a scalar, and may never use it.
 void ExactCheck::judge_firstprivate(Dispatch& dispatch, const Construct& kernel) {
   for (const Item& item : kernel.items) {
-    if (!item.is_private || item.range.size <= kLongestScalar || kernel.unknown_map_bits != 0)
+    if (!item.is_private ||
+        (item.range.size <= kLongestScalar && !(item.implicit && is_openacc(kernel.site))) ||
+        kernel.unknown_map_bits != 0)
       continue;
     buffer_passed(dispatch, {.use = Buffer::Use::sent,
                              .routine = "firstprivate",

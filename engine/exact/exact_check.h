@@ -148,6 +148,7 @@ class ExactCheck {
   // For the place where a fix has to name the array. `calls` are the return addresses there.
   void add_local_name(Dispatch& dispatch, std::span<const std::uintptr_t> calls, bool is_store,
                       WordFacts& facts);
+  static void add_component(Dispatch& dispatch, const Access& access, WordFacts& facts);
   void add_host_facts(Dispatch& dispatch, const Access& access, WordFacts& facts);
   void add_device_facts(Dispatch& dispatch, const Access& access, const Mapping* mapping,
                         WordFacts& facts);

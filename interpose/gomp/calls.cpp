@@ -89,6 +89,13 @@ void tell_implicit_from_written(GompRuntime& runtime, Construct& construct, Item
     const std::optional<bool> noted = is_implicit(item);
     item.implicit = noted ? *noted : is_scalar || (item.from && !is_section());
     item.descriptor = item.implicit && is_scalar;
+    // GCC maps the storage of a scalar that is firstprivate, and so uses any copy that happens to be present.
+    if (noted == true && is_scalar && !item.from && runtime.is_virtual(construct.device) &&
+        !runtime.virtual_devices()->find(construct.device, item.range).mapped.empty() &&
+        !runtime.is_declared(item.range)) {
+      item.is_private = true;
+      item.to = item.descriptor = false;
+    }
   }
 }
 
@@ -147,7 +154,12 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   if (is_fortran) measure_arrays(runtime, call, construct);
   if (is_fortran && runtime.is_virtual(construct.device))
     amend_fortran_objects(runtime, call, construct);
-  runtime.session().naming.name_items(construct, told, is_fortran ? described_layout : nullptr);
+  if (call.is_for_allocation) {
+    construct.items.front().name = runtime.name_of_declared(construct.items.front());
+    construct.items.front().is_added = true;
+  } else {
+    runtime.session().naming.name_items(construct, told, is_fortran ? described_layout : nullptr);
+  }
   if (is_fortran) find_empty_sections(runtime, construct);
   tell_pointers_from_sections(call, construct, told);
   if (is_openacc(construct.site) && call.kernel)

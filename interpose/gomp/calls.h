@@ -27,6 +27,8 @@ struct Call {
   bool is_launched = false;
   // It is a nowait kernel that a parallel region has created.
   bool is_deferred_in_team = false;
+  // mapsan has made it, to map an array of a declare directive.
+  bool is_for_allocation = false;
 };
 
 void check(const Call& call);

@@ -71,15 +71,17 @@ void make_empty(Item& item) {
   item.present = false;
 }
 
-bool is_storage(HostRange range) {
+// gfortran may set the type of a local pointer at the start of its procedure, but leaves its span 0 until it is
+// associated. Its library does not set the span of an array that it allocates.
+bool is_allocation(HostRange range) {
   const std::optional<heap::Block> block = heap::block_holding(range.begin);
-  return block && !range.wraps() && block->range.contains(range);
+  return block && block->range.begin == range.begin && range.size <= block->range.size;
 }
 
 void measure_described(bool is_virtual, Item& item) {
   const std::optional<Descriptor> array = Descriptor::in(item.pointer);
-  if (!array || array->size() != item.pointer.size) {
-    item.is_undefined = !is_storage(item.range);
+  if (!array || array->size() != item.pointer.size || array->span == 0) {
+    item.is_undefined = !is_allocation(item.range);
     if (item.is_undefined && is_virtual) make_empty(item);
   } else if (is_virtual) {
     item.range = true_range(array, item).value_or(item.range);

@@ -9,7 +9,10 @@
 #include <map>
 
 #include "checks/wording.h"
+#include "compiler/interface.h"
 #include "interpose/device_hooks.h"
+#include "interpose/gomp/descriptor.h"
+#include "interpose/gomp/fortran_sections.h"
 #include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
 #include "interpose/libc/tracking.h"
@@ -380,6 +383,7 @@ void GompRuntime::add_globals(std::span<const Variable> variables, const void* l
     const Name* name =
         object ? &names_.emplace_back(Name{.expression = std::string(object->name)}) : nullptr;
     if (devices_.empty()) globals_.add(range);
+    if (virtual_ && Descriptor::is_size(range.size)) unexamined_globals_.push_back(range);
     session_->emit(event::GlobalRegistered{{range, name, library}});
   }
 }
@@ -387,6 +391,32 @@ void GompRuntime::add_globals(std::span<const Variable> variables, const void* l
 bool GompRuntime::is_declared(HostRange variable) {
   const std::scoped_lock held(lock_named(LockName::gomp_tables));
   return globals_.covers(variable);
+}
+
+std::vector<HostRange> GompRuntime::declared_allocatables() {
+  const std::scoped_lock held(lock_named(LockName::gomp_tables));
+  // Most are never allocated without a directive, so the search waits until one is allocated at all.
+  std::erase_if(unexamined_globals_, [&](HostRange each) {
+    const std::optional<Descriptor> array = Descriptor::in(each);
+    if (!array || !array->data) return false;
+    const std::optional<Layout> layout = session_->symbols.static_holding(each.begin);
+    if (layout && layout->is_allocatable && layout->storage == each &&
+        layout->variable.find('%') == std::string::npos)
+      allocatables_.push_back(each);
+    return true;
+  });
+  return allocatables_;
+}
+
+const Name* GompRuntime::name_of_declared(const Item& array) {
+  const std::scoped_lock held(lock_named(LockName::gomp_tables));
+  Name name{.expression =
+                session_->symbols.static_holding(array.pointer.begin).value_or(Layout()).variable,
+            .layout = described_layout(array),
+            .recovered = true,
+            .fortran = true};
+  if (name.layout) name.layout->variable = name.expression;
+  return &names_.emplace_back(std::move(name));
 }
 
 void GompRuntime::drop_mapping(int device, HostAddress host) { virtual_->drop(device, host); }
@@ -417,7 +447,31 @@ void GompRuntime::read_variable_tables() {
   }
 }
 
+// It has the variables of the rebuilt files. Any other static storage may be a declare-target variable.
+void GompRuntime::read_plugins_list(const LoadedModule& module, HostRange list) {
+  using rebuilt::ListedVariable;
+  std::vector<Variable> declared;
+  RangeSet<HostSide> unlisted;
+  unlisted.add(module.range());
+  for (const ListedVariable& each :
+       std::span(static_cast<const ListedVariable*>(list.begin.pointer()),
+                 list.size / sizeof(ListedVariable))) {
+    unlisted.remove({HostAddress(each.address), each.size});
+    if (each.place != rebuilt::kHostsOnly)
+      declared.push_back(
+          {each.address, each.size | (each.place == rebuilt::kLinked ? Variable::kLinkBit : 0)});
+  }
+  add_globals(declared, module.range().begin.pointer());
+  for (const HostRange part : unlisted.parts_in(module.range())) {
+    session_->emit(event::MappingsUnseen{part});
+    if (virtual_) virtual_->share(part);
+  }
+}
+
 void GompRuntime::lacks_variable_table(const LoadedModule& module) {
+  if (const std::optional<HostRange> list =
+          session_->symbols.section(module.begin, rebuilt::kVariablesSection))
+    return read_plugins_list(module, *list);
   session_->emit(event::MappingsUnseen{module.range()});
   if (virtual_) virtual_->share(module.range());
   if (!has_kernels(module)) return;
@@ -468,6 +522,8 @@ int GompRuntime::close_library(int (*close)(void*), void* handle) {
     if (module_holding(module.first)) return false;
     runtime->virtual_->forget_variables(range);
     runtime->globals_.remove(range);
+    for (auto* list : {&runtime->allocatables_, &runtime->unexamined_globals_})
+      std::erase_if(*list, [&](HostRange each) { return range.contains(each); });
     runtime->session_->emit(event::LibraryUnloaded{range.begin.pointer()});
     runtime->site_at_.clear();
     return true;

@@ -60,6 +60,9 @@ class GompRuntime final : public HookedRuntime {
   int number_of(DeviceType type, int ordinal);
   // Whether it is in a declare directive. False with a real device.
   bool is_declared(HostRange variable);
+  // The descriptors of the allocatable arrays among those variables, if the debug information shows them.
+  std::vector<HostRange> declared_allocatables();
+  const Name* name_of_declared(const Item& array);
   bool has_code(const Device& device, const void* kernel);
 
   // Runs a call of dlclose, and forgets the declare-target variables that it has taken away.
@@ -75,6 +78,7 @@ class GompRuntime final : public HookedRuntime {
   void start_virtual_devices();
   void require_shared_memory();
   void lacks_variable_table(const LoadedModule& module);
+  void read_plugins_list(const LoadedModule& module, HostRange list);
   void follow_images();
   void note_concurrent_loops(const Site& site);
   void read_variable_tables();
@@ -97,6 +101,9 @@ class GompRuntime final : public HookedRuntime {
   std::deque<Site> sites_;
   std::deque<Name> names_;
   RangeSet<HostSide> globals_;
+  std::vector<HostRange> allocatables_;
+  // Those that have the size of a descriptor, and have not been looked up yet.
+  std::vector<HostRange> unexamined_globals_;
   std::set<const Table*> followed_images_;
   // With their sizes.
   std::map<std::uintptr_t, std::size_t> read_modules_;

@@ -117,6 +117,10 @@ VirtualDevices::Exclusion wait_for_other_constructs(VirtualDevices& devices) {
   return devices.exclude_other_constructs();
 }
 
+bool kernel_may_use(VirtualDevices& devices, const Call& call, HostRange variable) {
+  return devices.may_use(KernelOnHost(call, call.device), variable);
+}
+
 bool other_threads_may_run(const Call& call) {
   static const auto kInParallel = reinterpret_cast<int (*)()>(next_definition("omp_in_parallel"));
   return !program_is_plain || call.is_deferred_in_team || kInParallel() != 0;

@@ -21,5 +21,7 @@ bool other_threads_may_run(const Call& call);
 // The finding has been reported by now.
 [[noreturn]] void end_program_as_on_gpu();
 [[noreturn]] void refuse_unknown_item();
+// True also if the code of the kernel cannot be read.
+bool kernel_may_use(VirtualDevices& devices, const Call& call, HostRange variable);
 
 }  // namespace mapsan::gomp

@@ -6,6 +6,7 @@
 
 #include "interpose/hook.h"
 #include "interpose/next.h"
+#include "interpose/openacc/declared_arrays.h"
 #include "interpose/openacc/devices.h"
 #include "interpose/tasks.h"
 
@@ -106,6 +107,7 @@ void submit(gomp::Call call, const Queueing& queueing) {
   call.language = Language::openacc;
   call.device = device_for(runtime, call.device);
   if (!runtime) return drain_all(nullptr, queueing), call.forward(call);
+  map_declared_arrays(*runtime, call);
   if (queueing.queue == kNoQueue || !runtime->runs_on_device(call.device)) {
     // libgomp ignores the wait clause of a directive whose condition is false.
     if (!is_skipped && (queueing.waits_for_all || !queueing.waits.empty()))
@@ -128,6 +130,7 @@ void begin_region(gomp::Call call) {
   call.language = Language::openacc;
   call.device = device_for(runtime, call.device);
   if (runtime && call.device == runtime->host_device()) call.device = gomp::kOnHost;
+  if (runtime) map_declared_arrays(*runtime, call);
   gomp::begin_region(call);
 }
 

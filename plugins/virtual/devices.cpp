@@ -63,6 +63,7 @@ class DeviceSet final : public VirtualDevices {
   Exclusion exclude_other_constructs() override {
     return runs_one_at_a_time_ ? Exclusion(*running_construct_) : Exclusion();
   }
+  bool may_use(const Kernel& kernel, HostRange variable) override;
   bool run_kernel(const Request& request, Kernel& kernel) override;
   bool move_data(const Request& request) override;
   std::unique_ptr<Region> begin_region(const Request& request) override;
@@ -172,6 +173,12 @@ void DeviceSet::learn_code_of(const Kernel& kernel) {
   const std::optional<KernelCode> code = kernel.read_code();
   held.lock();
   use_.add_kernel(kernel.code(), code);
+}
+
+bool DeviceSet::may_use(const Kernel& kernel, HostRange variable) {
+  learn_code_of(kernel);
+  const std::scoped_lock held(devices_lock());
+  return use_.may_name(kernel.code(), variable.begin);
 }
 
 bool DeviceSet::run_kernel(const Request& request, Kernel& kernel) {

@@ -74,6 +74,13 @@ void VariableUse::add_kernel(const void* kernel, const std::optional<KernelCode>
   if (std::ranges::all_of(code->bases, is_understood)) known.named = std::move(named);
 }
 
+bool VariableUse::may_name(const void* kernel, HostAddress variable) const {
+  const auto found = kernels_.find(kernel);
+  if (found == kernels_.end()) return true;
+  const std::optional<Variables>& named = found->second.named;
+  return !named || named->contains(variable);
+}
+
 std::optional<std::vector<HostRange>> VariableUse::of_kernel(const void* kernel,
                                                              std::span<const HostAddress> given) {
   if (variables_.empty() && !has_unlisted_) return std::vector<HostRange>();

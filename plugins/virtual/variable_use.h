@@ -32,6 +32,8 @@ class VariableUse {
   std::optional<std::vector<HostRange>> of_kernel(const void* kernel,
                                                   std::span<const HostAddress> given);
 
+  [[nodiscard]] bool may_name(const void* kernel, HostAddress variable) const;
+
  private:
   using Variables = absl::btree_map<HostAddress, std::size_t>;
   struct Kernel {

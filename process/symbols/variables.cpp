@@ -174,25 +174,50 @@ class Search {
     const std::optional<Place> data =
         described ? place_of(&node.type, DW_AT_data_location, activation_, object) : node.place;
     if (!data) return;
-    for (std::size_t index = 0; described && index < wanted_.size(); ++index) {
-      const HostRange range = wanted_[index].range;
-      // A derived type that begins with this component is longer, and has been met already.
-      if (range.begin.value() == object)
-        take(index, Fit::exact, node, {.storage = range, .is_pointer = true});
-    }
+    if (described) offer_descriptor(node);
+    // An array that is not allocated may have old bounds.
+    if (data->number == 0) return;
     Layout layout = layout_of(node.type, size_of(*element), object);
     layout.storage.begin = HostAddress(data->number);
     layout.holds_numbers = dwarf_tag(&*element) == DW_TAG_base_type;
     offer(node, layout, HostAddress(described ? object : 0));
     if (layout.holds_numbers || layout.element != size_of(*element) || layout.element == 0) return;
+    layout.variable = node.path;
+    const auto follow_element = [&](HostAddress begin) {
+      const std::string path = layout.elements({begin, layout.element});
+      follow(node, path, path + separator(), *element, begin.value(), node.line);
+    };
+    const std::size_t waiting = queue_.size();
     for (const Wanted& each : wanted_) {
       for (const HostAddress address : {each.range.begin, each.pointer}) {
-        if (!layout.storage.contains(address)) continue;
-        const HostAddress begin = address - ((address - layout.storage.begin) % layout.element);
-        layout.variable = node.path;
-        const std::string path = layout.elements({begin, layout.element});
-        follow(node, path, path + separator(), *element, begin.value(), node.line);
+        if (layout.storage.contains(address))
+          follow_element(address - ((address - layout.storage.begin) % layout.element));
       }
+    }
+    // In q(i)%fields(j)%values, only the inner array has the wanted descriptor in it.
+    if (!fortran_ || queue_.size() > waiting ||
+        !mentions(directive_, last_identifier(node.path), '('))
+      return;
+    for (HostAddress each = layout.storage.begin;
+         each < layout.storage.end() && std::cmp_less(queue_.size(), caps::kVariablesSearched);
+         each = each + layout.element)
+      follow_element(each);
+  }
+
+  // A derived type that begins with this component is longer, and has been met already.
+  void offer_descriptor(Node& node) {
+    // As gfortran has it, with three words for each dimension.
+    constexpr std::size_t kHead = 40;
+    const std::size_t rank = layout_of(node.type, 1, node.place.number).dimensions.size();
+    const HostRange own{HostAddress(node.place.number), kHead + (rank * 3 * sizeof(void*))};
+    for (std::size_t index = 0; index < wanted_.size(); ++index) {
+      const Wanted& each = wanted_[index];
+      if (each.is_any_byte ? !own.contains(each.range.begin) : each.range.begin != own.begin)
+        continue;
+      take(index, Fit::exact, node,
+           {.storage = each.is_any_byte ? own : each.range,
+            .is_pointer = true,
+            .is_allocatable = dwarf_hasattr(&node.type, DW_AT_allocated) != 0});
     }
   }
 
@@ -239,6 +264,7 @@ class Search {
     for (std::size_t index = 0; index < wanted_.size(); ++index) {
       // A struct, or an array of them, begins where its first member does.
       const bool is_member = node.path.find_first_of(".%>") != std::string::npos;
+      if (wanted_[index].is_any_byte && wanted_[index].member && !layout.holds_numbers) continue;
       if (wanted_[index].member && (node.depth == 0 || (!is_member && node.path[0] == '*')))
         continue;
       take(index, fit(layout, slot, wanted_[index]), node, layout);
