@@ -8,6 +8,7 @@
 #include "process/heap.h"
 #include "process/locate.h"
 #include "process/modules.h"
+#include "process/naming.h"
 
 namespace mapsan {
 
@@ -61,19 +62,20 @@ std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storag
   locate(state_.symbols, place);
   const Symbols::Wanted wanted{.range = storage, .pointer = pointer, .block = storage.begin};
   std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, place.source).front();
+  if (!name && site.is_fortran) name = name_in_callers(state_.symbols, wanted, place.source);
   if (!name || !name->layout) return {};
   name->expression = name->layout->variable;
   if (name->fortran) drop_parent_types(*name, place.source);
   return name;
 }
 
-std::optional<Layout> ProgramFacts::component_at(const Site& site, const Mapped& object,
-                                                 HostAddress byte, std::uintptr_t use) {
+std::optional<Layout> ProgramFacts::component_at(const Mapped& object, HostAddress byte,
+                                                 std::uintptr_t use) {
   Location place{.calls = {use}};
   locate(state_.symbols, place);
   const std::string text = place.source + ' ' + object.name->expression;
   const Symbols::Wanted wanted{.range = {byte, 1}, .member = true, .is_any_byte = true};
-  std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, text).front();
+  std::optional<Name> name = name_in_callers(state_.symbols, wanted, text);
   if (!name || !name->layout || !object.storage.contains(name->layout->storage) ||
       name->layout->variable.find('%') == std::string::npos)
     return {};

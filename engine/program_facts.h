@@ -40,10 +40,8 @@ class ProgramFacts final : public Program {
   // What the program calls the array at these return addresses. Unless the statement there has stored to it,
   // they must be those of the calling thread.
   LocalName local_name(const Mapped& mapped, std::span<const std::uintptr_t> calls, bool is_store);
-  // The component of a Fortran object that has the byte in it, as the function with the site would write it.
-  // Only on the thread that is calling from there.
-  std::optional<Layout> component_at(const Site& site, const Mapped& object, HostAddress byte,
-                                     std::uintptr_t use);
+  // The component of a Fortran object that has the byte in it, as the procedures on this thread would write it.
+  std::optional<Layout> component_at(const Mapped& object, HostAddress byte, std::uintptr_t use);
   // From the source, for a pointer that the optimiser has left out of the debug information.
   std::optional<Name> variable_allocated_at(const Site& site);
   // Whether a byte of static storage is one that a kernel on a GPU could not use.

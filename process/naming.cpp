@@ -48,6 +48,10 @@ void name_descriptors(Construct& construct) {
   }
 }
 
+bool ends_alike(std::string_view one, std::string_view other) {
+  return boost::iequals(last_identifier(one), last_identifier(other), std::locale::classic());
+}
+
 // gfortran passes the items of a directive in the order in which they are written, but for members of one object.
 // So the text has the name of each, if they are as many and none that has been found speaks against it.
 std::vector<std::string> written_names(const Construct& construct,
@@ -62,9 +66,10 @@ std::vector<std::string> written_names(const Construct& construct,
     if (item.is_added || item.held_pointer || item.literal || item.left_out) continue;
     if (next == written.end() && construct.kind == ConstructKind::kernel) break;
     const auto is_other = [&](const Name& name) {
-      return mentions(directive, last_identifier(name.expression)) &&
-             !boost::iequals(last_identifier(name.expression), last_identifier(next->text),
-                             std::locale::classic());
+      const auto is_its = [&](const DataItem& each) {
+        return ends_alike(name.expression, each.text);
+      };
+      return !is_its(*next) && std::ranges::any_of(written, is_its);
     };
     if (next == written.end() || (found[index] && is_other(*found[index])) ||
         (next->to && *next->to != item.to) || (next->from && *next->from != item.from))
@@ -78,6 +83,19 @@ std::vector<std::string> written_names(const Construct& construct,
 
 }  // namespace
 
+std::optional<Name> name_in_callers(Symbols& symbols, const Symbols::Wanted& wanted,
+                                    std::string_view text) {
+  // With mapsan's own.
+  constexpr std::size_t kFrames = 48;
+  std::array<Frame, kFrames> frames;
+  for (const Frame& frame : std::span(frames).first(symbols.frames(HostAddress(&frames), frames))) {
+    if (library_holding(frame.pc) != Library::program) continue;
+    std::optional<Name> name = symbols.variables(frame.pc, {&wanted, 1}, text).front();
+    if (name && name->fortran && name->layout && name->layout->storage.begin) return name;
+  }
+  return {};
+}
+
 Naming::Known& Naming::known_at(const Site& site) {
   const auto [known, is_new] = sites_.try_emplace(&site);
   if (is_new) known->second.directive = directive_at(symbols_, site);
@@ -87,17 +105,11 @@ Naming::Known& Naming::known_at(const Site& site) {
 const Name* Naming::by_allocation(const Item& item, bool is_fortran) {
   const HostAddress address = item.range.begin;
   const std::optional<heap::Block> block = heap::block_holding(address);
-  // An argument has a name in some caller too.
-  constexpr std::size_t kFrames = 24;
-  std::array<Frame, kFrames> frames;
-  const bool is_array = is_fortran && item.range.size > kLongestScalar;
-  const Symbols::Wanted wanted{.range = item.range,
-                               .block = block ? block->range.begin : HostAddress()};
-  for (const Frame& frame :
-       std::span(frames).first(is_array ? symbols_.frames(HostAddress(&frames), frames) : 0)) {
-    if (library_holding(frame.pc) != Library::program) continue;
-    std::optional<Name> name = symbols_.variables(frame.pc, {&wanted, 1}, "").front();
-    if (name && name->fortran && name->layout) return keep(std::move(*name));
+  if (is_fortran && item.range.size > kLongestScalar) {
+    const Symbols::Wanted wanted{.range = item.range,
+                                 .block = block ? block->range.begin : HostAddress()};
+    if (std::optional<Name> name = name_in_callers(symbols_, wanted, ""))
+      return keep(std::move(*name));
   }
   if (!block) {
     const std::optional<Symbols::Object> object = symbols_.object_at(address);
@@ -153,10 +165,11 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
     // In optimised code the debug information may lack the variable, or know only another pointer to it.
     const std::string_view compiled =
         told.of_item(item.argument).empty() ? written[index] : told.of_item(item.argument);
-    const bool has_own = name && name->layout;
+    const bool has_own = name && name->layout && name->layout->storage.begin;
     if (!compiled.empty() &&
         (!has_own || (mentions(known.directive, root_variable(compiled)) &&
-                      !mentions(known.directive, root_variable(name->expression))))) {
+                      (!mentions(known.directive, root_variable(name->expression)) ||
+                       (is_fortran && !ends_alike(compiled, name->expression)))))) {
       Name made{.expression = with_its_section(known.directive, compiled),
                 .recovered = true,
                 .fortran = is_fortran};

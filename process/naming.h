@@ -11,6 +11,11 @@
 
 namespace mapsan {
 
+// What the innermost Fortran procedure of this thread that has a name for the storage calls it. `text` has names
+// that are preferred.
+std::optional<Name> name_in_callers(Symbols& symbols, const Symbols::Wanted& wanted,
+                                    std::string_view text);
+
 // Gives items the names that GCC does not pass, and Flang passes without their bounds. Thread-safe.
 class Naming {
  public:

@@ -414,12 +414,16 @@ class Wording {
 };
 
 // `suspicion` is the warning or note about the pointer.
-Finding followed_pointer(Finding suspicion, const Access& access) {
+Finding followed_pointer(Finding suspicion, const Access& access, const Memory& memory) {
   if (!suspicion.location.calls.empty()) {
     suspicion.related.insert(suspicion.related.begin(),
                              {"launched here", suspicion.message, suspicion.location});
   }
-  suspicion.message = deed(access, "host memory") + " through a pointer that nothing maps";
+  const bool is_named = access.kernel && access.kernel->is_fortran && !memory.name.empty() &&
+                        suspicion.variable == memory.name;
+  suspicion.message = is_named
+                          ? deed(access, "the host's " + suspicion.variable)
+                          : deed(access, "host memory") + " through a pointer that nothing maps";
   suspicion.location = {.calls = calls_of(access)};
   return suspicion;
 }
@@ -463,7 +467,7 @@ void check_access(const Context& context, const Access& access, const WordFacts&
   Finding finding;
   if (verdict->rule == Rule::unmapped_pointer) {
     if (!pointer) return;
-    finding = followed_pointer(*pointer, access);
+    finding = followed_pointer(*pointer, access, facts.memory);
   } else if (first) {
     finding = Wording(context, first->access, source, mapped).use_of_copy(*first, access, facts);
   } else {

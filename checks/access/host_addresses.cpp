@@ -87,14 +87,21 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
   return finding;
 }
 
-void add_gfortran_advice(const Plan& kernel, const Memory& memory, bool is_named,
-                         Finding& finding) {
+void add_gfortran_advice(const Context& context, const Plan& kernel, const WordFacts& facts,
+                         bool is_named, Finding& finding) {
   const Construct& construct = kernel.construct;
-  if (is_named) return;
-  if (!memory.known() && is_openacc(construct.site)) {
-    finding.fix +=
-        "; GCC does not map an allocatable of a declare directive when it is allocated, so put "
-        "enter data create after the allocate of such an array";
+  if (is_named) {
+    const std::optional<Layout> variable = context.program.static_holding(facts.range.begin);
+    if (variable && variable->is_pointer && !is_openacc(construct.site)) {
+      finding.fix = fmt::format(
+          "put declare target({0}) where it is declared, and target enter data map(always, to: "
+          "{0}) after the host sets it",
+          finding.variable);
+    }
+    finding.message = fmt::format(
+        "{} is in no declare directive, so a device routine that names it has no copy of it to use",
+        finding.variable);
+    return;
   }
   if (construct.notes.are_known()) return;
   finding.fix += fmt::format(
@@ -163,7 +170,7 @@ Finding explain_host_address(const Context& context, const Plan* kernel, const W
                                                  "and update device({0}) after the host sets it")),
                                  name)
                    : "map the storage, and then the pointer through which the kernel reaches it"};
-    if (site && site->is_fortran) add_gfortran_advice(*kernel, memory, is_named, *finding);
+    if (site && site->is_fortran) add_gfortran_advice(context, *kernel, facts, is_named, *finding);
   }
   if (facts.unmapped)
     finding->related.push_back(

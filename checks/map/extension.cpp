@@ -16,7 +16,17 @@ std::string_view effect_of_misfit(const Step& step) {
   return step.copies() ? ", and the copy back reads past the device's storage" : "";
 }
 
-Finding extension(const Plan& plan, const Step& step, const Mapping& mapping) {
+// That is the first item of a kernel, and no variable.
+bool may_be_frame(const Context& context, const Plan& plan, const Item& item) {
+  const Construct& construct = plan.construct;
+  const bool is_variable =
+      item.name && item.name->layout && item.name->layout->storage == item.range;
+  return construct.kind == ConstructKind::kernel && construct.site->is_fortran &&
+         item.argument == 0 && !is_variable && context.program.frame_holding(item.range.begin);
+}
+
+Finding extension(const Context& context, const Plan& plan, const Step& step,
+                  const Mapping& mapping) {
   const std::string item = subject(*step.item);
   Finding finding = about(plan, *step.item, Rule::map_extension, Severity::error);
   if (step.phase == Phase::enter) {
@@ -25,6 +35,13 @@ Finding extension(const Plan& plan, const Step& step, const Mapping& mapping) {
         "map all of {} where {} is mapped, or unmap that before this construct, with {} if a "
         "kernel has changed it",
         item, subject(mapping), in_language(mapping.site, "from", "copyout"));
+    if (may_be_frame(context, plan, *step.item)) {
+      finding.fix = fmt::format(
+          "if this procedure has contained procedures, this is the compiler's fault: GCC maps all "
+          "variables that those use as one item, so give {} the save attribute, or rebuild with "
+          "`mapsan flags`. Otherwise {}",
+          subject(mapping), finding.fix);
+    }
   } else {
     finding.message = fmt::format("{} reaches outside its mapping{}", item, effect_of_misfit(step));
     finding.fix =
@@ -113,7 +130,7 @@ void check_extension(const Context& context, const Plan& plan, const PlanFaults&
     if (tolerated && (!step.fatal || step.item->present)) continue;
     if (faults.overruns(step.item->range)) continue;
     if (const Mapping* mapping = extended_mapping(context, plan, step)) {
-      results.add(extension(plan, step, *mapping));
+      results.add(extension(context, plan, step, *mapping));
     } else if (padded && (overlaps || reaches_only_padding(step))) {
       results.add(padding_overlap(plan, step));
     }

@@ -56,8 +56,7 @@ void explain_absence(const Context& context, HostRange storage, const std::strin
     finding.related.push_back({"mapped too early",
                                "this mapped nothing, since it was not yet associated or allocated",
                                at(site)});
-    finding.fix = fmt::format(
-        "move that directive after the statement in which {} is associated or allocated", name);
+    finding.fix = "move that directive after the statement that associates or allocates the array";
   }
 }
 

@@ -102,6 +102,23 @@ std::string map_whole_objects(const Statement& kernel) {
   return notes;
 }
 
+void drop_unused_frame(const Statement& kernel) {
+  for (tree* place = gimple_omp_target_clauses_ptr(kernel.code); *place;
+       place = &OMP_CLAUSE_CHAIN(*place)) {
+    if (!is_map(*place, {GOMP_MAP_TOFROM})) continue;
+    tree frame = OMP_CLAUSE_DECL(*place);
+    if (!VAR_P(frame) || !name_of(frame).starts_with("FRAME.")) continue;
+    const auto is_frame = [](tree* part, int* /*goes_deeper*/, void* walk) -> tree {
+      return *part == static_cast<walk_stmt_info*>(walk)->info ? *part : nullptr;
+    };
+    walk_stmt_info walk{};
+    walk.info = frame;
+    walk_gimple_seq(gimple_omp_body(kernel.code), nullptr, is_frame, &walk);
+    if (!walk.callback_result) *place = OMP_CLAUSE_CHAIN(*place);
+    return;
+  }
+}
+
 void copy_scalar_arguments(const Statement& kernel) {
   if (!is_gimple_omp_oacc(kernel.code) || kernel.is_in_parallel_code()) return;
   for (tree each = kernel.clauses(); each; each = OMP_CLAUSE_CHAIN(each)) {

@@ -23,6 +23,7 @@
 #include <basic-block.h>
 #include <gimple.h>
 #include <gimple-iterator.h>
+#include <gimple-walk.h>
 #include <gimplify.h>
 #include <gimplify-me.h>
 #include <ssa.h>

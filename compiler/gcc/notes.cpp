@@ -59,6 +59,14 @@ void note_assumed_shape(const Statement& construct, Notes& notes) {
   }
 }
 
+// GCC maps it just as one that is in no clause.
+bool is_private_number(tree clause) {
+  tree scalar = OMP_CLAUSE_CODE(clause) == OMP_CLAUSE_FIRSTPRIVATE
+                    ? scalar_in(OMP_CLAUSE_DECL(clause))
+                    : nullptr;
+  return scalar && (is_reference(scalar) || !POINTER_TYPE_P(TREE_TYPE(scalar)));
+}
+
 std::string note_on_section(tree clause) {
   // The section's pointer comes next.
   tree next = OMP_CLAUSE_CHAIN(clause);
@@ -67,6 +75,7 @@ std::string note_on_section(tree clause) {
              : "";
 }
 
+// For Fortran this mends the clauses too.
 Notes notes_of(const Outline& outline, const Statement& construct) {
   constexpr unsigned kUnifiedSharedMemory = 0x20;
   constexpr unsigned kSelfMaps = 0x400;
@@ -80,11 +89,16 @@ Notes notes_of(const Outline& outline, const Statement& construct) {
     const auto implicit = implicit_clauses.extract(each);
     if (implicit && is_gimple_omp_oacc(construct.code))
       notes.text += directive_note(kImplicitNote, implicit.mapped());
+    if (!implicit && is_gimple_omp_oacc(construct.code) && is_private_number(each))
+      notes.text += directive_note(kImplicitNote, path_of(OMP_CLAUSE_DECL(each)));
   }
   if (construct.is_kernel()) notes.text += lost_scalar_notes(outline, construct);
   if (!lang_GNU_Fortran()) return notes;
   note_assumed_shape(construct, notes);
-  if (construct.is_kernel()) notes.text += map_whole_objects(construct);
+  if (!construct.is_kernel()) return notes;
+  notes.text += map_whole_objects(construct);
+  drop_unused_frame(construct);
+  copy_scalar_arguments(construct);
   return notes;
 }
 
@@ -117,7 +131,7 @@ void add_directive_notes(const Outline& outline) {
   for (const Statement& each : outline.all()) {
     if (!is_a<gomp_target*>(each.code)) continue;
     const Notes notes = notes_of(outline, each);
-    if (lang_GNU_Fortran() && each.is_kernel()) copy_scalar_arguments(each);
+
     tree text = text_constant(notes.text);
     tree type = build_function_type_list(void_type_node, TREE_TYPE(text), ptr_type_node, nullptr);
     Addition added(each, Addition::kBefore);

@@ -99,8 +99,8 @@ void ExactCheck::add_component(Dispatch& dispatch, const Access& access, WordFac
   if (!facts.mapped || !name || !name->fortran || (name->layout && name->layout->holds_numbers) ||
       !access.kernel)
     return;
-  facts.component = dispatch.facts.component_at(*access.kernel, *facts.mapped, facts.range.begin,
-                                                access.calls.front());
+  facts.component =
+      dispatch.facts.component_at(*facts.mapped, facts.range.begin, access.calls.front());
   std::uintptr_t data = 0;
   facts.array_is_present = facts.component && facts.component->is_pointer &&
                            dispatch.bytes.read_host(facts.component->storage.begin,

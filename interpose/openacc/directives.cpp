@@ -74,20 +74,24 @@ void read_launch(std::va_list& arguments, Dimensions& dimensions, Queueing& queu
   // NOLINTEND(clang-analyzer-security.VAList)
 }
 
-// gfortran passes deviceptr as an array and a pointer to it. As libgomp does, this keeps only the pointer.
+// gfortran passes deviceptr as an array and a pointer to it. As libgomp does, this keeps only the pointer. The
+// kinds, and often the sizes, are static, so a later call finds them changed.
 void reduce_device_arrays(const gomp::MapArguments& given) {
+  const auto kind_at = [&](std::size_t index) { return static_cast<Kind>(given.kinds[index]); };
   for (std::size_t index = 0; index < given.count; ++index) {
-    if (static_cast<Kind>(given.kinds[index]) != Kind::device_pointer ||
-        given.sizes[index] == sizeof(void*))
-      continue;
+    if (kind_at(index) != Kind::device_pointer) continue;
     const std::size_t next = index + 1;
-    if (next < given.count && static_cast<Kind>(given.kinds[next]) == Kind::pointer &&
-        given.sizes[next] == 0 &&
-        given.addresses[index] == *static_cast<void**>(given.addresses[next])) {
-      given.kinds[next] = given.kinds[index];
-      given.sizes[next] = sizeof(void*);
-    }
+    const bool has_pointer =
+        next < given.count && given.sizes[next] == 0 && given.addresses[next] &&
+        (kind_at(next) == Kind::pointer || kind_at(next) == Kind::device_pointer) &&
+        given.addresses[index] == *static_cast<void**>(given.addresses[next]);
+    if (!has_pointer && given.sizes[index] == sizeof(void*)) continue;
     given.addresses[index] = nullptr;
+    if (!has_pointer) continue;
+    given.sizes[index++] = 0;
+    given.kinds[next] = static_cast<std::uint16_t>((given.kinds[next] & 0xff00U) |
+                                                   static_cast<unsigned>(Kind::device_pointer));
+    given.sizes[next] = sizeof(void*);
   }
 }
 

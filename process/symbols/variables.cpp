@@ -204,15 +204,14 @@ class Search {
       follow_element(each);
   }
 
-  // A derived type that begins with this component is longer, and has been met already.
   void offer_descriptor(Node& node) {
-    // As gfortran has it, with three words for each dimension.
+    // As gfortran has it, with three words for each dimension. Flang's is no longer.
     constexpr std::size_t kHead = 40;
     const std::size_t rank = layout_of(node.type, 1, node.place.number).dimensions.size();
     const HostRange own{HostAddress(node.place.number), kHead + (rank * 3 * sizeof(void*))};
     for (std::size_t index = 0; index < wanted_.size(); ++index) {
       const Wanted& each = wanted_[index];
-      if (each.is_any_byte ? !own.contains(each.range.begin) : each.range.begin != own.begin)
+      if (!own.contains(each.range) || (!each.is_any_byte && each.range.begin != own.begin))
         continue;
       take(index, Fit::exact, node,
            {.storage = each.is_any_byte ? own : each.range,
