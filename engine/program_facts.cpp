@@ -60,12 +60,13 @@ std::optional<Name> ProgramFacts::variable_at(const Site& site, HostRange storag
   Location place;
   if (use != 0) place.calls = {use};
   locate(state_.symbols, place);
+  const std::string statement = statement_at(place);
   const Symbols::Wanted wanted{.range = storage, .pointer = pointer, .block = storage.begin};
-  std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, place.source).front();
-  if (!name && site.is_fortran) name = name_in_callers(state_.symbols, wanted, place.source);
+  std::optional<Name> name = state_.symbols.variables(site.pc, {&wanted, 1}, statement).front();
+  if (!name && site.is_fortran) name = name_in_callers(state_.symbols, wanted, statement);
   if (!name || !name->layout) return {};
   name->expression = name->layout->variable;
-  if (name->fortran) drop_parent_types(*name, place.source);
+  if (name->fortran) drop_parent_types(*name, statement);
   return name;
 }
 
@@ -73,7 +74,8 @@ std::optional<Layout> ProgramFacts::component_at(const Mapped& object, HostAddre
                                                  std::uintptr_t use) {
   Location place{.calls = {use}};
   locate(state_.symbols, place);
-  const std::string text = place.source + ' ' + object.name->expression;
+  const std::string statement = statement_at(place);
+  const std::string text = statement + ' ' + object.name->expression;
   const Symbols::Wanted wanted{.range = {byte, 1}, .member = true, .is_any_byte = true};
   std::optional<Name> name = name_in_callers(state_.symbols, wanted, text);
   if (!name || !name->layout || !object.storage.contains(name->layout->storage) ||
@@ -127,15 +129,14 @@ LocalName ProgramFacts::local_name(const Mapped& mapped, std::span<const std::ui
                                    bool is_store) {
   Location place{.calls = {calls.begin(), std::ranges::find(calls, 0)}};
   locate(state_.symbols, place);
-  if (place.source.empty() || mentions(place.source, last_identifier(mapped.name->expression)))
-    return {};
+  const std::string statement = statement_at(place);
+  if (statement.empty() || mentions(statement, last_identifier(mapped.name->expression))) return {};
   const bool is_fortran = mapped.name->fortran;
-  if (is_store) return {false, is_fortran ? std::string(assigned_array(place.source)) : ""};
+  if (is_store) return {false, is_fortran ? std::string(assigned_array(statement)) : ""};
   const Symbols::Wanted wanted{.range = mapped.storage, .block = mapped.storage.begin};
   for (const std::uintptr_t pc : place.calls) {
-    const std::optional<Name> name =
-        state_.symbols.variables(pc, {&wanted, 1}, place.source).front();
-    if (name && name->layout && mentions(place.source, name->layout->variable) &&
+    const std::optional<Name> name = state_.symbols.variables(pc, {&wanted, 1}, statement).front();
+    if (name && name->layout && mentions(statement, name->layout->variable) &&
         root_variable(name->layout->variable) == name->layout->variable)
       return {false,
               name->fortran ? name->layout->variable : name->layout->section(mapped.storage)};

@@ -77,15 +77,22 @@ bool is_continued(const std::string& line) {
 
 constexpr std::size_t kLongestShown = 200;
 
-// The lines of the directive that this line is a part of. Empty if it is none.
-std::span<const std::string> directive_lines(std::span<const std::string> lines, int line) {
+// The lines of the statement or directive that this line is a part of.
+std::span<const std::string> continued_lines(std::span<const std::string> lines, int line) {
   std::size_t first = static_cast<std::size_t>(std::max(line, 1)) - 1;
   if (first >= lines.size()) return {};
   while (first > 0 && is_continued(lines[first - 1])) --first;
   std::size_t last = first;
   while (last + 1 < lines.size() && is_continued(lines[last])) ++last;
-  const bool is_directive = mentions(lines[first], "omp") || mentions(lines[first], "acc");
-  return is_directive ? lines.subspan(first, last - first + 1) : std::span<const std::string>();
+  return lines.subspan(first, last - first + 1);
+}
+
+// The same, but empty if it is no directive.
+std::span<const std::string> directive_lines(std::span<const std::string> all, int line) {
+  const std::span<const std::string> lines = continued_lines(all, line);
+  const bool is_directive =
+      !lines.empty() && (mentions(lines.front(), "omp") || mentions(lines.front(), "acc"));
+  return is_directive ? lines : std::span<const std::string>();
 }
 
 std::string source_line(const Location& location) {
@@ -147,6 +154,15 @@ std::string directive_at(Symbols& symbols, const Site& site) {
   const bool is_its_own =
       is_openacc(&site) ? mentions(text, "acc") : mentions(text, "omp") && mentions(text, "target");
   return is_its_own ? text : "";
+}
+
+std::string statement_at(const Location& location) {
+  std::string text;
+  for (const std::string& line : location.line > 0
+                                     ? continued_lines(source_lines(location), location.line)
+                                     : std::span<const std::string>())
+    text += (text.empty() ? "" : " ") + line;
+  return text;
 }
 
 bool has_concurrent_loop(Symbols& symbols, const Site& site) {

@@ -14,6 +14,9 @@ void mark_item(Location& location, std::string_view variable);
 // The source of the site's directive with its continuation lines; empty if that cannot be had.
 std::string directive_at(Symbols& symbols, const Site& site);
 
+// The source at a complete location, with its continuation lines.
+std::string statement_at(const Location& location);
+
 // Whether the source file of the site has such a loop.
 bool has_concurrent_loop(Symbols& symbols, const Site& site);
 

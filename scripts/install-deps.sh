@@ -97,7 +97,7 @@ available libhsa-runtime-dev && packages+=(libhsa-runtime-dev)
 gcc=$(apt-cache depends gcc | grep -oP -m 1 'Depends: gcc-\K\d+')
 packages+=("gcc-$gcc-plugin-dev" "llvm-$newest-dev")
 if [[ $purpose == test ]]; then
-  packages+=(man-db libopenmpi-dev openmpi-bin libmpich-dev mpich python3-jsonschema
+  packages+=(man-db libopenmpi-dev openmpi-bin libmpich-dev mpich python3-jsonschema libnetcdff-dev
     libgtest-dev gfortran "gcc-$gcc-offload-nvptx" libgomp-plugin-nvptx1 "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
     {clang-format,clang-tidy}-"$newest")
   # Ubuntu has Chromium only as a snap.

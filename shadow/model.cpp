@@ -164,7 +164,9 @@ void Model::note_descriptors(const Plan& plan) {
     return;
   for (const Item& item : construct.items) {
     if (item.attach) named_before_association.erase(item.pointer.begin);
-    if (item.is_unassociated && construct.kind == ConstructKind::enter_data)
+    // gfortran names the arrays of a declare directive at the start of the main program.
+    if (item.is_unassociated && construct.kind == ConstructKind::enter_data &&
+        !shadow.is_global(item.pointer.begin))
       named_before_association[item.pointer.begin] = construct.site;
   }
   if (!shadow.environment().is_virtual || !is_openacc(construct.site)) return;

@@ -44,6 +44,9 @@ add_test(NAME differential-openacc COMMAND differential_gomp 1 300 openacc)
 add_test(NAME differential-mixed COMMAND differential_gomp 1 300 mixed)
 set_tests_properties(differential-gcc differential-openacc differential-mixed PROPERTIES
   ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:gomp_test_device> TIMEOUT 600)
+add_test(NAME differential-specification
+  COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/differential/gomp/specification.py $<TARGET_FILE:mapsan> gfortran
+    $<TARGET_FILE_DIR:gomp_test_device>)
 
 # Scripts build these with clang; the target is for clang-tidy.
 add_library(linted OBJECT EXCLUDE_FROM_ALL bench/workloads.cpp fuzz/parsers.cpp)

@@ -21,11 +21,11 @@ void add_other_device(const Context& context, const Step& step, Finding& finding
   }
 }
 
-bool is_declared_allocatable(const Context& context, int device, const Item& item) {
+bool is_declared_allocatable(const Context& context, const Item& item) {
   return item.name && item.name->fortran &&
-         std::ranges::any_of(context.shadow.table(device).all(), [&](const Mapping* each) {
-           return each->origin == Origin::global && each->name &&
-                  each->name->expression == root_variable(item.name->expression);
+         std::ranges::any_of(context.shadow.globals(), [&](const Global& each) {
+           return each.name && each.name->expression == root_variable(item.name->expression) &&
+                  item.name->expression.find('%') == std::string::npos;
          });
 }
 
@@ -83,7 +83,7 @@ void check_presence(const Context& context, const Plan& plan, Results& results) 
       finding.fix += "; if it is meant to be on the device only sometimes, give the update " +
                      in_language(site, "that condition in an if clause", "an if_present clause");
     }
-    if (is_openacc(site) && is_declared_allocatable(context, finding.device, *step.item)) {
+    if (is_openacc(site) && is_declared_allocatable(context, *step.item)) {
       finding.fix = fmt::format(
           "this is the compiler's fault: GCC does not map an allocatable of a declare directive "
           "when it is allocated; put enter "

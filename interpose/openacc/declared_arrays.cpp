@@ -25,7 +25,9 @@ std::optional<bool> is_required_by(const gomp::Call& call, HostRange storage) {
   for (std::size_t index = 0; index < call.arguments.count; ++index) {
     if (!storage.contains(HostAddress(call.arguments.addresses[index]))) continue;
     const auto kind = static_cast<Kind>(call.arguments.kinds[index]);
-    return kind == Kind::present || kind == Kind::use_device_ptr ||
+    // A kernel gets an array that is in no clause as one in copy.
+    return kind == Kind::present || (call.kernel && kind == Kind::tofrom) ||
+           kind == Kind::use_device_ptr ||
            (call.kind == ConstructKind::update &&
             (kind == Kind::forced_to || kind == Kind::forced_from));
   }

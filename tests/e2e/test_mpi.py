@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from harness import BUILD, LIBRARY, MAPSAN, SOURCE, Case, compile_offload
+from harness import BUILD, LIBRARY, LIBRARY_PATHS_OF_GCC, MAPSAN, SOURCE, Case, compile_offload
 
 PROGRAMS = SOURCE / "tests/e2e/mpi"
 # Shared memory and loopback only, with more ranks than cores, and as root in a container.
@@ -50,6 +50,20 @@ class WithMpi:
         for level in ("data", "access"):
             with self.subTest(level):
                 self.check_correct("./calls", level=level)
+
+    def test_forgotten_host_data(self):
+        compiler = f"mpifort.{self.name}"
+        flags = self.mapsan("flags", "--openacc", compiler).stdout.split()
+        self.execute(compiler, *flags, PROGRAMS / "host_data.f90", "-o", "host_data",
+                     **LIBRARY_PATHS_OF_GCC).check_returncode()
+        for forgotten, rules in (("none", []), ("sent", ["stale-host-read"]),
+                                 ("received", ["stale-device-read"])):
+            with self.subTest(forgotten):
+                done = self.launch("access", "./host_data", forgotten, **LIBRARY_PATHS_OF_GCC)
+                found = [each for each in self.report()["findings"] if each["severity"] != "note"]
+                self.assertEqual([each["rule"] for each in found], rules, done.stderr)
+                for each in found:
+                    self.assertIn(f"host_data use_device({forgotten})", each["fix"])
 
     def test_with_gcc_and_a_profiler(self):
         compiler = f"mpicc.{self.name}"

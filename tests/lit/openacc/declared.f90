@@ -3,7 +3,7 @@
 ! RUN: mkdir -p %t.modules && %fortran -fopenacc -g -J %t.modules %s -o %t
 ! RUN: %correct constant swapped updated
 ! RUN: %faulty updated | %check=EMPTY
-! RUN: %faulty allocated | %check=ALLOCATED
+! RUN: %faulty allocated --device=none | %check=ALLOCATED
 ! RUN: %faulty dropped --level=access | %check=DROPPED
 ! RUN: gfortran -w $(mapsan flags --openacc gfortran) -J %t.modules %s -o %t
 ! RUN: %quiet updated
@@ -61,7 +61,7 @@ program main
     allocate(work(100))
     !$acc update device(work)
     ! ALLOCATED: :[[@LINE-1]]:{{.*}} error: work is not present {{.*}} [not-present]
-    ! ALLOCATED: fix: GCC does not map an allocatable of a declare directive
+    ! ALLOCATED: fix: this is the compiler's fault: GCC does not map an allocatable of a declare directive
   else
     !$acc data copyin(a)
     !$acc kernels

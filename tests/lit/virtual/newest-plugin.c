@@ -13,6 +13,12 @@
 // RUN: %exact inner_sum | FileCheck %S/../exact/races-openacc.f90 --check-prefix=INNER
 // RUN: %correct inner_sum gangs_array in_kernels in_routine in_order
 
+// The plugin lists the declare variables, which this GCC does not.
+// RUN: python3 -B %S/../../differential/gomp/specification.py mapsan %gcc16-gfortran
+// RUN: %gcc16-gfortran -w -J%t.d -fopenacc $(cat %t.one) %S/../exact/scalars.f90 -o %t
+// RUN: %exact scalar | FileCheck %S/../exact/scalars.f90 --check-prefix=STALE
+// RUN: %quiet scalar
+
 // Without an image, only the plugin records a requirement.
 // RUN: %gcc16-gcc -w -I%S/.. $(cat %t.one) %s -o %t
 // RUN: %correct unmapped
