@@ -91,6 +91,7 @@ std::optional<std::uintptr_t> ProgramFacts::call_that_copied(HostAddress byte) {
   const std::optional<std::vector<std::uintptr_t>> calls = calls_of_program();
   if (!block || !calls) return {};
   const Location made = state_.symbols.locate(block->made_at).front();
+  if (mentions(statement_at(made), "allocate")) return {};
   const bool is_packed = made.function.find("internal_pack") != std::string::npos;
   bool is_caller = false;
   for (const std::uintptr_t pc : *calls) {

@@ -89,6 +89,8 @@ class VirtualDevices {
     HostRange mapped;
     // That holds nothing but a descriptor.
     bool is_descriptor = false;
+    // As that of Mapping.
+    bool is_by_allocation = false;
     // Some pointer in it is attached.
     bool has_attachments = false;
     // The storage gets no copies.

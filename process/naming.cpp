@@ -48,6 +48,15 @@ void name_descriptors(Construct& construct) {
   }
 }
 
+// "q(...)%u" for "q(2)%u".
+std::string with_any_subscripts(std::string_view path) {
+  std::string text;
+  for (std::size_t open = 0; (open = path.find('(')) != std::string_view::npos;
+       path.remove_prefix(path.find(')') + 1))
+    text.append(path.substr(0, open)).append("(...)");
+  return text.append(path);
+}
+
 bool ends_alike(std::string_view one, std::string_view other) {
   return boost::iequals(last_identifier(one), last_identifier(other), std::locale::classic());
 }
@@ -194,9 +203,10 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
       const std::string& variable = name->layout->variable;
       // The directive may well name another element the next time.
       const bool has_subscript = variable.find_first_of("[(") != std::string::npos;
-      Name bare{.expression = std::string(!has_subscript           ? variable
-                                          : written[index].empty() ? root_variable(variable)
-                                                                   : written[index]),
+      Name bare{.expression = !has_subscript           ? variable
+                              : !name->fortran         ? std::string(root_variable(variable))
+                              : written[index].empty() ? with_any_subscripts(variable)
+                                                       : written[index],
                 .recovered = true,
                 .fortran = name->fortran};
       if (!has_subscript && name->layout->storage == item.range) bare.usual_layout = name->layout;

@@ -172,7 +172,7 @@ class GompEnter : Pass {
     }
     const Construct& construct = plan_.construct;
     if (openacc() && step.counted && construct.kind == ConstructKind::enter_data &&
-        !construct.opens_region)
+        !construct.opens_region && !item.is_added)
       ++step.mapping->entered;
     record(step);
   }
@@ -206,6 +206,7 @@ class GompEnter : Pass {
     mapping->counts.dynamic = 1;
     mapping->descriptor = item.descriptor;
     mapping->is_prefix = item.is_prefix;
+    mapping->is_by_allocation = item.is_added && plan_.construct.kind == ConstructKind::enter_data;
     // GCC 12 maps the pointer to a dummy argument on entry, and forgets it on exit.
     if (item.descriptor && !item.to && !item.sibling) mapping->origin = Origin::pointer;
     mapping->members = members_of(item, plan_.construct);

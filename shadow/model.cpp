@@ -176,7 +176,6 @@ void Model::note_descriptors(const Plan& plan) {
     const Mapping* holder = shadow.holder(construct.device, descriptor.begin);
     step.mapping->is_declared =
         holder && holder->origin == Origin::global && holder->host == descriptor;
-    step.mapping->is_by_allocation = step.item->is_added;
   }
 }
 

@@ -54,6 +54,8 @@ struct WordFacts {
   bool array_is_present = false;
   // For unset bytes: the host has stored theirs since they were mapped, at `store`.
   bool host_has_stored = false;
+  // Where that is not so: whether it has stored any others since. Nothing if its stores are not seen.
+  std::optional<bool> host_has_stored_others;
   // And this update has then copied the unset bytes over the host's.
   const Site* fetched_unset = nullptr;
   // For an update that overwrites the device's changes: the host has changed nothing that it sends.

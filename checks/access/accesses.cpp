@@ -216,7 +216,11 @@ class Wording {
       return fmt::format("fill it first, in a kernel or with {}",
                          in_language(mapped_.site, "omp_target_memcpy", "acc_memcpy_to_device"));
     }
-    if (facts_.skipped_to || mapped_.is_association || mapped_.is_by_allocation)
+    if (facts_.host_has_stored_others == true)
+      return fmt::format("put {} after the host has filled it, and before the kernel",
+                         update_device(mapped_));
+    if ((facts_.skipped_to && !facts_.host_has_stored_others) || mapped_.is_association ||
+        mapped_.is_by_allocation)
       return fmt::format("put {} before the kernel", update_device(mapped_));
     return in_language(mapped_.site ? mapped_.site : access_.kernel,
                        "write to in place of alloc, or tofrom in place of from, or update it; "
@@ -243,12 +247,16 @@ class Wording {
     const LocalName& local = facts_.local_name;
     if (local.is_same) return fmt::format("put {} {}", named, where);
     const std::string_view variable = without_trailing_subscripts(mapped_.name->expression);
+    // Other callers may pass that procedure arrays that are absent.
+    const std::string_view condition =
+        is_openacc(mapped_.site) && mapped_.name->fortran ? " if_present" : "";
     if (local.item.empty())
-      return fmt::format("put {} {}, with the name {}that {} has there", named, where,
+      return fmt::format("put {}{} {}, with the name {}that {} has there", named, condition, where,
                          named.ends_with("])") ? "and the length " : "", variable);
-    return fmt::format("put {} {}; that is what {} is called there{}",
-                       boost::algorithm::replace_first_copy(unnamed, "...", local.item), where,
-                       variable, local.item.ends_with(']') ? ", with its length in this run" : "");
+    return fmt::format("put {}{} {}; that is what {} is called there{}",
+                       boost::algorithm::replace_first_copy(unnamed, "...", local.item), condition,
+                       where, variable,
+                       local.item.ends_with(']') ? ", with its length in this run" : "");
   }
 
   [[nodiscard]] std::string update_after_store() const {
@@ -258,6 +266,8 @@ class Wording {
                         facts_.received        ? "before the kernel, once those values have arrived"
                         : facts_.store.pc != 0 ? "after that store and before the kernel"
                                                : "before the kernel");
+    if (facts_.store.pc != 0 && !facts_.received)
+      fix += "; if the host sets more of it later, the update belongs after that";
     if (facts_.received && is_mpi(facts_.received->routine))
       fix += device_address_for("the receive");
     if (facts_.skipped_to && facts_.skipped_to->is_unstructured) {
@@ -304,6 +314,8 @@ class Wording {
                     : "put enter data copyin({}), or create if the host has no values for it,"),
             part->variable) +
         " after it is allocated or associated";
+    if (root_variable(part->variable) != root_variable(subject(mapped_)))
+      finding.fix += fmt::format(", where it is a part of {}", subject(mapped_));
   }
 
   void add_skipped_copy(Finding& finding) const {
@@ -475,6 +487,8 @@ void check_access(const Context& context, const Access& access, const WordFacts&
   }
   finding.rule = verdict->rule;
   finding.severity = verdict->severity;
+  if (finding.fix.find(")%") != std::string::npos)
+    finding.fix += "; do that for each element, with the subscripts that your code has there";
   if (mapped.swapped_with && is_variable(mapped.name) && source.local_name.is_same &&
       (verdict->rule != Rule::uninitialized_read || source.host_has_stored)) {
     finding.fix += fmt::format(

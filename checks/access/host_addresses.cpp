@@ -5,6 +5,7 @@
 
 #include "checks/access/checks.h"
 #include "checks/map/checks.h"
+#include "checks/map/fortran.h"
 #include "checks/wording.h"
 
 namespace mapsan {
@@ -69,6 +70,10 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
   const std::optional<Name> name =
       context.program.variable_at(*kernel.construct.site, facts.memory.range, place, use);
   if (!name) return finding;
+  // The kernel may have another name for the object than the directive that has mapped it.
+  const std::size_t component = name->expression.rfind('%');
+  const std::string object =
+      component == std::string::npos ? subject(*holder) : name->expression.substr(0, component);
   finding.variable = name->expression;
   finding.message = fmt::format("{} reaches device {} as a host address, since it is not attached",
                                 name->expression, finding.device);
@@ -77,12 +82,12 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
                       kernel.construct.site,
                       "add map(to: {}{}) after {} is mapped, or tofrom if kernels change it",
                       "add copyin({}{}) after {} is mapped, or copy if kernels change it")),
-                  name->expression, name->fortran ? "" : "[0:length]", subject(*holder));
-  if (name->fortran && facts.mapped && is_openacc(kernel.construct.site)) {
+                  name->expression, name->fortran ? "" : "[0:length]", object);
+  if (name->fortran && facts.mapped && !facts.unmapped && is_openacc(kernel.construct.site)) {
     finding.message += ", although its array is present";
     finding.fix = fmt::format(
         "put {} on the device before its component, or put enter data attach({}) after both",
-        subject(*holder), name->expression);
+        object, name->expression);
   }
   return finding;
 }
@@ -90,6 +95,17 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
 void add_gfortran_advice(const Context& context, const Plan& kernel, const WordFacts& facts,
                          bool is_named, Finding& finding) {
   const Construct& construct = kernel.construct;
+  // gfortran numbers the symbols of a procedure's own saved variables, which a directive there can name.
+  if (const std::size_t number = finding.variable.find('.');
+      is_named && number != std::string::npos) {
+    finding.variable.erase(number);
+    finding.message = fmt::format("{} itself is not mapped for this kernel", finding.variable);
+    finding.fix = fmt::format(
+        "put {} in {} around the kernel, and then each component on the way to the array",
+        finding.variable,
+        in_language(construct.site, "a target data construct", "a data construct"));
+    return;
+  }
   if (is_named) {
     const std::optional<Layout> variable = context.program.static_holding(facts.range.begin);
     if (variable && variable->is_pointer && !is_openacc(construct.site)) {
@@ -101,6 +117,15 @@ void add_gfortran_advice(const Context& context, const Plan& kernel, const WordF
     finding.message = fmt::format(
         "{} is in no declare directive, so a device routine that names it has no copy of it to use",
         finding.variable);
+    return;
+  }
+  for (const auto& [descriptor, site] : context.model.named_before_association) {
+    std::uintptr_t data = 0;
+    if (facts.memory.known() || !context.shadow.holder(construct.device, descriptor) ||
+        !context.memory_reader.read_host(descriptor, std::as_writable_bytes(std::span(&data, 1))) ||
+        data == 0)
+      continue;
+    explain_absence(context, {HostAddress(data), 1}, "", finding);
     return;
   }
   if (construct.notes.are_known()) return;
@@ -144,7 +169,8 @@ Finding explain_host_address(const Context& context, const Plan* kernel, const W
   if (kernel) {
     finding = memory.known() ? through_argument(context, *kernel, facts)
                              : through_lost_argument(*kernel, facts);
-    if (!finding && memory.known()) finding = through_mapped_data(context, *kernel, facts, use);
+    if (!finding && (memory.known() || facts.unmapped))
+      finding = through_mapped_data(context, *kernel, facts, use);
   }
   if (!finding) {
     const bool is_named = memory.kind == Memory::Kind::global && !memory.name.empty();

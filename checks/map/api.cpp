@@ -123,11 +123,14 @@ class CallCheck {
              picture({{"storage", memory.range, describe(memory)},
                       {"requested", range, bytes(range.size)}}));
     } else if (!context_.is_untranslated(operand.device, range.begin)) {
-      report_misplaced(memory, operand.device, role);
+      report_misplaced(memory, operand, role);
     }
   }
 
-  void report_misplaced(const Memory& memory, int device, std::string_view role) {
+  void report_misplaced(const Memory& memory, const Operand& operand, std::string_view role) {
+    const int device = operand.device;
+    const Mapping* present =
+        device == host_ ? nullptr : context_.shadow.holder(device, HostAddress(operand.address));
     const std::string message = fmt::format(
         "{} is said to be on {}, but lies in {}", role,
         device == host_ ? "the host" : fmt::format("device {}", device), describe(memory));
@@ -141,6 +144,15 @@ class CallCheck {
                  : fmt::format("{} device {}", in_language(call_.site, "pass", "first choose"),
                                memory.device),
              history(memory));
+    } else if (present && call_.routine == Routine::copy && memory.on_host() &&
+               is_openacc(call_.site)) {
+      report(Rule::address_mixup,
+             fmt::format("{} is said to be on device {}, but is the host's address of {}", role,
+                         device, subject(*present)),
+             "put the call, or that of the procedure with it, inside host_data use_device for that "
+             "array, "
+             "or pass what acc_deviceptr gives; also check the order of the pointers",
+             {mapped_here(*present)});
     } else if (memory.on_device() || memory.on_host()) {
       report(
           Rule::address_mixup, message,
@@ -175,7 +187,7 @@ class CallCheck {
     } else if (!at_start) {
       invalid("is not the start of", "pass the pointer that the allocation returned");
     } else if (memory.kind == Memory::Kind::allocation && memory.on_other_device(operand.device)) {
-      report_misplaced(memory, operand.device, "the block");
+      report_misplaced(memory, operand, "the block");
     } else if (!memory.on_host() && operand.device != host_ && memory.made &&
                context_.shadow.traits().frees_by_kind &&
                pinned != (call_.kind == MemoryKind::pinned)) {

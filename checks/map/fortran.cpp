@@ -57,6 +57,10 @@ void explain_absence(const Context& context, HostRange storage, const std::strin
                                "this mapped nothing, since it was not yet associated or allocated",
                                at(site)});
     finding.fix = "move that directive after the statement that associates or allocates the array";
+    if (is_openacc(site))
+      finding.fix +=
+          "; if it is a procedure's declare directive, this is the compiler's fault, so put enter "
+          "data create after the allocate";
   }
 }
 

@@ -90,6 +90,10 @@ void check_presence(const Context& context, const Plan& plan, Results& results) 
           "data create({}) after its allocate, and exit data delete before its deallocate",
           root_variable(item));
     }
+    if (site->is_fortran && plan.construct.kind == ConstructKind::kernel &&
+        step.item->pointer.size > sizeof(void*) &&
+        context.program.frame_holding(step.item->pointer.begin))
+      finding.fix += "; if it is a pointer that has not been associated, nullify it";
     if (step.item->name && step.item->name->fortran)
       explain_absence(context, step.range, item, finding);
     add_other_device(context, step, finding);

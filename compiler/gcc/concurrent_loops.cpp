@@ -12,11 +12,20 @@ bool is_test_of_loop(const Outline& outline, gimple* code) {
   return test && is_gimple_assign(test) && name_of(gimple_assign_rhs1(test)).starts_with("count.");
 }
 
-void add_call(const Statement& label, Addition::Place place, int change) {
+// The mask of such a loop is computed before it, in a scope around both that has a variable for its index.
+bool is_loop_with_mask(const Outline& outline, const Statement& statement) {
+  auto* scope = dyn_cast<gbind*>(statement.code);
+  tree variable = scope ? gimple_bind_vars(scope) : nullptr;
+  while (variable && !name_of(variable).starts_with("mi.")) variable = DECL_CHAIN(variable);
+  return variable && std::ranges::any_of(statement.inner, [&](const Statement& each) {
+           return is_test_of_loop(outline, each.code);
+         });
+}
+
+void add_call(const Statement& at, Addition::Place place, int change) {
   tree type = build_function_type_list(void_type_node, integer_type_node, nullptr);
-  Addition(label, place)
-      .add(gimple_build_call(declare(kConcurrentLoopSymbol, type, false), 1,
-                             build_int_cst(integer_type_node, change)));
+  Addition(at, place).add(gimple_build_call(declare(kConcurrentLoopSymbol, type, false), 1,
+                                            build_int_cst(integer_type_node, change)));
 }
 
 }  // namespace
@@ -25,6 +34,10 @@ void mark_concurrent_loops(const Outline& outline) {
   const Statement* top = nullptr;
   for (const Statement& each : outline.all()) {
     if (is_a<glabel*>(each.code)) top = &each;
+    if (each.scope && !each.kernel() && is_loop_with_mask(outline, each)) {
+      add_call(each, Addition::kBefore, 1);
+      add_call(each, Addition::kAfter, -1);
+    }
     if (!top || each.kernel() || !is_test_of_loop(outline, each.code)) continue;
     const gimple* next = each.code->next;
     while (next && !is_a<const gcond*>(next)) next = next->next;

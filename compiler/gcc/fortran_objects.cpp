@@ -16,10 +16,30 @@ bool is_derived_type(tree type) {
          !name_of(TYPE_NAME(type)).starts_with("__class");
 }
 
-// For the name that select type gives.
+// For the name that select type gives, unless that is an array.
 bool is_selected(tree variable) {
-  return VAR_P(variable) && name_of(variable).starts_with("__tmp_type_") &&
-         POINTER_TYPE_P(TREE_TYPE(variable)) && is_derived_type(TREE_TYPE(TREE_TYPE(variable)));
+  if (!VAR_P(variable) || !name_of(variable).starts_with("__tmp_") ||
+      !POINTER_TYPE_P(TREE_TYPE(variable)))
+    return false;
+  tree type = TREE_TYPE(TREE_TYPE(variable));
+  return !is_descriptor(type) && TREE_CODE(type) != ARRAY_TYPE && int_size_in_bytes(type) > 0;
+}
+
+// The directives within a kernel share it whether or not their code uses it.
+bool code_uses(const Statement& kernel, tree variable) {
+  const auto is_it = [](tree* part, int* goes_deeper, void* walk) -> tree {
+    if (TREE_CODE(*part) == OMP_CLAUSE) *goes_deeper = 0;
+    return *part == static_cast<walk_stmt_info*>(walk)->info ? *part : nullptr;
+  };
+  walk_stmt_info walk{};
+  walk.info = variable;
+  walk_gimple_seq(gimple_omp_body(kernel.code), nullptr, is_it, &walk);
+  return walk.callback_result != nullptr;
+}
+
+void remove_clause(tree* place, tree clause) {
+  while (*place != clause) place = &OMP_CLAUSE_CHAIN(*place);
+  *place = OMP_CLAUSE_CHAIN(clause);
 }
 
 // GCC 12 passes the descriptor of a component as its first word, with the size of all of it.
@@ -103,19 +123,15 @@ std::string map_whole_objects(const Statement& kernel) {
 }
 
 void drop_unused_frame(const Statement& kernel) {
-  for (tree* place = gimple_omp_target_clauses_ptr(kernel.code); *place;
-       place = &OMP_CLAUSE_CHAIN(*place)) {
-    if (!is_map(*place, {GOMP_MAP_TOFROM})) continue;
-    tree frame = OMP_CLAUSE_DECL(*place);
-    if (!VAR_P(frame) || !name_of(frame).starts_with("FRAME.")) continue;
-    const auto is_frame = [](tree* part, int* /*goes_deeper*/, void* walk) -> tree {
-      return *part == static_cast<walk_stmt_info*>(walk)->info ? *part : nullptr;
-    };
-    walk_stmt_info walk{};
-    walk.info = frame;
-    walk_gimple_seq(gimple_omp_body(kernel.code), nullptr, is_frame, &walk);
-    if (!walk.callback_result) *place = OMP_CLAUSE_CHAIN(*place);
-    return;
+  tree clause = kernel.clauses();
+  while (clause && (!is_map(clause, {GOMP_MAP_TOFROM}) ||
+                    !name_of(OMP_CLAUSE_DECL(clause)).starts_with("FRAME.")))
+    clause = OMP_CLAUSE_CHAIN(clause);
+  if (!clause || code_uses(kernel, OMP_CLAUSE_DECL(clause))) return;
+  remove_clause(gimple_omp_target_clauses_ptr(kernel.code), clause);
+  for (const Statement& each : kernel.inner) {
+    if (tree shared = each.clause_with(OMP_CLAUSE_DECL(clause), {OMP_CLAUSE_SHARED}))
+      remove_clause(gimple_omp_taskreg_clauses_ptr(each.code), shared);
   }
 }
 

@@ -185,6 +185,10 @@ void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, cons
       const WordState host = words().states.at(on_host);
       const Cause copied = words().states.cause(on_host, host);
       facts.host_has_stored = host.value() == Value::current;
+      facts.host_has_stored_others = false;
+      words().states.for_each_run(pair->range(false), [&](AnyRange /*run*/, WordState state) {
+        if (state.value() == Value::current) facts.host_has_stored_others = true;
+      });
       if (facts.host_has_stored)
         facts.store =
             words().store_numbered(words().states.cause(access.bytes.begin, access.state));
@@ -270,18 +274,29 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
   } else if (memory.on_host()) {
     // A library may have allocated it for the kernel.
     is_hosts = memory.made || facts.mapped || library_holding(memory.made_at) == Library::program;
-  } else if (!memory.known() && !heap::block_holding(address)) {
+  } else if (!memory.known()) {
+    // The runtime may have a block of its own there by now.
+    const bool is_free = !heap::block_holding(address);
     const UnmappedCopies::Copy* gone = model.unmapped.with_storage(address);
     const auto points_there = [&](const Step& step) {
       return step.action == Action::absent && gone->mapped.storage.contains(step.item->base);
     };
+    const auto is_in_object = [&] {
+      const auto is_its = [&](std::uintptr_t value) {
+        return value == gone->mapped.storage.begin.value();
+      };
+      return find_pointer_on_device(dispatch.context, kernel->run->plan.mappings(), is_its)
+          .has_value();
+    };
     if (gone && kernel && heap::tracks_malloc &&
-        std::ranges::any_of(kernel->run->plan.steps, points_there)) {
+        ((is_free && std::ranges::any_of(kernel->run->plan.steps, points_there)) ||
+         is_in_object())) {
+      memory.range = gone->mapped.storage;
       facts.mapped = gone->mapped;
       facts.unmapped = gone->unmapped;
     }
     std::byte byte{};
-    is_hosts = facts.unmapped || !dispatch.bytes.read_host(address, {&byte, 1});
+    is_hosts = facts.unmapped || (is_free && !dispatch.bytes.read_host(address, {&byte, 1}));
     if (address.value() < kNearNull && is_hosts) memory.range = {HostAddress(), kNearNull};
   }
   const int device = kernel ? kernel->run->plan.construct.device : 0;

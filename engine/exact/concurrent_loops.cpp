@@ -2,6 +2,7 @@
 // which the program means. So the loop gets the newest values of an array, and both sides get what it stores.
 #include "engine/dispatch.h"
 #include "engine/exact/exact_check.h"
+#include "engine/state.h"
 #include "observe/rebuilt/thread.h"
 
 namespace mapsan {
@@ -23,13 +24,35 @@ void ExactCheck::copy_newer(Dispatch& dispatch, const Mapping& mapping, Copy dir
   }
 }
 
+// A declare-target variable has no pair until a construct uses it.
+std::vector<const Mapping*> ExactCheck::paired_mappings_at(Dispatch& dispatch,
+                                                           HostAddress address) {
+  Shadow& shadow = dispatch.model.shadow;
+  if (shadow.is_exchanged(address) && shadow.devices().empty()) shadow.load_globals(0);
+  std::vector<const Mapping*> found;
+  for (const int device : shadow.devices()) {
+    Mapping* mapping = shadow.table(device).find({address, 1}, false).mapping;
+    if (mapping && mapping->origin == Origin::global && shadow.is_exchanged(address) &&
+        !pair_of(*mapping)) {
+      Probe probe{.host = mapping->host.begin};
+      dispatch.unlocked(
+          [&] { probe.answer = dispatch.state.runtime.device_address(device, probe.host); });
+      const Construct construct{.device = device};
+      shadow.locate(Plan(construct), {&probe, 1});
+      if (!pair_of(*mapping)) add_pair(dispatch, *mapping, nullptr);
+    }
+    if (mapping && pair_of(*mapping)) found.push_back(mapping);
+  }
+  return found;
+}
+
 void ExactCheck::take_in_concurrent_loop(Dispatch& dispatch, const Access& access) {
   const HostAddress address(access.bytes.begin.value());
-  for (const Mapping* mapping : dispatch.model.mappings_of({address, 1})) {
-    CopyPair* pair = pair_of(*mapping);
-    if (!pair) continue;
+  const std::vector<const Mapping*> mappings = paired_mappings_at(dispatch, address);
+  if (mappings.empty()) return;
+  for (const Mapping* mapping : mappings) {
     if (access.operation == Access::Operation::store) {
-      pair->has_concurrent_stores = true;
+      pair_of(*mapping)->has_concurrent_stores = true;
       stored_by_loops_.push_back(address);
     } else {
       copy_newer(dispatch, *mapping, Copy::to_host);
@@ -45,8 +68,8 @@ void ExactCheck::take_in_concurrent_loop(Dispatch& dispatch, const Access& acces
 void ExactCheck::concurrent_loop_ends(Dispatch& dispatch) {
   const rebuilt::Busy busy;
   for (const HostAddress address : std::exchange(stored_by_loops_, {})) {
-    for (const Mapping* mapping : dispatch.model.mappings_of({address, 1})) {
-      if (CopyPair* pair = pair_of(*mapping)) pair->has_concurrent_stores = false;
+    for (const Mapping* mapping : paired_mappings_at(dispatch, address)) {
+      pair_of(*mapping)->has_concurrent_stores = false;
       copy_newer(dispatch, *mapping, Copy::to_device);
     }
   }

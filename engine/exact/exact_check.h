@@ -157,6 +157,7 @@ class ExactCheck {
   void note_first_copy(Cause number, FirstCopy first);
 
   // concurrent_loops.cpp
+  std::vector<const Mapping*> paired_mappings_at(Dispatch& dispatch, HostAddress address);
   void take_in_concurrent_loop(Dispatch& dispatch, const Access& access);
   void copy_newer(Dispatch& dispatch, const Mapping& mapping, Copy direction);
 

@@ -39,7 +39,7 @@ std::optional<HostRange> Descriptor::storage() const {
     if (each.stride < 0 && each.extent() > 1) return {};
     last += unsigned_of(each.stride) * unsigned_of(each.extent() - 1);
   }
-  return HostRange{HostAddress(data), (last + 1) * element};
+  return HostRange{HostAddress(data), (last * std::max(element, unsigned_of(span))) + element};
 }
 
 HostRange Descriptor::mapped_by_gcc() const {

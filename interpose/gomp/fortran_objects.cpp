@@ -13,19 +13,25 @@
 namespace mapsan::gomp {
 namespace {
 
-// How gfortran passes a polymorphic scalar. It makes a new one on the stack for most calls.
-struct Container {
-  // The beginning of what it knows of each type.
-  struct Type {
-    std::int32_t hash;
-    std::size_t size;
-  };
-
-  void* object;
-  const Type* type;
+// gfortran passes a polymorphic variable in a container: a pointer or a descriptor, then a pointer to what it knows
+// of the type, and for class(*) a length. It makes a new container on the stack for most calls.
+struct Type {
+  std::int32_t hash;
+  std::size_t size;
 };
-// That of class(*) has a length too.
-constexpr std::size_t kLongestContainer = sizeof(Container) + sizeof(std::size_t);
+constexpr std::size_t kWord = sizeof(void*);
+
+// Null if it cannot be read.
+const void* pointer_at(HostAddress address) {
+  const void* value = nullptr;
+  const AnyRange bytes = any_side(HostRange{address, kWord});
+  if (pages::are_in_use() && pages::any_is_closed(bytes)) {
+    pages::move_bytes(AnyAddress(static_cast<void*>(&value)), bytes);
+  } else {
+    read_own_memory(address.value(), std::as_writable_bytes(std::span(&value, 1)));
+  }
+  return value;
+}
 
 class Amendment {
  public:
@@ -63,20 +69,28 @@ class Amendment {
         items_, [&](const Item& each) { return each.attach && each.range.begin == pointer; });
   }
 
-  // Empty unless there is a container at the address.
-  [[nodiscard]] HostRange object_of(HostAddress address) const {
-    Container found{};
-    const AnyRange bytes = any_side(HostRange{address, sizeof found});
-    if (pages::are_in_use() && pages::any_is_closed(bytes)) {
-      pages::move_bytes(AnyAddress(&found), bytes);
-    } else if (!read_own_memory(address.value(), std::as_writable_bytes(std::span(&found, 1)))) {
-      return {};
-    }
-    if (!found.object || !module_holding(found.type)) return {};
-    const std::optional<Symbols::Object> type =
-        runtime_.session().symbols.object_at(HostAddress(found.type));
-    if (!type || type->name.find("_vtab_") == std::string_view::npos) return {};
-    return {HostAddress(found.object), found.type->size};
+  // Empty unless there is a container at the address, whose pointer or descriptor has this size.
+  [[nodiscard]] HostRange object_of(HostAddress address, std::size_t size) const {
+    const auto* type = static_cast<const Type*>(pointer_at(address + size));
+    const std::optional<Symbols::Object> symbol =
+        module_holding(type) ? runtime_.session().symbols.object_at(HostAddress(type))
+                             : std::nullopt;
+    const HostAddress object(symbol ? pointer_at(address) : nullptr);
+    if (!symbol || !object || symbol->name.find("_vtab_") == std::string_view::npos) return {};
+    if (size == kWord) return {object, type->size};
+    std::optional<Descriptor> array = Descriptor::in({address, size});
+    if (array) array->element = type->size;
+    return array ? array->storage().value_or(HostRange()) : HostRange();
+  }
+
+  [[nodiscard]] HostRange object_in(const Item& item) const {
+    const std::size_t size = item.range.size;
+    if (!item.maps() || size < kWord) return {};
+    if (size == 2 * kWord || size == 3 * kWord || (size == kWord && attaches(item.range.begin)))
+      return object_of(item.range.begin, kWord);
+    const bool may_be_array =
+        construct_.kind == ConstructKind::kernel && Descriptor::is_size(size - kWord);
+    return may_be_array ? object_of(item.range.begin, size - kWord) : HostRange();
   }
 
   void add_parent(HostRange object, std::uint32_t argument, bool must_be_present = false) {
@@ -104,11 +118,7 @@ class Amendment {
   // A container is a descriptor. A kernel that gets nothing but the container uses the object.
   void find_containers() {
     for (Item& item : items_) {
-      const std::size_t size = item.range.size;
-      const bool is_whole = size == sizeof(Container) || size == kLongestContainer;
-      const bool is_first_word = size == sizeof(void*) && item.maps() && attaches(item.range.begin);
-      const HostRange object =
-          item.maps() && (is_whole || is_first_word) ? object_of(item.range.begin) : HostRange();
+      const HostRange object = object_in(item);
       if (object.empty()) continue;
       objects_.push_back(object);
       if (construct_.kind == ConstructKind::kernel && !attaches(item.range.begin)) {
@@ -116,7 +126,7 @@ class Amendment {
         add_attachment(item.range, item.argument);
       }
       if (construct_.kind == ConstructKind::update) continue;
-      item.range.size = std::max(size, sizeof(Container));
+      item.range.size = std::max(item.range.size, 2 * kWord);
       item.descriptor = item.to = true;
       item.from = item.present = false;
       for (Item& other : items_) {

@@ -20,18 +20,9 @@ struct Array {
   HostRange storage;
 };
 
-// Nothing if no item has the array. An update may have if_present.
-std::optional<bool> is_required_by(const gomp::Call& call, HostRange storage) {
-  for (std::size_t index = 0; index < call.arguments.count; ++index) {
-    if (!storage.contains(HostAddress(call.arguments.addresses[index]))) continue;
-    const auto kind = static_cast<Kind>(call.arguments.kinds[index]);
-    // A kernel gets an array that is in no clause as one in copy.
-    return kind == Kind::present || (call.kernel && kind == Kind::tofrom) ||
-           kind == Kind::use_device_ptr ||
-           (call.kind == ConstructKind::update &&
-            (kind == Kind::forced_to || kind == Kind::forced_from));
-  }
-  return {};
+bool names(const gomp::Call& call, HostRange storage) {
+  return std::ranges::any_of(std::span(call.arguments.addresses, call.arguments.count),
+                             [&](void* address) { return storage.contains(HostAddress(address)); });
 }
 
 std::vector<Array> needed_arrays(gomp::GompRuntime& runtime, const gomp::Call& call) {
@@ -46,9 +37,17 @@ std::vector<Array> needed_arrays(gomp::GompRuntime& runtime, const gomp::Call& c
     const std::optional<gomp::Descriptor> array = gomp::Descriptor::in(descriptor);
     const HostRange storage =
         array && array->data ? array->storage().value_or(HostRange()) : HostRange();
-    if (storage.empty() || !devices.find(call.device, storage).mapped.empty()) continue;
-    const std::optional<bool> is_required = is_required_by(call, storage);
-    if (is_required ? *is_required : call.kernel && gomp::kernel_may_use(devices, call, descriptor))
+    if (storage.empty()) continue;
+    const VirtualDevices::Found found = devices.find(call.device, storage);
+    const HostRange mapped = found.mapped;
+    if (mapped.begin == storage.begin && mapped != storage && found.is_by_allocation) {
+      // An assignment has allocated it anew, in the same place.
+      StorageRelease release{mapped, "realloc", {call.pc}};
+      runtime.session().emit(event::StorageReleased{release});
+    } else if (!mapped.empty()) {
+      continue;
+    }
+    if (names(call, storage) || (call.kernel && gomp::kernel_may_use(devices, call, descriptor)))
       arrays.push_back({descriptor, storage});
   }
   return arrays;

@@ -9,6 +9,7 @@
 
 #include "interpose/gomp/virtual_calls.h"
 #include "interpose/next.h"
+#include "interpose/openacc/declared_arrays.h"
 #include "interpose/openacc/devices.h"
 #include "interpose/openacc/directives.h"
 #include "interpose/openacc/queues.h"
@@ -79,6 +80,13 @@ std::uintptr_t run_routine(Caller caller, ApiCall call, const Real& real) {
   const int device = current_device(*runtime);
   const int host = runtime->host_device();
   if (device == host) return real();
+  if (call.routine == Routine::is_present || call.routine == Routine::mapped_pointer) {
+    void* address = HostAddress(call.target.address).pointer();
+    map_declared_arrays(*runtime, {.pc = call_in_program(*runtime, caller.pc),
+                                   .caller_stack = caller.stack,
+                                   .device = device,
+                                   .arguments = {1, &address}});
+  }
   for (Operand* each : {&call.target, &call.source})
     each->device = each->device == 0 ? host : device;
   HookScope scope;

@@ -124,12 +124,12 @@ std::uint32_t Check::check(AnyRange range, unsigned how) {
 // The engine may bring the host's words up to date, so this comes before their states are tested.
 void Check::tell_of_concurrent_loop(AnyRange range, unsigned how) {
   const CopyPair* pair = accesses_.pair_at(range.begin, false).pair;
-  if (!pair) return;
+  if (!pair && !words_.states.at(range.begin).store_matters()) return;
   bool is_stale = false;
   words_.states.for_each_run(
       range, [&](AnyRange /*run*/, WordState state) { is_stale |= state.is_stale(); });
   this_thread.loop_has_stored |= is(kStore, how);
-  if (is(kStore, how) ? pair->has_concurrent_stores.load() : !is_stale) return;
+  if (is(kStore, how) ? pair && pair->has_concurrent_stores : !is_stale) return;
   Access seen = describe(range, how, range, WordState());
   seen.in_concurrent_loop = true;
   observer_.reporter.tell(seen);

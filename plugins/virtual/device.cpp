@@ -272,6 +272,7 @@ VirtualDevices::Found VirtualDevice::find(HostRange host) const {
   return {
       .mapped = mapped,
       .is_descriptor = mapping && mapping->descriptor,
+      .is_by_allocation = mapping && mapping->is_by_allocation,
       .has_attachments = attached_.lower_bound(mapped.begin) != attached_.lower_bound(mapped.end()),
       .is_shared = shared_.covers(host)};
 }

@@ -196,7 +196,7 @@ class Search {
     }
     // In q(i)%fields(j)%values, only the inner array has the wanted descriptor in it.
     if (!fortran_ || queue_.size() > waiting ||
-        !mentions(directive_, last_identifier(node.path), '('))
+        (!directive_.empty() && !mentions(directive_, last_identifier(node.path), '(')))
       return;
     for (HostAddress each = layout.storage.begin;
          each < layout.storage.end() && std::cmp_less(queue_.size(), caps::kVariablesSearched);

@@ -148,6 +148,69 @@ contains
     end select
   end subroutine
 
+  subroutine selected_class(b)
+    class(base) :: b
+    real(8) :: a(8)
+    integer :: i
+    select type (b)
+    class is (box)
+      !$acc parallel loop copyout(a)
+      do i = 1, 8
+        a(i) = b%n + 1
+      end do
+      b%v = a
+    end select
+  end subroutine
+
+  integer function total_of(many)
+    class(base) :: many(:)
+    integer :: i, total
+    total = 0
+    !$acc parallel loop reduction(+:total)
+    do i = 1, 3
+      total = total + many(i)%n
+    end do
+    total_of = total
+  end function
+
+  subroutine class_array
+    type(box), allocatable :: many(:)
+    allocate(many(3))
+    !$acc data copyin(many)
+    !$acc serial present(many)
+    many(3)%n = 0
+    !$acc end serial
+    call expect(total_of(many) == 16)
+    !$acc end data
+  end subroutine
+
+  subroutine texts
+    character(:), allocatable :: words(:)
+    integer :: i
+    words = ['abc', 'def']
+    !$acc parallel loop copy(words)
+    do i = 1, 2
+      words(i)(3:3) = 'x'
+    end do
+    call expect(words(2) == 'dex')
+  end subroutine
+
+  subroutine spread_out
+    type point
+      real(8) :: x, y
+    end type
+    type(point), allocatable, target :: points(:)
+    real(8), pointer :: y(:)
+    integer :: i
+    allocate(points(8), source=point(1, 1))
+    y => points%y
+    !$acc parallel loop copy(y)
+    do i = 1, 8
+      y(i) = 2
+    end do
+    call expect(sum(points%x + points%y) == 24)
+  end subroutine
+
   subroutine partly_present(b)
     type pointers
       integer :: n
@@ -212,12 +275,17 @@ contains
     integer :: i, round
     do round = 1, 2
       allocate(declared(100))
+      if (round == 2) call expect(acc_is_present(declared))
+      !$acc enter data create(declared) if(round == 2)
       !$acc parallel loop
       do i = 1, 100
         declared(i) = round
       end do
-      !$acc update self(declared(:))
+      !$acc exit data delete(declared) finalize
+      !$acc update self(declared(:)) if_present
       call expect(sum(declared) == 100 * round)
+      declared = [declared, declared]
+      !$acc update device(declared(:))
       deallocate(declared)
     end do
   end subroutine
@@ -290,6 +358,13 @@ contains
     end do
     call fetch
     !$acc end data
+    !$omp target data map(tofrom: a)
+    !$omp target teams distribute parallel do
+    do i = 1, 8
+      a(i) = 1
+    end do
+    !$omp end target data
+    call expect(sum(a) == 8)
   contains
     subroutine fetch
       !$acc update self(a)
@@ -344,6 +419,9 @@ program specification
   case ('inner_section'); call inner_section
   case ('empty'); call empty(5, command_argument_count())
   case ('device_pointer'); call device_pointer
+  case ('class_array'); call class_array
+  case ('texts'); call texts
+  case ('spread_out'); call spread_out
   case ('allocated'); call allocated
   case ('deleted_pointer'); call deleted_pointer
 #if __GNUC__ >= 14
@@ -356,6 +434,7 @@ program specification
   if (name == 'without_object') call without_object(b)
   if (name == 'object_last') call object_last(b)
   if (name == 'selected') call selected(b)
+  if (name == 'selected_class') call selected_class(b)
   if (name == 'partly_present') call partly_present(b)
   if (name == 'private_member') call private_member(b)
   if (name == 'private_scalar') call private_scalar(b)

@@ -21,7 +21,8 @@ class Difference(NamedTuple):
     rule: str
     # "any", "rebuilt", or "listed" where GCC must list the declare variables or be rebuilt.
     needs: str = "any"
-    # The test plugin has no declare variables, and the libgomp of GCC 16 loads no plugin.
+    # False where the test plugin cannot show it: its kernels can use the host's memory, it has no
+    # declare variables, and the libgomp of GCC 16 loads no plugin.
     is_compared: bool = True
     first_gcc: int = 12
 
@@ -38,6 +39,12 @@ DIFFERENCES = [
     Difference("plain_components", "OpenACC 2.5.1", "also if it is a dummy argument", "rebuilt",
                is_compared=False),
     Difference("selected", "OpenACC 2.5.1", "also under a name that select type gives"),
+    Difference("selected_class", "OpenACC 2.5.1", "also after class is", "rebuilt",
+               is_compared=False),
+    Difference("class_array", "OpenACC 2.5.1", "a kernel uses the copy of a polymorphic array"),
+    Difference("texts", "OpenACC 2.7.1", "texts of deferred length have a size",
+               is_compared=False),
+    Difference("spread_out", "OpenACC 2.7.1", "a pointer's target ends with its last element"),
     Difference("without_object", "OpenACC 2.5.1", "also if its components are present"),
     Difference("object_last", "OpenACC 2.6.3", "a component does not make its object present"),
     Difference("partly_present", "OpenMP 5.8.3", "a kernel gets the present part of a dummy"),

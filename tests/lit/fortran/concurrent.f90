@@ -7,7 +7,13 @@
 ! RIGHT: sum 5000
 ! HOST: unchecked: DO CONCURRENT loops as kernels: they ran as host code
 ! PLAIN: unchecked: DO CONCURRENT loops as kernels: they ran as host code, {{.*}} unless you rebuild
+module tables
+  real(8) :: steps(1000) = 0
+  !$omp declare target(steps)
+end module
+
 program concurrent
+  use tables
   implicit none
   real(8), allocatable :: a(:), b(:)
   integer :: i
@@ -17,12 +23,13 @@ program concurrent
   do i = 1, 1000
     a(i) = 2
   end do
-  do concurrent (i = 1:1000)
+  do concurrent (i = 1:1000, a(i) > 1)
     b(i) = a(i) + 1
+    steps(i) = 1
   end do
   !$omp target teams distribute parallel do
   do i = 1, 1000
-    a(i) = b(i) + 1
+    a(i) = b(i) + steps(i)
   end do
   do concurrent (i = 1:1000)
     a(i) = a(i) + 1

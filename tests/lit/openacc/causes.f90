@@ -2,7 +2,7 @@
 ! REQUIRES: virtual
 ! RUN: mkdir -p %t.d && gfortran -w -O2 -fno-inline $(mapsan flags --openacc gfortran) -J %t.d %s -o %t
 ! RUN: %quiet undefined too_early temporary left_out unattached member second_copyin library declared nested \
-! RUN:   in_flight unallocated same_name
+! RUN:   in_flight unallocated same_name shared filled_later outer_create copied reallocated early_component
 ! RUN: %exact undefined | %check=UNDEFINED
 ! RUN: %exact too_early | %check=EARLY
 ! RUN: %exact temporary | %check=TEMPORARY
@@ -14,6 +14,13 @@
 ! RUN: %exact declared | %check=DECLARED
 ! RUN: %exact nested | %check=NESTED
 ! RUN: %exact same_name | %check=SAME
+! RUN: %exact shared | %check=SHARED
+! RUN: %exact filled_later | %check=LATER
+! RUN: %exact outer_create | %check=OUTER
+! RUN: %exact copied | %check=COPIED
+! RUN: %exact reallocated | %check=REALLOCATED
+! RUN: %exact early_component | %check=COMPONENT
+! RUN: %exact one_line | %check=LINE
 ! RUN: %fortran -fopenacc -g -O2 -fno-inline -J %t.d %s -o %t
 ! RUN: %on_device undefined too_early temporary library declared
 ! RUN: %exact temporary | %check=TEMPORARY
@@ -125,7 +132,7 @@ contains
     !$acc serial default(present)
     q(2)%depth(1) = 7
     ! UNATTACHED: :[[@LINE-1]]:{{.*}} error: the kernel computes with the descriptor of q(2)%depth, {{.*}} [uninitialized-read]
-    ! UNATTACHED: fix: put enter data attach(q(2)%depth) after it is allocated or associated
+    ! UNATTACHED: fix: put enter data attach(q(2)%depth) after it is allocated or associated; do that for each element
     !$acc end serial
     !$acc exit data detach(q(2)%depth)
     !$acc exit data delete(q) copyout(pool)
@@ -179,10 +186,12 @@ contains
     real(8) :: total
     allocate(table(100), source=1d0)
     !$acc update device(table(:)) if(.not. faulty)
+    !$acc enter data copyin(table) if(faulty)
     !$acc serial copyout(total)
     total = 2 * table(4)
     ! DECLARED: :[[@LINE-1]]:{{.*}} error: the kernel computes with table(4), {{.*}} [uninitialized-read]
     ! DECLARED: note: table is on the device by a declare directive
+    ! DECLARED: note: this copied nothing, since it was already present
     ! DECLARED: fix: put update device(table) before the kernel
     !$acc end serial
     deallocate(table)
@@ -218,6 +227,100 @@ contains
     ! SAME: :{{.*}} warning: the kernel reads level, {{.*}} [stale-device-read]
     !$acc end serial
     if (total /= 4) stop 1
+  end subroutine
+
+  subroutine show(values)
+    real(8) :: values(100)
+    print *, 2 * values(1)
+    ! SHARED: :[[@LINE-1]]:{{.*}} warning: the host reads pool(1), {{.*}} [stale-host-read]
+    ! SHARED: fix: put update self({{.*}}) if_present before the read
+  end subroutine
+
+  subroutine shared
+    !$acc data copyin(pool)
+    !$acc serial
+    pool(1) = 0.1d0
+    !$acc end serial
+    !$acc update self(pool) if(.not. faulty)
+    call show(pool)
+    !$acc end data
+  end subroutine
+
+  subroutine filled_later
+    real(8) :: total
+    !$acc data create(pool)
+    pool(2:) = 3
+    !$acc update device(pool) if(.not. faulty)
+    !$acc serial copyout(total)
+    total = 2 * pool(1)
+    ! LATER: :[[@LINE-1]]:{{.*}} error: {{.*}} [uninitialized-read]
+    ! LATER: fix: put update device(pool) after the host has filled it
+    !$acc end serial
+    !$acc end data
+  end subroutine
+
+  subroutine outer_create
+    real(8) :: total
+    !$acc data create(pool) if(faulty)
+    !$acc serial copyin(pool) copyout(total)
+    total = 2 * pool(1)
+    ! OUTER: :[[@LINE-1]]:{{.*}} error: {{.*}} [uninitialized-read]
+    ! OUTER: fix: use copyin in place of create
+    !$acc end serial
+    !$acc end data
+  end subroutine
+
+  subroutine copied(a)
+    real(8) :: a(100), work(100)
+    interface
+      subroutine acc_memcpy_from_device(host, device, bytes) bind(C)
+        real(8) :: host(*), device(*)
+        integer(8), value :: bytes
+      end subroutine
+    end interface
+    !$acc data copyin(a)
+    !$acc host_data use_device(a) if(.not. faulty)
+    call acc_memcpy_from_device(work, a, 800_8)
+    ! COPIED: :[[@LINE-1]]:{{.*}} error: {{.*}} is the host's address of a [address-mixup]
+    ! COPIED: fix: {{.*}} inside host_data use_device
+    !$acc end host_data
+    !$acc end data
+  end subroutine
+
+  subroutine reallocated(sky)
+    type(layers) :: sky
+    integer :: total
+    !$acc enter data copyin(sky)
+    !$acc enter data copyin(sky%band)
+    !$acc exit data delete(sky%band)
+    deallocate(sky%band)
+    allocate(sky%band(3000), source=1)
+    !$acc enter data copyin(sky%band) if(.not. faulty)
+    !$acc serial present(sky) copyout(total)
+    total = 2 * sky%band(9)
+    ! REALLOCATED: :[[@LINE-1]]:{{.*}} error: the kernel reads host memory {{.*}} [unmapped-pointer]
+    ! REALLOCATED: fix: add copyin(sky%band) after sky is mapped
+    !$acc end serial
+  end subroutine
+
+  subroutine early_component(sky)
+    type(layers) :: sky
+    nullify(sky%depth)
+    !$acc enter data copyin(sky)
+    if (.not. faulty) sky%depth => pool
+    !$acc enter data copyin(sky%depth)
+    if (faulty) sky%depth => pool
+    !$acc serial present(sky)
+    sky%depth(1) = 2
+    ! COMPONENT: :[[@LINE-1]]:{{.*}} error: {{.*}} [unmapped-pointer]
+    ! COMPONENT: :[[@LINE-5]]:{{.*}} note: this mapped nothing
+    !$acc end serial
+  end subroutine
+
+  subroutine one_line
+    real(8), allocatable :: own(:)
+    allocate(own(100)); call fill(100, own)
+    ! LINE: error: {{buffer|own}} is not present on device 0, as present or default(present) requires [not-present]
   end subroutine
 
   subroutine set(a, x)
@@ -282,6 +385,13 @@ program causes
   case ('declared'); call declared
   case ('nested'); call nested
   case ('same_name'); call same_name
+  case ('shared'); call shared
+  case ('filled_later'); call filled_later
+  case ('outer_create'); call outer_create
+  case ('copied'); call copied(pool)
+  case ('reallocated'); call reallocated(sky)
+  case ('early_component'); call early_component(sky)
+  case ('one_line'); call one_line
   case ('frame'); call frame
   case ('in_flight', 'unallocated')
     if (scenario == 'unallocated') allocate(gone(2_8**20))
