@@ -28,6 +28,7 @@ add_library(mapsan_preload SHARED
   gomp/hooks.cpp
   gomp/runtime.cpp
   gomp/task_hooks.cpp
+  gomp/variables.cpp
   gomp/virtual_calls.cpp
   libc/aio_hooks.cpp
   libc/exec_hooks.cpp

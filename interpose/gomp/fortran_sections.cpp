@@ -88,12 +88,13 @@ void measure_described(bool is_virtual, Item& item) {
   }
 }
 
-// GCC 12 passes no size for an array of texts whose length is deferred.
+// GCC 12 computes the size of an array of texts from a length that it has not set, if that is deferred.
 void measure_texts(Item& item) {
   constexpr std::uint8_t kCharacter = 6;
   const std::optional<Descriptor> array = Descriptor::in(item.pointer);
-  if (array && array->type == kCharacter && array->data == item.range.begin.pointer())
-    item.range = array->storage().value_or(item.range);
+  if (!array || array->type != kCharacter || array->data != item.range.begin.pointer()) return;
+  const HostRange whole = array->storage().value_or(item.range);
+  if (item.range.empty() || item.range.size > whole.size) item.range = whole;
 }
 
 bool is_null(HostAddress pointer) {
@@ -115,7 +116,7 @@ void measure_arrays(GompRuntime& runtime, const Call& call, Construct& construct
   for (Item& item : construct.items) {
     const bool is_described = Descriptor::is_size(item.pointer.size);
     if (item.attach) item.is_unassociated = is_described && is_null(item.pointer.begin);
-    if (is_described && is_virtual && item.maps() && item.range.empty()) measure_texts(item);
+    if (is_described && is_virtual && item.maps() && !item.descriptor) measure_texts(item);
     if (!item.maps() || item.descriptor || item.range.empty()) continue;
     if (is_described) {
       measure_described(is_virtual, item);

@@ -17,6 +17,8 @@
 
 namespace mapsan::gomp {
 
+bool has_kernels(const LoadedModule& module);
+
 // The libgomp in this process. Without a device it runs kernels on the host and ignores maps; every
 // device number then stands for a discrete device of its own, which only the shadow has, unless the
 // options ask for virtual devices.

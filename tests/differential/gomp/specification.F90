@@ -199,10 +199,10 @@ contains
     type point
       real(8) :: x, y
     end type
-    type(point), allocatable, target :: points(:)
+    type(point), target :: points(8)
     real(8), pointer :: y(:)
     integer :: i
-    allocate(points(8), source=point(1, 1))
+    points = point(1, 1)
     y => points%y
     !$acc parallel loop copy(y)
     do i = 1, 8
