@@ -80,8 +80,9 @@ std::vector<std::string> written_names(const Construct& construct,
       };
       return !is_its(*next) && std::ranges::any_of(written, is_its);
     };
-    if (next == written.end() || (found[index] && is_other(*found[index])) ||
-        (next->to && *next->to != item.to) || (next->from && *next->from != item.from))
+    const std::optional<Name>& own = found[index];
+    if (next == written.end() || (own && is_other(*own)) || (next->to && *next->to != item.to) ||
+        (next->from && *next->from != item.from))
       return std::vector<std::string>(items.size());
     names[index] = without_trailing_subscripts((next++)->text);
   }

@@ -37,6 +37,8 @@ inline tree built_in(built_in_function code, const char* name, bool is_constant)
   return builtin_decl_explicit(code);
 }
 
+inline bool is_pointer(tree value) { return POINTER_TYPE_P(TREE_TYPE(value)); }
+
 inline tree text_constant(const std::string& text) {
   return build_string_literal(text.size() + 1, text.c_str());
 }

@@ -18,8 +18,7 @@ bool is_derived_type(tree type) {
 
 // For the name that select type gives, unless that is an array.
 bool is_selected(tree variable) {
-  if (!VAR_P(variable) || !name_of(variable).starts_with("__tmp_") ||
-      !POINTER_TYPE_P(TREE_TYPE(variable)))
+  if (!VAR_P(variable) || !name_of(variable).starts_with("__tmp_") || !is_pointer(variable))
     return false;
   tree type = TREE_TYPE(TREE_TYPE(variable));
   return !is_descriptor(type) && TREE_CODE(type) != ARRAY_TYPE && int_size_in_bytes(type) > 0;

@@ -48,7 +48,7 @@ void note_update(tree clause, Notes& notes) {
 void note_assumed_shape(const Statement& construct, Notes& notes) {
   if (construct.is_in_parallel_code()) return;
   for (tree each = DECL_ARGUMENTS(current_function_decl); each; each = DECL_CHAIN(each)) {
-    if (!POINTER_TYPE_P(TREE_TYPE(each)) || !is_descriptor(TREE_TYPE(TREE_TYPE(each)))) continue;
+    if (!is_pointer(each) || !is_descriptor(TREE_TYPE(TREE_TYPE(each)))) continue;
     const std::string data = std::string(name_of(each)) + ".0";
     tree clause = construct.clauses();
     while (clause &&
@@ -64,7 +64,7 @@ bool is_private_number(tree clause) {
   tree scalar = OMP_CLAUSE_CODE(clause) == OMP_CLAUSE_FIRSTPRIVATE
                     ? scalar_in(OMP_CLAUSE_DECL(clause))
                     : nullptr;
-  return scalar && (is_reference(scalar) || !POINTER_TYPE_P(TREE_TYPE(scalar)));
+  return scalar && (is_reference(scalar) || !is_pointer(scalar));
 }
 
 std::string note_on_section(tree clause) {

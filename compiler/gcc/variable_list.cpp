@@ -7,9 +7,11 @@ namespace {
 
 // Another file may declare a variable that several files define.
 bool is_only_here(tree variable) {
-  return TREE_ASM_WRITTEN(variable) && !DECL_EXTERNAL(variable) && !DECL_COMMON(variable) &&
-         !DECL_WEAK(variable) && !DECL_ONE_ONLY(variable) && !DECL_THREAD_LOCAL_P(variable) &&
-         !DECL_HARD_REGISTER(variable) && tree_fits_uhwi_p(DECL_SIZE_UNIT(variable));
+  const bool is_defined_elsewhere_too = DECL_EXTERNAL(variable) || DECL_COMMON(variable) ||
+                                        DECL_WEAK(variable) || DECL_ONE_ONLY(variable);
+  const bool lacks_one_address = DECL_THREAD_LOCAL_P(variable) || DECL_HARD_REGISTER(variable);
+  return TREE_ASM_WRITTEN(variable) && !is_defined_elsewhere_too && !lacks_one_address &&
+         tree_fits_uhwi_p(DECL_SIZE_UNIT(variable));
 }
 
 }  // namespace
