@@ -270,7 +270,7 @@ class Refusals(Rebuilt):
     def test_another_version(self):
         self.build("gcc", EXAMPLE)
         program = self.folder / "a.out"
-        note = [struct.pack("<3I", 7, 4, version) + b"mapsan\0" for version in (2, 9999)]
+        note = [struct.pack("<3I", 7, 4, version) + b"mapsan\0" for version in (3, 9999)]
         self.assertIn(note[0], program.read_bytes())
         program.write_bytes(program.read_bytes().replace(*note))
         self.refused(self.mapsan("./a.out"), "was rebuilt for another version of mapsan")

@@ -62,7 +62,9 @@ class Preload(Case):
                           r"|f?exec[lv]|posix_spawn"
                           r"|system$|popen$|omp_get_(num_devices|initial_device|device_num)_?$"
                           r"|omp_is_initial_device_?$|dlclose$|GOACC_|acc_"
-                          r"|mapsan_module_loaded$|mapsan_note_directive$")
+                          r"|omp_(get_default_device|pause_resource|get_uid_from_device)_?$"
+                          r"|omp_get_device_from_uid$"
+                          r"|mapsan_module_loaded$|mapsan_note_(directive|concurrent_loop)$")
         self.assertEqual([name for name in listing if not hook.match(name)], [])
 
     def test_needs_no_library_but_the_system_s_own(self):
