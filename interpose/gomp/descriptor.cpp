@@ -4,6 +4,7 @@
 #include <span>
 
 #include "observe/pages/closed_pages.h"
+#include "process/heap.h"
 
 namespace mapsan::gomp {
 namespace {
@@ -39,7 +40,12 @@ std::optional<HostRange> Descriptor::storage() const {
     if (each.stride < 0 && each.extent() > 1) return {};
     last += unsigned_of(each.stride) * unsigned_of(each.extent() - 1);
   }
-  return HostRange{HostAddress(data), (last * std::max(element, unsigned_of(span))) + element};
+  // A pointer to a component of an array has a longer span. That of an allocatable array may be unset.
+  const HostAddress first(data);
+  const std::optional<heap::Block> block = heap::block_holding(first);
+  const bool spreads = unsigned_of(span) > element &&
+                       (!block || last <= (block->range.end() - first) / unsigned_of(span));
+  return HostRange{first, (last * (spreads ? unsigned_of(span) : element)) + element};
 }
 
 HostRange Descriptor::mapped_by_gcc() const {

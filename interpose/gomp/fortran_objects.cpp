@@ -79,8 +79,10 @@ class Amendment {
     if (!symbol || !object || symbol->name.find("_vtab_") == std::string_view::npos) return {};
     if (size == kWord) return {object, type->size};
     std::optional<Descriptor> array = Descriptor::in({address, size});
-    if (array) array->element = type->size;
-    return array ? array->storage().value_or(HostRange()) : HostRange();
+    if (!array) return {};
+    array->element = type->size;
+    array->span = 0;
+    return array->storage().value_or(HostRange());
   }
 
   [[nodiscard]] HostRange object_in(const Item& item) const {
