@@ -7,6 +7,7 @@ mapsan_folder(USES shadow SOURCES
   stale_host.cpp
   wording.cpp
   access/accesses.cpp
+  access/crashes.cpp
   access/host_addresses.cpp
   access/judge.cpp
   access/kernel_races.cpp

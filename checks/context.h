@@ -19,6 +19,8 @@ class Program {
   virtual std::optional<bool> member_is_pointer(const Site& site, const Name& member) = 0;
 
   virtual std::optional<Shape> shape_of(const Site& site, const Name& variable) = 0;
+  // In C and C++: the member of a mapped struct that has the byte in it.
+  virtual std::optional<StructMember> member_at(const Mapped& mapped, HostAddress byte) = 0;
   virtual std::optional<Layout> static_holding(HostAddress byte) = 0;
   // What the function with the site calls the storage, which it may reach through a pointer at `pointer`. Only
   // on the thread that is calling from there. `use` is the return address of an access to it, or 0.

@@ -11,11 +11,17 @@ std::optional<Shape> plain_shape(Program& program, const Mapped& mapped) {
   const std::string_view variable = root_variable(expression);
   // Only for a plain array or pointer is the base that of element 0.
   const bool plain =
-      !variable.empty() && mapped.site && expression.starts_with(variable) &&
+      !variable.empty() && !mapped.name->is_owner && mapped.site &&
+      expression.starts_with(variable) &&
       (expression == variable ||
        (expression[variable.size()] == '[' && expression.find("][") == std::string_view::npos &&
         expression.ends_with(']') && last_identifier(expression) == variable));
   return plain ? program.shape_of(*mapped.site, *mapped.name) : std::nullopt;
+}
+
+Mapped in_allocator(Mapped mapped) {
+  mapped.name = mapped.name->in_allocator;
+  return mapped;
 }
 
 std::optional<Layout> layout_of(Program& program, const Mapped& mapped, HostRange range) {
@@ -34,6 +40,7 @@ std::optional<Layout> layout_of(Program& program, const Mapped& mapped, HostRang
 }  // namespace
 
 std::size_t element_size(Program& program, const Mapped& mapped) {
+  if (mapped.name && mapped.name->in_allocator) return element_size(program, in_allocator(mapped));
   if (mapped.name && mapped.name->layout) return mapped.name->layout->element;
   return plain_shape(program, mapped).value_or(Shape{}).element_size;
 }
@@ -42,6 +49,12 @@ std::string elements(Program& program, const Mapped& mapped, HostRange range) {
   const auto distance = [](HostAddress to, HostAddress from) {
     return static_cast<std::int64_t>(to - from);
   };
+  // An allocator may count in bytes what its caller counts in numbers.
+  if (is_variable(mapped.name) && mapped.name->in_allocator && element_size(program, mapped) > 1) {
+    const std::string inner = elements(program, in_allocator(mapped), range);
+    if (inner.ends_with(']') && !inner.starts_with("byte"))
+      return mapped.name->expression + inner.substr(inner.rfind('['));
+  }
   if (const std::optional<Layout> layout = layout_of(program, mapped, range))
     return layout->elements(range);
   const std::string_view expression = mapped.name ? std::string_view(mapped.name->expression) : "";
@@ -64,6 +77,9 @@ std::string elements(Program& program, const Mapped& mapped, HostRange range) {
     return count == 1 ? fmt::format("{}[{}]", variable, first)
                       : fmt::format("{}[{}:{}]", variable, first, count);
   }
+  if (const std::optional<StructMember> member = program.member_at(mapped, range.begin);
+      member && member->storage.contains(range))
+    return member->path;
   const std::int64_t first = distance(range.begin, mapped.storage.begin);
   return range.size == 1
              ? fmt::format("byte {} of {}", first, subject(mapped))

@@ -52,6 +52,13 @@ std::string Finding::object() const {
   return item.number > 0 ? variable + '#' + std::to_string(item.number) : variable;
 }
 
+bool Finding::is_ignored() const { return std::ranges::count(location.ignores, rule.text()) > 0; }
+
+const Location& Finding::directive_or_line() const {
+  const auto kernel = std::ranges::find(related, true, &Related::is_kernel);
+  return kernel == related.end() ? location : kernel->location;
+}
+
 std::string Location::path() const {
   return (std::filesystem::path(directory) / file).lexically_normal();
 }

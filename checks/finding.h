@@ -33,6 +33,19 @@ struct Location {
     std::size_t size = 0;
   };
   std::optional<Mark> mark;
+  // What tells the line from others like it. Those are directives of the same kind, or else equal lines.
+  struct Rank {
+    // How many the file has; 0 if that is not known.
+    int alike = 0;
+    // How many of them come earlier in the function, and how many of those have the very same text.
+    int earlier = 0;
+    int earlier_twins = 0;
+  };
+  Rank rank;
+  // Where its function begins. Known only in the checked process.
+  int function_line = 0;
+  // The words of a mapsan-ignore comment for this line, in lower case.
+  std::vector<std::string> ignores;
   // Return addresses, innermost first. The first in the program's own code is the location.
   std::vector<std::uintptr_t> calls;
 
@@ -45,6 +58,8 @@ struct Related {
   std::string role;
   std::string message;
   Location location;
+  // The finding is placed in the code of this kernel.
+  bool is_kernel = false;
 };
 
 // One line of the picture of overlapping ranges. Offsets count from the lowest of them.
@@ -77,6 +92,8 @@ struct Finding {
   Severity severity = Severity::error;
   std::string message;
   std::string variable;
+  // What an allocator calls the variable's storage. Baselines and suppressions may have those names.
+  std::vector<std::string> other_names;
   ListItem item;
   int device = kNoDevice;
   Location location;
@@ -97,6 +114,10 @@ struct Finding {
   [[nodiscard]] bool has_name() const { return !variable.empty() && !variable.starts_with('<'); }
   // What tells its variable or member from the others of the directive, whatever the section.
   [[nodiscard]] std::string object() const;
+  // Whether a comment on its line says so.
+  [[nodiscard]] bool is_ignored() const;
+  // The kernel's directive, for a finding in its code. Which of its lines a thread meets first is chance.
+  [[nodiscard]] const Location& directive_or_line() const;
 };
 
 // Something that mapsan could not check, so that silence about it proves nothing.

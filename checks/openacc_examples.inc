@@ -12,7 +12,8 @@ R"(Each item of a construct counts, and only the last one can copy back.)",
 R"(double *in = a, *out = a;
 #pragma acc parallel loop copy(out[0:n]) copyin(in[0:n]))",
 R"(double *in = a, *out = a;
-#pragma acc parallel loop copy(in[0:n], out[0:n]))")
+#pragma acc data copy(out[0:n])
+#pragma acc parallel loop present(in[0:n]))")
 
 OPENACC(not_present,
 R"(`present`, `default(present)`, `use_device` and an update without `if_present` abort:
@@ -80,6 +81,13 @@ R"(#pragma acc parallel loop
 for (int k = 0; k < n; k++) a[k] = k;)",
 R"(#pragma acc parallel loop copyout(a[0:n])
 for (int k = 0; k < n; k++) a[k] = k;)")
+
+OPENACC(kernel_crash,
+R"(This holds for each compute construct.)",
+R"(#pragma acc parallel loop copy(a[0:n])
+for (int k = 0; k < n; k++) a[k] /= k;)",
+R"(#pragma acc parallel loop copy(a[0:n])
+for (int k = 1; k < n; k++) a[k] /= k;)")
 
 OPENACC(wrong_device,
 R"(Each routine and directive goes to the current device.)",

@@ -15,11 +15,12 @@ R"(#pragma omp target enter data map(to: grid[0:200])
 RULE(parent_mapped_twice, "parent-mapped-twice", map, "error",
 "One construct or mapper counts the same storage twice, and a copy back is lost.",
 R"(Data returns only for the item that drops the last reference. When two items of
-one construct name the same storage, the other item's `from` copies nothing.)",
+one construct name the same storage, the other item's `from` copies nothing. Name the
+storage once: a kernel finds it through any pointer that points into it.)",
 R"(double *in = a, *out = a;
 #pragma omp target map(to: in[0:n]) map(tofrom: out[0:n]))",
 R"(double *in = a, *out = a;
-#pragma omp target map(tofrom: in[0:n], out[0:n]))")
+#pragma omp target map(tofrom: out[0:n]))")
 
 RULE(padding_overlap, "padding-overlap", map, "warning",
 "An item or query reaches only another mapping's alignment padding.",
@@ -134,7 +135,7 @@ R"(A pointer that a kernel uses is translated only if it points into mapped stor
 The CPU device can follow the host address by luck; a GPU cannot. Null pointers,
 pointers to the end of a mapping and, on the CPU device, pointers that the kernel
 only stores or compares are not reported. A host pointer inside a mapped struct is a
-note (level data). Either kind is an error once a kernel is seen to follow it (level
+note (level data), unless the kernel itself replaces it. Either kind is an error once a kernel is seen to follow it (level
 access). In an existing binary, only the first, middle and last byte of the block show that.
 In a rebuilt program, a pointer that the kernel does not follow in this run is a note.
 On a GPU that can use host memory, such as an H100 with HMM or an MI300A, an unmapped
@@ -143,6 +144,18 @@ R"(#pragma omp target
 for (int k = 0; k < n; k++) a[k] = k;)",
 R"(#pragma omp target map(from: a[0:n])
 for (int k = 0; k < n; k++) a[k] = k;)")
+
+RULE(kernel_crash, "kernel-crash", map, "error",
+"A kernel dies of a signal, and no other rule explains it.",
+R"(This covers a wrong address, a division of integers by zero, an illegal instruction, a failed
+assertion and a stack that overflows, on the CPU device and the virtual device. The finding
+has the kernel's directive, the line that has crashed, and the address with the nearest
+mapping or unmapped pointer. After a stack overflow it has only the directive, and only if
+the launcher has started the program itself.)",
+R"(#pragma omp target map(tofrom: a[0:n])
+for (int k = 0; k < n; k++) a[k] /= k;)",
+R"(#pragma omp target map(tofrom: a[0:n])
+for (int k = 1; k < n; k++) a[k] /= k;)")
 
 RULE(wrong_device, "wrong-device", map, "error, warning",
 "Memory of one device is used, copied or freed as another's.",
@@ -369,7 +382,8 @@ R"(Only with --transfers. This covers values that the other side has, that the d
 when the storage was last unmapped, and that are overwritten or unmapped before any
 kernel has run on them; and a whole array that is copied for a few changed sections.
 Level access adds a copy back that the host never reads, and a copy to the device that
-no kernel reads. The note is about this run: other input may need the copy.)",
+no kernel reads. In a rebuilt program mapsan sees that no access needs the copy; elsewhere the
+fix says what it assumes. The note is about this run: other input may need the copy.)",
 R"(#pragma omp target map(tofrom: in[0:n], out[0:n])
 for (int k = 0; k < n; k++) out[k] = 2 * in[k];)",
 R"(#pragma omp target map(to: in[0:n]) map(from: out[0:n])

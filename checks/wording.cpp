@@ -26,14 +26,33 @@ std::string update_host(const Site* site) {
 
 namespace {
 
+constexpr std::string_view kPointerToElements = "ptr[0:length]";
+
 std::string with_name(const std::string& directive, const Mapped& mapped) {
   if (!is_variable(mapped.name)) return directive;
-  const Name& name = *mapped.name;
-  return boost::algorithm::replace_first_copy(
-      directive, "...", name.as_written.empty() ? name.expression : name.as_written);
+  return boost::algorithm::replace_first_copy(directive, "...", list_item(*mapped.name));
 }
 
 }  // namespace
+
+std::string list_item(const Name& name) {
+  if (!name.as_written.empty()) return name.as_written;
+  if (name.is_container) return std::string(kPointerToElements);
+  return name.is_owner ? name.expression + "[0:length]" : name.expression;
+}
+
+void explain_pointer_to_elements(Finding& finding) {
+  if (finding.fix.find('(' + std::string(kPointerToElements)) != std::string::npos)
+    finding.fix += fmt::format(
+        "; ptr is a pointer to the elements of {}, which a clause cannot name", finding.variable);
+}
+
+std::string add_colon(const Name* name) {
+  const std::string section = with_colon(name);
+  if (section.empty()) return "";
+  return fmt::format("write {} in place of {}, which is one element and not a section", section,
+                     list_item(*name));
+}
 
 std::string update_device(const Mapped& mapped, const Site* site) {
   return with_name(update_device(site ? site : mapped.site), mapped);
@@ -45,6 +64,14 @@ std::string update_host(const Mapped& mapped, const Site* site) {
 
 std::string exit_data(const Site* site) {
   return in_language(site, "target exit data", "exit data");
+}
+
+std::string map_member(const StructMember& member, const Site* site) {
+  return fmt::format(
+      fmt::runtime(in_language(
+          site, "add map(to: {}{}) where the struct is mapped, or tofrom if kernels change it",
+          "add copyin({}{}) where the struct is mapped, or copy if kernels change it")),
+      member.path, member.is_pointer ? "[0:length]" : "");
 }
 
 std::string copy_in_first(const Site* site) {
@@ -96,6 +123,16 @@ Related mapped_here(const Mapped& mapped) {
                              ? " is on the device by a declare directive, and was first needed here"
                              : " was mapped here"),
       at(mapped.site)};
+}
+
+void mark_kernel(Finding& finding, const Site* kernel) {
+  if (!kernel) return;
+  auto found = std::ranges::find(finding.related, std::vector{kernel->pc},
+                                 [](const Related& each) { return each.location.calls; });
+  if (found == finding.related.end())
+    found = finding.related.insert(finding.related.begin(),
+                                   {"launched here", "the kernel was launched here", at(kernel)});
+  found->is_kernel = true;
 }
 
 Related stored_here(std::uintptr_t pc, bool on_device) {

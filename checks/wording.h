@@ -38,9 +38,16 @@ std::string update_host(const Site* site);
 // The same with the array's name, if it has one. `site` stands in for that of a declare-target variable.
 std::string update_device(const Mapped& mapped, const Site* site = nullptr);
 std::string update_host(const Mapped& mapped, const Site* site = nullptr);
+// What to write in a clause. For a container that is a stand-in, which the second function explains.
+std::string list_item(const Name& name);
+void explain_pointer_to_elements(Finding& finding);
+// The fix for a[n] where a[:n] was meant. Empty for any other list item.
+std::string add_colon(const Name* name);
 // For an update to the device that may have been meant to go the other way.
 std::string reverse_update(const Site* site);
 std::string exit_data(const Site* site);
+// For a member of a struct that is missing from the directive at `site`.
+std::string map_member(const StructMember& member, const Site* site);
 // For unset data that a copy back has brought to the host.
 std::string copy_in_first(const Site* site);
 
@@ -55,6 +62,8 @@ ListItem item_of(const Mapped& mapped);
 
 Related mapped_here(const Mapping& mapping);
 Related mapped_here(const Mapped& mapped);
+// Says which of the finding's places is the kernel whose code it is placed in, and adds that place if need be.
+void mark_kernel(Finding& finding, const Site* kernel);
 Related stored_here(std::uintptr_t pc, bool on_device);
 Related mapped_elsewhere(const Mapping& mapping);
 Related died_here(const StorageRelease& release);

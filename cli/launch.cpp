@@ -68,6 +68,7 @@ void prepare_environment(const Launch& launch, const Options& parsed, const Coll
   std::string options = launch.inherited + launch.options +
                         absolute_option("log_file", collector.log_file()) +
                         absolute_option("baseline", expand_path(parsed.baseline));
+  options += absolute_option("source_root", expand_path(parsed.source_root));
   if (!parsed.suppressions.empty()) options += " suppressions=none";
   for (const std::string& file : parsed.suppressions)
     options += absolute_option("suppressions", expand_path(file));

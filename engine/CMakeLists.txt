@@ -17,6 +17,7 @@ mapsan_folder(USES plugins reporters SOURCES
   exact/pools.cpp
   exact/storage.cpp
   exact/watches.cpp
+  kernels.cpp
   lifetimes.cpp
   markers.cpp
   not_awaited.cpp

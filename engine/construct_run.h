@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "checks/data/checks.h"
 #include "checks/finding.h"
 #include "checks/map/waits.h"
 #include "observe/pages/closed_pages.h"
@@ -56,6 +57,8 @@ struct ConstructRun {
   // Set if the kernel has started on a device that runs in this process.
   const void* code = nullptr;
   bool kernel_ended = false;
+  // A finding has shown its kernel to use an address that it must not, which would explain a crash.
+  bool has_bad_address = false;
   // Its storage was gone when it began, so that nothing more is worth saying about it.
   bool storage_released = false;
   // Whether `driver_events` has all that the driver does for the construct.
@@ -63,6 +66,8 @@ struct ConstructRun {
   std::vector<DriverEvent> driver_events;
   // What was found of a GPU kernel before it ran, in case it dies.
   std::vector<Finding> suspicions;
+  // What the kernel's mappings held when it started.
+  std::vector<HostPointer> host_pointers;
   std::vector<rebuilt::DeviceMemory::Request> new_blocks;
   // The declare-target variables that its kernel may use, if that is known.
   std::optional<std::span<const HostRange>> variables;
@@ -77,6 +82,9 @@ struct ConstructRun {
   std::vector<Fetched> fetched;
   // Likewise: the mappings of which the kernel's first read is awaited.
   std::vector<const Mapping*> awaiting_read;
+  // Likewise, for a rebuilt kernel that has run alone: what it has done to each mapping that the ledger asks about.
+  bool has_seen_uses = false;
+  std::vector<std::pair<const Mapping*, std::shared_ptr<const KernelUses>>> awaited_uses;
   std::vector<BytesBefore> bytes_before;
   Plan plan;
 };

@@ -84,6 +84,23 @@ void follow_untranslated_arrays(Dispatch& dispatch, const Plan& plan) {
   }
 }
 
+// An allocator's directive maps one heap block.
+void name_owner(EngineState& state, const Plan& plan) {
+  const Construct& construct = plan.construct;
+  if (construct.kind != ConstructKind::enter_data || construct.opens_region) return;
+  const auto is_array = [](const Step& step) {
+    return !step.on_pointer && !step.item->attach && !step.item->heads_struct &&
+           (!step.item->member || step.item->pointee) && step.item->range.size > 0;
+  };
+  if (std::ranges::count_if(plan.steps, is_array) != 1) return;
+  const Step& step = *std::ranges::find_if(plan.steps, is_array);
+  const Name* name = step.item->name;
+  if (step.action != Action::create || !is_variable(name) || name->fortran ||
+      state.process.stacks.stack_holding(step.range.begin))
+    return;
+  if (const Name* owner = state.owners.of_item(*construct.site, *name)) step.mapping->name = owner;
+}
+
 void begin_on_host(EngineState& state, const Construct& construct) {
   state.tallies.count(Tally::Of::on_host);
   const bool offloads = state.runtime.offloads() && !construct.lacks_code;
@@ -107,6 +124,8 @@ void begin_without_device(EngineState& state, const Construct& construct) {
 void leave_kernel(Dispatch& dispatch, ConstructRun& run, bool before_copies) {
   const bool compares = run.is_fingerprinted && dispatch.state.contents.are_compared();
   run.kernel_ended = true;
+  dispatch.state.kernels.remove(run);
+  note_unattached_pointers(dispatch.context, run.plan, run.host_pointers, dispatch.results);
   if (compares) contents::kernel_ends(dispatch, run);
   if (is_exact(dispatch, run)) dispatch.state.exact.kernel_ends(dispatch, run);
   const bool counts_copies = dispatch.state.options.transfers;
@@ -181,6 +200,7 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
     state.model.note_descriptors(plan);
     audit::latest_steps(dispatch, plan);
     state.lifetimes.follow(plan);
+    name_owner(state, plan);
     const Plugin* driver = state.devices.driver_of(construct.device);
     run.runs_here = !driver;
     run.driver_traced = driver && driver->sees_driver();
@@ -203,6 +223,8 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
       state.exact.construct_begins(dispatch, run, faults);
     }
     record(state, plan);
+    // Without a device, libgomp calls the kernel at once.
+    if (construct.lacks_device && construct.host_code) state.kernels.add(run);
     run.arguments_unchecked =
         construct.kind == ConstructKind::kernel && !plan.fatal() && has_pointer_arguments(plan);
     // The CPU device's plugin can read the kernel's code once it starts.
@@ -223,8 +245,9 @@ void handle(EngineState& state, const event::KernelStarts& event) {
   if (run.runs_here) run.code = event.code;
   copies::end(state, run);
   const bool reads_copies = run.can_compare || state.options.transfers || state.exact.is_on();
-  if (!run.arguments_unchecked && !reads_copies) return;
+  if (!run.arguments_unchecked && !reads_copies && !run.runs_here) return;
   Dispatch::run(state, [&](Dispatch& dispatch) {
+    if (run.runs_here) state.kernels.add(run);
     Shadow& shadow = state.model.shadow;
     Probes probes;
     if (reads_copies) {

@@ -137,6 +137,14 @@ void kernel_starts(Dispatch& dispatch, ConstructRun& run) {
     const HostPointers found = dispatch.check(
         [&] { return check_host_pointers(dispatch.context, run.plan, false, dispatch.results); });
     for (Mapping* mapping : found.without_any) mapping->lacks_host_pointers = true;
+    // A GPU's kernel may die of them, and then has no end.
+    if (run.runs_here) {
+      run.host_pointers = found.unattached;
+    } else {
+      dispatch.check([&] {
+        note_unattached_pointers(dispatch.context, run.plan, found.unattached, dispatch.results);
+      });
+    }
     say_what_was_not_read(dispatch);
   }
   ++dispatch.model.kernel_events;

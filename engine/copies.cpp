@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "checks/access/checks.h"
 #include "checks/advice/needless.h"
 #include "checks/elements.h"
 #include "engine/dispatch.h"
@@ -100,6 +101,10 @@ void add_differences(HostRange piece, Bytes host, Bytes device, std::vector<Host
   }
 }
 
+bool sees_all_accesses(const Dispatch& dispatch, const ConstructRun& run) {
+  return dispatch.state.exact.is_on() && run.is_rebuilt && run.runs_here;
+}
+
 class Judge {
  public:
   Judge(Dispatch& dispatch, ConstructRun& run)
@@ -118,6 +123,7 @@ class Judge {
                           });
     const bool is_whole = read && step.range.contains(mapping.storage());
     ledger_.note_hash(mapping, is_whole ? std::optional(hash) : std::nullopt);
+    if (!sends) ledger_.note_fetched(mapping, account, read && differing.empty());
     if (!read) return;
     const bool is_repeated = ledger_.note_contents(mapping.device_number, hash);
     const std::size_t size = step.range.intersection(mapping.storage()).size;
@@ -125,7 +131,10 @@ class Judge {
     if (spare == 0) return brings_news(step, account, is_repeated);
     // This copy is needless only as long as an earlier one has brought the host its values.
     stop_awaiting_read(dispatch_, step.range, true);
-    if (differing.empty()) return charges.push_back({account, Figure::already_there, size});
+    if (differing.empty()) {
+      if (has_no_store(mapping, step.range)) charges.push_back({account, Figure::proven, size});
+      return charges.push_back({account, Figure::already_there, size});
+    }
     dispatch_.state.sink.charge({account, Figure::mostly_there, spare}, [&] {
       return describe_sections(dispatch_.facts, Mapped(mapping), differing);
     });
@@ -157,6 +166,16 @@ class Judge {
   Charges charges;
 
  private:
+  // Otherwise a store may have written the same values by chance.
+  [[nodiscard]] bool has_no_store(const Mapping& mapping, HostRange range) const {
+    bool is_equal = sees_all_accesses(dispatch_, run_) && mapping.origin == Origin::clause;
+    if (!is_equal) return false;
+    dispatch_.model.words->states.for_each_run(
+        any_side(range.intersection(mapping.storage())),
+        [&](AnyRange /*run*/, WordState state) { is_equal &= state.value() == Value::equal; });
+    return is_equal;
+  }
+
   void brings_news(const Step& step, const Account& account, bool is_repeated) {
     const Mapping& mapping = *step.mapping;
     const HostRange range = step.range.intersection(mapping.storage());
@@ -195,6 +214,26 @@ bool is_all_stored_to(const Words& words, AnyRange copy) {
   return all;
 }
 
+// A deep copy by hand stores the device address of one mapping in another.
+void find_stored_addresses(Dispatch& dispatch, const Plan& kernel) {
+  CopyLedger& ledger = dispatch.model.ledger;
+  std::vector<const Mapping*> given;
+  for (const Mapping* each : kernel.mappings()) {
+    if (each->device && ledger.note_given(*each, kernel.construct.site)) given.push_back(each);
+  }
+  if (given.empty()) return;
+  std::vector<Mapping*> holders = dispatch.model.reachable_by(kernel, {});
+  std::erase_if(holders, [&](const Mapping* each) {
+    return each->name && each->name->layout && each->name->layout->holds_numbers;
+  });
+  find_pointer_on_device(dispatch.context, holders, [&](std::uintptr_t value) {
+    for (const Mapping* each : given) {
+      if (value - each->device.value() < each->host.size) ledger.note_reachable(*each);
+    }
+    return false;
+  });
+}
+
 void tell(Dispatch& dispatch, const Charges& charges) {
   for (const Charge& charge : charges) dispatch.state.sink.charge(charge, {});
   if (!std::exchange(dispatch.model.ledger.has_forgotten, false)) return;
@@ -229,8 +268,8 @@ void begin(Dispatch& dispatch, ConstructRun& run, bool can_compare) {
     judge.charges.push_back({account, Figure::count, 1});
     judge.charges.push_back({account, Figure::bytes, step.range.size});
     run.copies.emplace_back(account, step.range.size);
-    if (step.copy == Copy::to_host) ledger.note_fetched(mapping);
     if (!can_compare || !holds_plain_data(plan, mapping)) {
+      if (step.copy == Copy::to_host) ledger.note_fetched(mapping, account, false);
       ledger.note_hash(mapping, {});
       stop_awaiting_read(dispatch, step.range, true);
     } else if (plan.steps_on(&mapping).front().action == Action::create &&
@@ -274,10 +313,17 @@ void kernel_starts(Dispatch& dispatch, ConstructRun& run) {
 void kernel_ends(Dispatch& dispatch, const ConstructRun& run) {
   using enum CopyLedger::Reads;
   CopyLedger& ledger = dispatch.model.ledger;
+  Charges charges;
+  if (run.has_seen_uses) {
+    for (const auto& [mapping, uses] : run.awaited_uses)
+      ledger.note_uses(*mapping, uses.get(), !run.plan.steps_on(mapping).empty(), charges);
+    return tell(dispatch, charges);
+  }
+  ledger.note_unseen_kernel();
   if (dispatch.state.copies.globals_have_pointers() ||
       dispatch.model.may_reach_unnamed_mappings(run.plan))
     ledger.note_all_used();
-  Charges charges;
+  if (run.runs_here) find_stored_addresses(dispatch, run.plan);
   for (const Mapping* mapping : run.plan.mappings()) {
     const bool is_unread = std::ranges::count(run.awaiting_read, mapping) > 0 &&
                            pages::end_awaiting_read(device_copy_of(*mapping));

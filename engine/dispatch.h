@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "checks/wording.h"
 #include "engine/program_bytes.h"
 #include "engine/program_facts.h"
 #include "engine/state.h"
@@ -31,6 +32,10 @@ class Dispatch {
       if (pages::are_in_use()) state.exact.guard_words(dispatch);
       if (!dispatch.results.findings.empty())
         name_returned_locals(dispatch.context, state.lifetimes.returned_locals(), dispatch.results);
+      for (Finding& finding : dispatch.results.findings) {
+        finding.other_names = state.owners.other_names(finding.variable);
+        explain_pointer_to_elements(finding);
+      }
     }
     if (!dispatch.results.empty()) state.sink.publish(std::move(dispatch.results));
   }

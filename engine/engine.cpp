@@ -24,6 +24,8 @@ bool Engine::may_concern(HostRange range, bool is_only_read) const {
          state_->mapped_pages.may_overlap(range);
 }
 
+bool Engine::runs_kernels() const { return state_->kernels.any(); }
+
 bool Engine::has_trapped_accesses() const { return state_->exact.has_queued_accesses(); }
 
 }  // namespace mapsan

@@ -32,10 +32,11 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
 
   void dispatch(const Event& event);
-  // These two are safe in a signal handler.
+  // These three are safe in a signal handler.
   // False only of storage whose use cannot matter.
   [[nodiscard]] bool may_concern(HostRange range, bool is_only_read = false) const;
   [[nodiscard]] bool has_trapped_accesses() const;
+  [[nodiscard]] bool runs_kernels() const;
 
  private:
   std::unique_ptr<EngineState> state_;

@@ -11,6 +11,7 @@
 #include "plugins/kernel_code.h"
 #include "shadow/api_call.h"
 #include "shadow/buffer.h"
+#include "shadow/crash.h"
 #include "shadow/shadow.h"
 #include "shadow/tasks.h"
 
@@ -67,10 +68,6 @@ struct StorageReleased {
   StorageRelease& release;
   bool stays_in_place = false;
 };
-// The runtime is about to allocate the task of a nowait construct, and needs an idle device for that.
-struct NowaitAnnounced {
-  const Site* site;
-};
 struct NowaitCreated {
   Task& parent;
   // The construct's own.
@@ -80,8 +77,6 @@ struct NowaitCreated {
   HostAddress caller_stack;
   // False if the task may have to wait until its creator waits.
   bool runs_by_itself = false;
-  // The runtime may crash if it gets this task while the kernel of another one runs.
-  bool needs_idle_device = false;
   // Why mapsan cannot know what waits for it, if that is so.
   std::string_view unknown_order;
   // Null if its items are known only when it runs.
@@ -190,6 +185,11 @@ struct RuntimeStopping {};
 struct RuntimeStopped {};
 // In the child.
 struct Forked {};
+// In a copy of the process, which ends afterwards. `is_in_kernel` is false if the thread does not show that.
+struct ProgramDies {
+  const Crash& crash;
+  bool is_in_kernel = false;
+};
 // libgomp ends the program in the middle of a construct that it cannot carry out.
 struct ProgramEnds {
   bool inside_construct = false;
@@ -200,7 +200,7 @@ struct ProgramEnds {
 using Event = std::variant<
     event::ConstructBegins, event::KernelStarts, event::KernelEnds, event::ConstructEnds,
     event::RoutineBegins, event::RoutineEnds, event::RoutineAnswersForHost, event::StorageReleased,
-    event::NowaitAnnounced, event::NowaitCreated, event::NowaitSubmitted, event::TaskWaited,
+    event::ProgramDies, event::NowaitCreated, event::NowaitSubmitted, event::TaskWaited,
     event::WaitPointsReached, event::TaskEnds, event::OrderUnseen, event::ThreadHabitsKnown,
     event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::BufferPassed,
     event::OthersMayHaveStored, event::DevicesAvailable, event::DriverCalled,

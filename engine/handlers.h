@@ -12,6 +12,9 @@ void handle(EngineState& state, const event::KernelStarts& event);
 void handle(EngineState& state, const event::KernelEnds& event);
 void handle(EngineState& state, const event::ConstructEnds& event);
 
+// kernels.cpp
+void handle(EngineState& state, const event::ProgramDies& event);
+
 // routines.cpp
 void handle(EngineState& state, const event::RoutineBegins& event);
 void handle(EngineState& state, const event::RoutineEnds& event);
@@ -22,7 +25,6 @@ void handle(EngineState& state, const event::StorageReleased& event);
 void handle(EngineState& state, const event::ThreadExits& event);
 
 // tasks.cpp
-void handle(EngineState& state, const event::NowaitAnnounced& event);
 void handle(EngineState& state, const event::NowaitCreated& event);
 void handle(EngineState& state, const event::NowaitSubmitted& event);
 void handle(EngineState& state, const event::TaskWaited& event);

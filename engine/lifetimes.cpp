@@ -143,6 +143,7 @@ void handle(EngineState& state, const event::ThreadExits& /*event*/) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     const HostRange stack = state.process.stacks.remove_own();
     state.model.thread_exits(stack);
+    state.kernels.thread_exits();
     not_awaited::thread_exits(dispatch);
     stale_host::forget(dispatch, stack);
     if (state.exact.is_on()) state.exact.storage_released(dispatch, stack);

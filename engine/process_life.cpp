@@ -73,6 +73,7 @@ void handle(EngineState& state, const event::Forked& /*event*/) {
   state.model.operations.clear();
   state.model.ledger = {};
   state.tasks.after_fork_in_child();
+  state.kernels.after_fork_in_child();
   state.races.after_fork_in_child();
   state.inherited = {state.model.shadow.next_serial(), state.model.allocations.next_serial()};
 }

@@ -37,8 +37,19 @@ std::optional<bool> ProgramFacts::member_is_pointer(const Site& site, const Name
 }
 
 std::optional<Shape> ProgramFacts::shape_of(const Site& site, const Name& variable) {
+  if (variable.in_allocator) return shape_of(site, *variable.in_allocator);
   return state_.symbols.shape_of(site.pc, without_trailing_subscripts(variable.expression),
                                  variable.line);
+}
+
+std::optional<StructMember> ProgramFacts::member_at(const Mapped& mapped, HostAddress byte) {
+  const Name* name = mapped.name;
+  if (!mapped.site || !is_variable(name) || name->fortran || name->is_owner || name->is_container)
+    return {};
+  // libgomp is told where a section begins, and not where its pointer points.
+  const bool has_start = name->layout && !mapped.spans_members;
+  return state_.symbols.member_at(mapped.site->pc, name->expression, mapped.spans_members,
+                                  has_start ? name->layout->storage.begin : mapped.base, byte);
 }
 
 bool ProgramFacts::has_left_scope(const Frame& frame, const Name& variable,
@@ -133,17 +144,19 @@ LocalName ProgramFacts::local_name(const Mapped& mapped, std::span<const std::ui
   const std::string statement = statement_at(place);
   if (statement.empty() || mentions(statement, last_identifier(mapped.name->expression))) return {};
   const bool is_fortran = mapped.name->fortran;
+  if (is_store && mapped.name->is_owner) return {};
   if (is_store) return {false, is_fortran ? std::string(assigned_array(statement)) : ""};
   const Symbols::Wanted wanted{.range = mapped.storage, .block = mapped.storage.begin};
   for (const std::uintptr_t pc : place.calls) {
     const std::optional<Name> name = state_.symbols.variables(pc, {&wanted, 1}, statement).front();
-    if (name && name->layout && mentions(statement, name->layout->variable) &&
+    if (name && name->layout && !name->is_container &&
+        mentions(statement, name->layout->variable) &&
         root_variable(name->layout->variable) == name->layout->variable)
       return {false,
               name->fortran ? name->layout->variable : name->layout->section(mapped.storage)};
     if (state_.symbols.locate(pc).front().function == place.function) break;
   }
-  return {false};
+  return {mapped.name->is_owner};
 }
 
 // On the virtual device a kernel is the host's own code. It names the host's constants, what the compiler has

@@ -22,6 +22,7 @@ class ProgramFacts final : public Program {
 
   std::optional<bool> member_is_pointer(const Site& site, const Name& member) override;
   std::optional<Shape> shape_of(const Site& site, const Name& variable) override;
+  std::optional<StructMember> member_at(const Mapped& mapped, HostAddress byte) override;
   std::optional<Layout> static_holding(HostAddress byte) override;
   std::optional<bool> has_atomics(const Site& site) override;
   std::optional<Name> variable_at(const Site& site, HostRange storage, HostAddress pointer,

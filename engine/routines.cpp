@@ -77,9 +77,15 @@ void handle(EngineState& state, const event::RoutineEnds& event) {
     if (changes_tables(call)) state.audit.change_ends();
     if (call.routine == Routine::associate && call.result == 0) {
       const MappingTable& table = context.shadow.table(call.target.device);
-      if (Mapping* mapping = table.starting_at(HostAddress(call.target.address)))
+      if (Mapping* mapping = table.starting_at(HostAddress(call.target.address))) {
         state.lifetimes.watch_storage(*mapping, true);
+        if (!mapping->name) mapping->name = state.owners.of_association(*call.site);
+      }
     }
+    if (Allocation* block = call.routine == Routine::allocate
+                                ? state.model.allocations.holding(DeviceAddress(call.result))
+                                : nullptr)
+      block->name = state.owners.of_block(*call.site);
     if (state.exact.is_on()) state.exact.routine_ends(dispatch, call);
     // The CPU device's blocks come from malloc, so the program could give one to free.
     if (call.routine == Routine::allocate && call.result != 0)

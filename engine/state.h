@@ -8,12 +8,14 @@
 #include "engine/drivers.h"
 #include "engine/engine.h"
 #include "engine/exact/exact_check.h"
+#include "engine/kernels.h"
 #include "engine/lifetimes.h"
 #include "engine/mapped_pages.h"
 #include "engine/races.h"
 #include "engine/tallies.h"
 #include "engine/tasks.h"
 #include "process/facts.h"
+#include "process/owners.h"
 
 namespace mapsan {
 
@@ -24,12 +26,16 @@ struct EngineState : EngineParts {
       : EngineParts(parts),
         model(runtime.environment()),
         process(symbols),
+        owners(symbols),
+        kernels(symbols, sink),
         lifetimes(model, process.stacks),
         tallies(parts) {}
 
   // All handlers share these.
   Model model;
   ProcessFacts process;
+  Owners owners;
+  RunningKernels kernels;
   Devices devices;
   MappedPages mapped_pages;
 

@@ -21,24 +21,17 @@ void say_order_is_unseen(Dispatch& dispatch, std::string_view how) {
       {"missing-wait for some nowait constructs", std::string(how)});
 }
 
-// Returns false if that has taken too long.
-bool wait_for_idle_device(Dispatch& dispatch) {
+void wait_for_idle_device(Dispatch& dispatch) {
   const Operations& operations = dispatch.model.operations;
   const auto is_under_way = [](const Operation& each) {
     return each.is_nowait && each.runs_by_itself && each.stage != Stage::finished &&
            each.runs_on != std::this_thread::get_id();
   };
-  return !dispatch.state.tasks.has_unfinished_nowait() ||
-         races::wait_until(dispatch, caps::kWaitForIdleDevice, [&] {
-           return std::ranges::none_of(operations.waiting(), is_under_way) &&
-                  std::ranges::none_of(operations.begun(), is_under_way);
-         });
-}
-
-// A directive that has once waited in vain does not wait again.
-void hold_until_device_is_idle(Dispatch& dispatch, const Site* site) {
-  RaceState& races = dispatch.state.races;
-  if (races.may_wait(site) && !wait_for_idle_device(dispatch)) races.give_up_waiting(site);
+  if (!dispatch.state.tasks.has_unfinished_nowait()) return;
+  races::wait_until(dispatch, caps::kWaitForIdleDevice, [&] {
+    return std::ranges::none_of(operations.waiting(), is_under_way) &&
+           std::ranges::none_of(operations.begun(), is_under_way);
+  });
 }
 
 // A task that has waited for a construct may use its results. With only one thread, the task's parent
@@ -91,16 +84,10 @@ void end_host_task(Dispatch& dispatch, const Task& task, HostAddress top) {
 
 }  // namespace
 
-void handle(EngineState& state, const event::NowaitAnnounced& event) {
-  Dispatch::run(state,
-                [&](Dispatch& dispatch) { hold_until_device_is_idle(dispatch, event.site); });
-}
-
 void handle(EngineState& state, const event::NowaitCreated& event) {
   absl::InlinedVector<Frame, 4> frames(4);
   frames.resize(state.symbols.frames(event.caller_stack, {frames.data(), frames.size()}));
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    if (event.needs_idle_device) hold_until_device_is_idle(dispatch, event.site);
     state.tasks.nowait_created();
     heap::announcements_left = caps::kFreedHostBlocks;
     Operation& operation = state.model.operations.create_nowait(event.parent, event.task);

@@ -33,7 +33,7 @@ Options options_of_process() {
   return options;
 }
 
-rebuilt::Listener access_listener() { return {take_access, report_before_dying}; }
+rebuilt::Listener access_listener() { return {take_access, report_queued_accesses}; }
 
 MAPSAN_HOOK void mapsan_note_directive(const char* notes, const void* const* addresses) {
   rebuilt::this_thread.directive_notes = DirectiveNotes(notes, addresses);

@@ -179,6 +179,7 @@ void Session::start_as_child() {
 }
 
 bool Session::begin(ConstructRun& run) {
+  std::call_once(crashes_are_watched_, watch_for_crashes);
   if (options.level != Level::map) follow_transfers();
   if (const Task* task = run.plan.construct.task) {
     run.has_company = tasks::has_company(*task);

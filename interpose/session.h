@@ -50,6 +50,7 @@ class Session {
   Session(HookedRuntime& runtime, Options chosen, Symbols& of_process);
 
   std::once_flag level_is_settled_;
+  std::once_flag crashes_are_watched_;
 };
 
 // Says why the process cannot be checked, and ends it, so that a gate cannot pass unchecked.

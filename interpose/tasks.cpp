@@ -140,8 +140,7 @@ bool create_nowait(Task& task, const Nowait& nowait) {
   Task& parent = current();
   bool is_examined = false;
   emit(event::NowaitCreated{parent, task, nowait.site, nowait.caller_stack, nowait.runs_by_itself,
-                            nowait.needs_idle_device, why_order_is_unknown(parent),
-                            nowait.construct, &is_examined});
+                            why_order_is_unknown(parent), nowait.construct, &is_examined});
   return is_examined;
 }
 

@@ -49,7 +49,6 @@ struct Nowait {
   const Site* site;
   HostAddress caller_stack;
   bool runs_by_itself;
-  bool needs_idle_device;
   const Construct* construct = nullptr;
 };
 // Returns whether the task had best run at once. If so, `submitted` must follow.

@@ -44,10 +44,7 @@ class ModuleLoader final : public PluginLoader {
     reinterpret_cast<decltype(&mapsan_create_traps)>(load_own_module("traps", "traps"))(mapsan_gate,
                                                                                         traps);
 #endif
-    const char* why_not = rebuilt::Observer::start_with_pages(listener_, traps, claim_);
-    // A wrong result often ends in a failed assertion, before which a queued read must be reported.
-    if (!why_not) claim_(SIGABRT, [](const siginfo_t&, ucontext_t&) { return false; });
-    return why_not;
+    return rebuilt::Observer::start_with_pages(listener_, traps, claim_);
   }
 
   rebuilt::Observer* start(Plugin& plugin) override {

@@ -11,11 +11,14 @@ mapsan_folder(USES checks SOURCES
   remap.cpp
   naming.cpp
   own_modules.cpp
+  owners.cpp
+  statements.cpp
   stacks.cpp
   unsupported.cpp)
 target_link_libraries(mapsan_process PUBLIC ${CMAKE_DL_LIBS})
 
 mapsan_module(symbols
+  symbols/classes.cpp
   symbols/expression.cpp
   symbols/module.cpp
   symbols/scopes.cpp

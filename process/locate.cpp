@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "process/directives.h"
+#include "process/imports.h"
 #include "process/libraries.h"
 #include "process/locks.h"
 
@@ -26,11 +27,6 @@ bool in_system_library(const Location& location) {
   return location.module.empty() || !is_programs_code(library_named(location.module));
 }
 
-bool in_system_header(const Location& location) {
-  return location.file.starts_with("/usr/include/") ||
-         location.file.find("/include/c++/") != std::string::npos;
-}
-
 std::vector<Location> frames_at(Symbols& symbols, std::uintptr_t pc) {
   std::vector<Location> frames = symbols.locate(pc);
   for (Location& frame : frames) {
@@ -40,13 +36,60 @@ std::vector<Location> frames_at(Symbols& symbols, std::uintptr_t pc) {
   return frames;
 }
 
-Location first_in_program(Symbols& symbols, const std::vector<std::uintptr_t>& calls) {
+// A library that starts no constructs, such as HDF5, only works on what the program has given it.
+bool in_other_library(std::uintptr_t pc) {
+  const std::optional<LoadedModule> module = module_holding(pc);
+  return module && module->library() == Library::program && !module->file_name().empty() &&
+         !imports_any(*module, {"__tgt_register_lib", "GOMP_target_ext", "GOMP_target_data_ext",
+                                "GOMP_target_update_ext", "GOMP_target_enter_exit_data",
+                                "GOACC_parallel_keyed", "GOACC_data_start", "GOACC_update",
+                                "GOACC_enter_data", "GOACC_exit_data", "GOACC_enter_exit_data"});
+}
+
+// The innermost of the frames that are most surely the program's own.
+Location first_in_program(Symbols& symbols, const std::vector<std::uintptr_t>& calls,
+                          const IsOwnFile& is_own_file) {
+  constexpr int kSurest = 4;
+  Location best = frames_at(symbols, calls.front()).back();
+  int best_rank = 0;
   for (const std::uintptr_t pc : calls) {
-    for (const Location& candidate : frames_at(symbols, pc)) {
-      if (!in_system_library(candidate) && !in_system_header(candidate)) return candidate;
+    for (Location& frame : frames_at(symbols, pc)) {
+      const int rank = in_system_library(frame) || in_system_header(frame) ? 0
+                       : frame.line == 0                                   ? 1
+                       : in_other_library(pc)                              ? 2
+                       : is_own_file && !is_own_file(frame)                ? 3
+                                                                           : kSurest;
+      if (rank == kSurest) return frame;
+      if (rank > best_rank) std::tie(best, best_rank) = std::pair(std::move(frame), rank);
     }
   }
-  return frames_at(symbols, calls.front()).back();
+  return best;
+}
+
+// In Fortran a comment may follow the ampersand.
+bool is_continued(const std::string& line) {
+  const std::size_t ampersand = line.find('&');
+  const std::size_t next = line.find_first_not_of(" \t&", ampersand);
+  const bool is_commented =
+      line.find("!$") < ampersand && next != std::string::npos && line[next] == '!';
+  return line.ends_with('\\') || line.ends_with('&') || is_commented;
+}
+
+constexpr std::size_t kLongestShown = 200;
+
+// As `continued_lines`, but empty if it is no directive.
+std::span<const std::string> directive_lines(std::span<const std::string> all, int line) {
+  const std::span<const std::string> lines = continued_lines(all, line);
+  const bool is_directive =
+      !lines.empty() && (mentions(lines.front(), "omp") || mentions(lines.front(), "acc"));
+  return is_directive ? lines : std::span<const std::string>();
+}
+
+}  // namespace
+
+bool in_system_header(const Location& location) {
+  return location.file.starts_with("/usr/include/") ||
+         location.file.find("/include/c++/") != std::string::npos;
 }
 
 // Each file is read once. Its lines then stay in place and unchanged until the process ends.
@@ -66,18 +109,6 @@ std::span<const std::string> source_lines(const Location& location) {
   return lines;
 }
 
-// In Fortran a comment may follow the ampersand.
-bool is_continued(const std::string& line) {
-  const std::size_t ampersand = line.find('&');
-  const std::size_t next = line.find_first_not_of(" \t&", ampersand);
-  const bool is_commented =
-      line.find("!$") < ampersand && next != std::string::npos && line[next] == '!';
-  return line.ends_with('\\') || line.ends_with('&') || is_commented;
-}
-
-constexpr std::size_t kLongestShown = 200;
-
-// The lines of the statement or directive that this line is a part of.
 std::span<const std::string> continued_lines(std::span<const std::string> lines, int line) {
   std::size_t first = static_cast<std::size_t>(std::max(line, 1)) - 1;
   if (first >= lines.size()) return {};
@@ -87,27 +118,17 @@ std::span<const std::string> continued_lines(std::span<const std::string> lines,
   return lines.subspan(first, last - first + 1);
 }
 
-// The same, but empty if it is no directive.
-std::span<const std::string> directive_lines(std::span<const std::string> all, int line) {
-  const std::span<const std::string> lines = continued_lines(all, line);
-  const bool is_directive =
-      !lines.empty() && (mentions(lines.front(), "omp") || mentions(lines.front(), "acc"));
-  return is_directive ? lines : std::span<const std::string>();
-}
-
-std::string source_line(const Location& location) {
+void add_source(Location& location) {
   const std::span<const std::string> lines = source_lines(location);
-  if (location.line < 1 || std::cmp_greater(location.line, lines.size())) return "";
-  std::string found = lines[static_cast<std::size_t>(location.line) - 1];
-  if (found.size() > kLongestShown) found.erase(kLongestShown).append("...");
-  return found;
+  if (location.line < 1 || std::cmp_greater(location.line, lines.size())) return;
+  location.source = lines[static_cast<std::size_t>(location.line) - 1];
+  if (location.source.size() > kLongestShown) location.source.erase(kLongestShown).append("...");
 }
 
-}  // namespace
-
-void locate(Symbols& symbols, Location& location) {
+void locate(Symbols& symbols, Location& location, const IsOwnFile& is_own_file) {
   if (location.calls.empty()) return;
-  Location found = first_in_program(symbols, location.calls);
+  Location found =
+      first_in_program(symbols, location.calls, location.line > 0 ? nullptr : is_own_file);
   if (location.line > 0 && (!location.file.empty() || !found.file.empty())) {
     // The line that the compiler passed is the directive's, where DWARF's may be the statement's.
     if (!location.file.empty()) found.file = location.file;
@@ -115,7 +136,7 @@ void locate(Symbols& symbols, Location& location) {
     found.column = location.column;
     if (!location.function.empty()) found.function = location.function;
   }
-  found.source = source_line(found);
+  add_source(found);
   found.calls = std::move(location.calls);
   location = std::move(found);
 }

@@ -148,7 +148,9 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
   for (const Item& item : construct.items) {
     arguments = std::max<std::size_t>(arguments, item.argument + 1);
     if (!needs_name(item) || item.list != 0) continue;
-    const std::optional<heap::Block> block = heap::block_holding(item.range.begin);
+    std::optional<heap::Block> block = heap::block_holding(item.range.begin);
+    // It may be the element just past the end.
+    if (!block) block = heap::block_holding(item.range.begin - 1);
     items.push_back(&item);
     wanted.push_back(
         {.range = item.range,
@@ -184,6 +186,7 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
                 .recovered = true,
                 .fortran = is_fortran};
       if (is_fortran) drop_parent_types(made, known.directive);
+      if (!is_fortran) made.as_written = item_as_written(known.directive, compiled);
       names[item.argument] = known.bare[item.argument] = keep(made);
       made.layout = bounds_of ? bounds_of(item) : std::nullopt;
       if (!made.layout) continue;
@@ -209,7 +212,8 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
                               : written[index].empty() ? with_any_subscripts(variable)
                                                        : written[index],
                 .recovered = true,
-                .fortran = name->fortran};
+                .fortran = name->fortran,
+                .is_container = name->is_container};
       if (!has_subscript && name->layout->storage == item.range) bare.usual_layout = name->layout;
       if (!has_subscript)
         bare.as_written = name->as_written = item_as_written(known.directive, variable);

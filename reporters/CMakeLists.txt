@@ -1,4 +1,5 @@
 mapsan_folder(USES options process SOURCES
+  baseline.cpp
   channel.cpp
   channel_head.cpp
   collector.cpp
@@ -12,6 +13,7 @@ mapsan_folder(USES options process SOURCES
   publisher.cpp
   report.cpp
   sarif.cpp
+  source_notes.cpp
   source_root.cpp
   suppressions.cpp
   text.cpp

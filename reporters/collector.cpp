@@ -4,14 +4,18 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <system_error>
 #include <utility>
 
+#include "checks/access/checks.h"
+#include "process/locate.h"
 #include "reporters/files.h"
 #include "reporters/formats.h"
 #include "reporters/json.h"
+#include "reporters/source_notes.h"
 #include "reporters/suppressions.h"
 #include "reporters/text.h"
 #include "reporters/transfers.h"
@@ -118,16 +122,15 @@ void Collector::print_findings(std::chrono::milliseconds patience) {
     }
     text += format_group(*group, shortener_);
     group->printed = group->others.size() + 1;
+    constexpr std::size_t kEnough = 1 << 20;
+    if (text.size() > kEnough) write_text(options_.log_file, std::exchange(text, {}));
   }
   write_text(options_.log_file, text);
 }
 
 void Collector::print_notes() {
-  std::string text;
-  for (const FindingGroup& group : grouped(report_.findings_that_are(Standing::open))) {
-    if (group.worst() == Severity::note) text += format_briefly(group, shortener_);
-  }
-  write_text(options_.log_file, text);
+  write_text(options_.log_file,
+             format_notes(grouped(report_.findings_that_are(Standing::open)), shortener_));
 }
 
 void Collector::add(Record record, const Counter* count) {
@@ -168,6 +171,13 @@ void Collector::checkpoint() {
 void Collector::end_run(int signal) {
   report_.complete = true;
   report_.signal = signal;
+  for (const auto& [kernel, count] : report().running_kernels) {
+    if (signal != SIGSEGV || count == 0) continue;
+    Finding finding = crash_without_handler(kernel.location, kernel.device);
+    add_source(finding.location);
+    SourceNotes().add_to(finding.location);
+    if (Finding* added = report_.keep_latest(std::move(finding))) take(*added);
+  }
 }
 
 int Collector::finish() {

@@ -14,56 +14,37 @@
 
 namespace mapsan {
 
-std::string_view plain_function(std::string_view function) {
-  // __omp_offloading_<device>_<file>_<function>_l<line>, where the first two are the file system's.
-  constexpr std::string_view kKernel = "__omp_offloading_";
-  if (function.starts_with(kKernel)) {
-    function.remove_prefix(kKernel.size());
-    for (int field = 0; field < 2; ++field) function.remove_prefix(function.find('_') + 1);
-    std::size_t line = function.size();
-    do {
-      line = line == 0 ? std::string_view::npos : function.rfind("_l", line - 1);
-    } while (line != std::string_view::npos &&
-             function.find_first_of("0123456789", line) != line + 2);
-    return function.substr(0, line);
-  }
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  if (const std::size_t at = function.find(kAnonymous); at != std::string_view::npos)
-    function.remove_prefix(at + kAnonymous.size());
-  function = function.substr(0, function.find_first_of(".(<["));
-  return function.substr(function.find_last_of(" :") + 1);
-}
-
 std::string member_or_item(const Finding& finding) {
   return valid_utf8(finding.object().substr(root_variable(finding.variable).size()));
 }
 
-std::string rough_identity(const Finding& finding) {
-  const Location& place = finding.location;
+std::string rough_identity(const Finding& finding, const Location& place) {
+  // The threads decide which of a kernel's accesses are seen, and so how sure mapsan is.
+  const bool is_kernels = &place != &finding.location && &place == &finding.directive_or_line();
   std::string_view variable = root_variable(finding.variable);
   // A stand-in for a name ends in a line number.
   if (variable.starts_with('<')) variable = variable.substr(0, variable.rfind(':'));
   const std::filesystem::path file = place.line > 0 ? place.file : place.module;
   // As it would be after a saved report has been read again.
   return valid_utf8(fmt::format("{}\n{}\n{}\n{}\n{}", finding.rule.text(),
-                                name_of(finding.severity), variable, file.filename().string(),
-                                plain_function(place.function)));
+                                is_kernels ? "kernel" : name_of(finding.severity), variable,
+                                file.filename().string(), plain_function(place.function)));
 }
 
-std::string line_text(const Finding& finding) {
-  std::string text = valid_utf8(finding.location.source);
+std::string line_text(std::string_view source) {
+  std::string text(source);
   std::erase_if(text, [](char each) { return each == ' ' || each == '\t'; });
   return text;
 }
 
-std::optional<std::string> directive_name(const Finding& finding) {
+std::optional<std::string> directive_name(std::string_view source) {
   constexpr std::array<std::string_view, 6> kSentinels = {"#pragmaomp", "#pragmaacc", "!$omp",
                                                           "!$acc",      "c$omp",      "c$acc"};
   constexpr std::array<std::string_view, 17> kWords = {
       "target", "enter", "exit", "data",    "update", "teams",   "distribute", "parallel", "for",
       "do",     "simd",  "loop", "kernels", "serial", "declare", "host_",      "&"};
   const std::string line =
-      boost::algorithm::to_lower_copy(line_text(finding), std::locale::classic());
+      boost::algorithm::to_lower_copy(line_text(source), std::locale::classic());
   std::string_view rest = line;
   const auto take_one_of = [&](const auto& words) {
     const auto word =
@@ -80,10 +61,25 @@ std::optional<std::string> directive_name(const Finding& finding) {
   return name;
 }
 
-std::string fingerprint(const Finding& finding) {
-  const std::string text =
-      rough_identity(finding) + member_or_item(finding) + '\n' + line_text(finding);
+namespace {
+
+std::string text_with_rank(const Location& place) {
+  const int twins = place.rank.earlier_twins;
+  return line_text(valid_utf8(place.source)) + (twins > 0 ? fmt::format("\n{}", twins) : "");
+}
+
+std::string hashed(std::string_view text) {
   return fmt::format("{:016x}", XXH64(text.data(), text.size(), 0));
 }
+
+}  // namespace
+
+std::string fingerprint(const Finding& finding) {
+  const Location& place = finding.directive_or_line();
+  return hashed(rough_identity(finding, place) + member_or_item(finding) + '\n' +
+                text_with_rank(place));
+}
+
+std::string line_mark(const Location& place) { return hashed(text_with_rank(place)).substr(0, 6); }
 
 }  // namespace mapsan

@@ -13,6 +13,8 @@
 namespace mapsan {
 namespace {
 
+constexpr std::size_t kMostNamedInNote = 4;
+
 std::string directive_key(const Finding& finding) {
   return fmt::format("{}\n{}\n{}", finding.rule.text(), name_of(finding.severity),
                      place_key(finding.location));
@@ -147,22 +149,70 @@ std::string format_group(const FindingGroup& group, Shortener& shortener) {
   return text;
 }
 
+namespace {
+
+// One line, and one more with the fix of each needless copy or allocation.
 std::string format_briefly(const FindingGroup& group, Shortener& shortener) {
-  constexpr std::size_t kMostNamed = 4;
   Finding first = shortener.shortened(*group.first);
   std::vector<const Finding*> others = group.others;
   std::erase_if(others, [&](const Finding* each) { return each->object() == first.object(); });
   if (!others.empty()) {
     first.message += (is_advice(first) ? "; there is advice for " : "; likewise ") +
-                     list_variables(others, kMostNamed) + (is_advice(first) ? " too" : "");
+                     list_variables(others, kMostNamedInNote) + (is_advice(first) ? " too" : "");
   }
   std::string text = format_headline(first);
   if (!is_advice(first)) return text;
   text += fmt::format("      fix: {}\n", printable(first.fix));
   std::set<std::string_view> shown{first.fix};
-  for (const Finding* other : group.others | std::views::take(kMostNamed)) {
+  for (const Finding* other : group.others | std::views::take(kMostNamedInNote)) {
     if (shown.insert(other->fix).second)
       text += fmt::format("      fix: {}\n", printable(other->fix));
+  }
+  return text;
+}
+
+// Most programs have many such notes, and mean them all. Nothing for any other note.
+std::optional<std::string_view> summary_of(const Finding& note) {
+  if (note.rule == Rule::leak) return "what {} map or allocate is still on the device at exit";
+  if (note.rule == Rule::lost_device_write && note.message.ends_with("without a copy back"))
+    return "{} unmap what the device has changed without a copy back, as is right for scratch "
+           "arrays";
+  if (note.rule == Rule::unmapped_pointer &&
+      note.message.find("as a host address") != std::string::npos)
+    return "the kernels of {} get structs with host pointers in them, which they must not follow";
+  return {};
+}
+
+}  // namespace
+
+std::string format_notes(const std::vector<FindingGroup>& groups, Shortener& shortener) {
+  std::map<std::string_view, std::vector<const FindingGroup*>> alike;
+  std::string text;
+  for (const FindingGroup& group : groups) {
+    if (group.worst() != Severity::note) continue;
+    if (const std::optional<std::string_view> summary = summary_of(*group.first)) {
+      alike[*summary].push_back(&group);
+    } else {
+      text += format_briefly(group, shortener);
+    }
+  }
+  for (const auto& [summary, notes] : alike) {
+    if (notes.size() == 1) {
+      text += format_briefly(*notes.front(), shortener);
+      continue;
+    }
+    std::vector<const Finding*> all;
+    for (const FindingGroup* group : notes) {
+      all.push_back(group->first);
+      all.insert(all.end(), group->others.begin(), group->others.end());
+    }
+    std::erase_if(all, [](const Finding* each) { return each->variable.empty(); });
+    Finding line = shortener.shortened(*notes.front()->first);
+    line.message = fmt::format(
+        "{}{}{}; --notes=full lists them",
+        fmt::format(fmt::runtime(summary), "this place and " + counted(notes.size() - 1, "other")),
+        all.empty() ? "" : ": ", list_variables(all, kMostNamedInNote));
+    text += format_headline(line);
   }
   return text;
 }

@@ -41,8 +41,8 @@ std::vector<FindingGroup> grouped(const std::vector<const Finding*>& findings);
 
 // What has not been printed yet.
 std::string format_group(const FindingGroup& group, Shortener& shortener);
-// For notes: one line, and one more with the fix of each needless copy or allocation.
-std::string format_briefly(const FindingGroup& group, Shortener& shortener);
+// The groups that have only notes, in few lines.
+std::string format_notes(const std::vector<FindingGroup>& groups, Shortener& shortener);
 // "a, b, c and 30 more".
 std::string list_variables(const std::vector<const Finding*>& findings, std::size_t most);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
 #include "options/options.h"
@@ -50,6 +51,7 @@ static void from_json(const json& in, Level& level) { level = named<Level>(in, k
 // Keys may be missing, as they are in what earlier releases have saved.
 #define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 FIELDS(Location::Mark, line, source, begin, size)
+FIELDS(Location::Rank, alike, earlier, earlier_twins)
 
 static void to_json(json& out, const Location& location) {
   out = {{"file", location.file},         {"directory", location.directory},
@@ -57,6 +59,8 @@ static void to_json(json& out, const Location& location) {
          {"function", location.function}, {"module", location.module},
          {"offset", location.offset},     {"source", location.source}};
   if (location.mark) out["mark"] = *location.mark;
+  if (location.rank.alike > 1) out["rank"] = location.rank;
+  if (!location.ignores.empty()) out["ignores"] = location.ignores;
 }
 
 static void from_json(const json& in, Location& location) {
@@ -69,6 +73,8 @@ static void from_json(const json& in, Location& location) {
               in.value("offset", std::uint64_t{0}),
               in.value("source", "")};
   if (in.contains("mark")) location.mark = in.at("mark").get<Location::Mark>();
+  location.rank = in.value("rank", location.rank);
+  location.ignores = in.value("ignores", location.ignores);
 }
 
 static void to_json(json& out, const Cost& cost) {
@@ -84,7 +90,9 @@ static void to_json(json& out, const Cost& cost) {
          {"bytes", cost[Figure::bytes]},
          {"repeated_bytes", cost[Figure::repeated]},
          {"needless_bytes", cost.needless_bytes()},
+         {"proven_bytes", cost[Figure::proven]},
          {"needless", json::object()}};
+  if (!cost.as_written.empty()) out["as_written"] = cost.as_written;
   for (std::size_t reason = 0; reason < kReasons.size(); ++reason) {
     if (const std::uint64_t size =
             cost.figures.at(static_cast<std::size_t>(kFirstNeedless) + reason);
@@ -102,7 +110,8 @@ static void from_json(const json& in, Cost& cost) {
           in.value("clause", ""),
           in.value("changed", ""),
           {in.at("count"), in.value("nanoseconds", kNone), in.at("bytes"),
-           in.value("repeated_bytes", kNone)}};
+           in.value("repeated_bytes", kNone), in.value("proven_bytes", kNone)},
+          in.value("as_written", "")};
   for (std::size_t reason = 0; reason < kReasons.size(); ++reason) {
     cost.figures.at(static_cast<std::size_t>(kFirstNeedless) + reason) =
         in.value("needless", json::object()).value(kReasons.at(reason), kNone);
@@ -110,6 +119,7 @@ static void from_json(const json& in, Cost& cost) {
 }
 
 FIELDS(CostPart, cost, figure)
+FIELDS(RunningKernel, location, device)
 FIELDS(Bar, label, offset, size, caption)
 FIELDS(Tally, of, runtime, device, level, not_rebuilt)
 FIELDS(Suppression, rule, pattern, file, line, used)
@@ -146,18 +156,19 @@ static void to_json(json& out, const Related& related) {
   out = related.location;
   out["role"] = related.role;
   out["message"] = related.message;
+  if (related.is_kernel) out["kernel"] = true;
 }
 
 static void from_json(const json& in, Related& related) {
   const std::string role = in.value("role", "");
-  related = {role, in.value("message", role), in};
+  related = {role, in.value("message", role), in, in.value("kernel", false)};
 }
 
 static void to_json(json& out, const ListItem& item) { out = item.number; }
 static void from_json(const json& in, ListItem& item) { in.get_to(item.number); }
 
-FIELDS(Finding, rule, severity, message, variable, item, device, location, related, bars, fix,
-       stack, count, ranks)
+FIELDS(Finding, rule, severity, message, variable, other_names, item, device, location, related,
+       bars, fix, stack, count, ranks)
 
 namespace {
 
@@ -169,15 +180,6 @@ std::size_t line_at(std::string_view text, std::size_t offset) {
 std::size_t line_of_key(std::string_view text, std::string_view key) {
   const std::size_t at = text.find(fmt::format("\"{}\"", key));
   return at == std::string_view::npos ? 1 : line_at(text, at);
-}
-
-json parse_shallow(std::string_view text) {
-  return json::parse(text, [](int depth, json::parse_event_t /*event*/, json& value) {
-    if (depth > caps::kDeepestReport) throw UsageError("it is nested too deeply");
-    // All numbers that are read from a report are integers, and casting a fraction or a huge one may be undefined.
-    if (value.is_number_float()) value = nullptr;
-    return true;
-  });
 }
 
 void read_summary(const json& summary, Report& report) {
@@ -197,15 +199,100 @@ void read_summary(const json& summary, Report& report) {
   report.signal = summary.value("signal", 0);
 }
 
-void read_findings(const json& list, Standing standing, Report& report) {
-  for (const json& each : list.get_ref<const json::array_t&>()) {
-    Finding& finding = report.findings.emplace_back(each.get<Finding>());
-    each.at("rule").get_to(finding.rule);
-    each.at("severity").get_to(finding.severity);
-    if (!each.contains("item")) finding.item.number = ListItem::kNotRecorded;
-    finding.standing = standing;
-    std::ranges::sort(finding.ranks);
+Finding read_finding(const json& in, Standing standing) {
+  Finding finding = in.get<Finding>();
+  in.at("rule").get_to(finding.rule);
+  in.at("severity").get_to(finding.severity);
+  if (!in.contains("item")) finding.item.number = ListItem::kNotRecorded;
+  finding.standing = standing;
+  std::ranges::sort(finding.ranks);
+  return finding;
+}
+
+// The parser's tree takes many times the room of the text. So each entry of a list is converted as soon as it is
+// whole, and what mapsan does not know is left out.
+class ListReader {
+ public:
+  ListReader(Report& report, std::size_t text_size)
+      : report_(report), room_(caps::kRoomForReport + (2 * text_size)) {}
+
+  // Returns whether the value stays in the tree.
+  bool operator()(int depth, json::parse_event_t event, json& value) {
+    using Event = json::parse_event_t;
+    if (depth > caps::kDeepestReport) throw UsageError("it is nested too deeply");
+    if (depth == 1 && event == Event::key) return begin_key(value.get_ref<const std::string&>());
+    if (!is_wanted_) return depth == 0 && event != Event::array_start;
+    // All numbers that are read from a report are integers, and casting a fraction or a huge one may be undefined.
+    if (value.is_number_float()) value = nullptr;
+    if (depth == 1 && is_list_) return true;
+    const bool is_whole =
+        event == Event::object_end || event == Event::array_end || event == json::parse_event_t::value;
+    count(event, value);
+    if (depth != 2 || !is_list_ || !is_whole) return true;
+    in_tree_ = 0;
+    // A later schema may mean something else by it, and says so only further on.
+    try {
+      if (!error) take(value);
+    } catch (...) {
+      error = std::current_exception();
+      key_of_error = key_;
+    }
+    return false;
   }
+
+  std::exception_ptr error;
+  std::string key_of_error;
+
+ private:
+  bool begin_key(const std::string& key) {
+    key_ = key;
+    is_list_ = std::ranges::count(kLists, key) > 0 || key == "timeline" || key == "transfers" ||
+               key == "allocations";
+    return is_wanted_ = is_list_ || key == "schema" || key == "summary";
+  }
+
+  void count(json::parse_event_t event, const json& value) {
+    constexpr std::size_t kNode = 128;
+    in_tree_ += kNode;
+    if (event == json::parse_event_t::object_start) kept_ += sizeof(Related);
+    if (event == json::parse_event_t::value && value.is_string())
+      kept_ += value.get_ref<const std::string&>().size();
+    if (kept_ + in_tree_ > room_)
+      throw UsageError("its entries are too many for its size, and would take too much memory");
+  }
+
+  void take(const json& entry) {
+    if (const auto* list = std::ranges::find(kLists, key_); list != kLists.end()) {
+      report_.findings.push_back(read_finding(entry, static_cast<Standing>(list - kLists.begin())));
+    } else if (key_ == "timeline") {
+      report_.timeline.push_back(entry.get<Moment>());
+    } else {
+      report_.costs.push_back(entry.get<Cost>());
+    }
+  }
+
+  Report& report_;
+  std::string key_;
+  bool is_list_ = false;
+  bool is_wanted_ = false;
+  // In bytes, and only roughly.
+  std::size_t room_;
+  std::size_t kept_ = 0;
+  std::size_t in_tree_ = 0;
+};
+
+// As `dump` would write the key with a list of these entries, but without a tree of all of them.
+template <typename Entries, typename ToJson>
+void append_list(std::string& text, std::string_view key, const Entries& entries,
+                 const ToJson& to_json) {
+  text += fmt::format("  \"{}\": [", key);
+  const char* separator = "\n    ";
+  for (const auto& entry : entries) {
+    text += std::exchange(separator, ",\n    ");
+    text += boost::algorithm::replace_all_copy(
+        to_json(entry).dump(2, ' ', false, json::error_handler_t::replace), "\n", "\n    ");
+  }
+  text += entries.empty() ? "],\n" : "\n  ],\n";
 }
 
 // Without the library's own prefix and position.
@@ -222,45 +309,54 @@ std::string valid_utf8(std::string_view text) {
 }
 
 std::string format_json(const Report& report) {
-  json document = {{"schema", kSchema},
-                   {"summary",
-                    {{"level", report.level()},
-                     {"complete", report.complete},
-                     {"signal", report.signal},
-                     {"constructs", report.constructs},
-                     {"api_calls", report.api_calls},
-                     {"constructs_past_budget", report.past_budget},
-                     {"constructs_on_host", report.on_host},
-                     {"stale_arrays", report.stale_arrays},
-                     {"accesses", kAccessesNames.at(static_cast<std::size_t>(report.accesses()))},
-                     {"not_exact", report.not_exact},
-                     {"not_rebuilt", report.not_rebuilt},
-                     {"errors", report.count(Severity::error)},
-                     {"warnings", report.count(Severity::warning)},
-                     {"notes", report.count(Severity::note)},
-                     {"runtimes", report.runtimes},
-                     {"devices", report.devices},
-                     {"suppressions", report.suppressions},
-                     {"unchecked", report.unchecked}}}};
-  for (const char* list : kLists) document[list] = json::array();
-  for (const Finding& finding : report.findings) {
-    json& saved =
-        document[kLists.at(static_cast<std::size_t>(finding.standing))].emplace_back(finding);
-    saved["fingerprint"] = fingerprint(finding);
+  const json document = {
+      {"schema", kSchema},
+      {"summary",
+       {{"level", report.level()},
+        {"complete", report.complete},
+        {"signal", report.signal},
+        {"constructs", report.constructs},
+        {"api_calls", report.api_calls},
+        {"constructs_past_budget", report.past_budget},
+        {"constructs_on_host", report.on_host},
+        {"stale_arrays", report.stale_arrays},
+        {"accesses", kAccessesNames.at(static_cast<std::size_t>(report.accesses()))},
+        {"not_exact", report.not_exact},
+        {"not_rebuilt", report.not_rebuilt},
+        {"errors", report.count(Severity::error)},
+        {"warnings", report.count(Severity::warning)},
+        {"notes", report.count(Severity::note)},
+        {"runtimes", report.runtimes},
+        {"devices", report.devices},
+        {"suppressions", report.suppressions},
+        {"unchecked", report.unchecked}}}};
+  std::string text = "{\n";
+  for (std::size_t index = 0; index < kLists.size(); ++index) {
+    append_list(text, kLists.at(index), report.findings_that_are(static_cast<Standing>(index)),
+                [](const Finding* each) {
+                  json saved = *each;
+                  saved["fingerprint"] = fingerprint(*each);
+                  if (each->other_names.empty()) saved.erase("other_names");
+                  return saved;
+                });
   }
-  if (!report.timeline.empty()) document["timeline"] = report.timeline;
+  if (!report.timeline.empty())
+    append_list(text, "timeline", report.timeline, [](const Moment& each) { return json(each); });
   if (report.has_costs) {
-    document["transfers"] = document["allocations"] = json::array();
-    for (const Cost* cost : costliest_first(report)) document["transfers"].push_back(*cost);
+    std::vector<const Cost*> allocations;
     for (const Cost& cost : report.costs) {
-      if (cost.direction == Direction::allocation) document["allocations"].push_back(cost);
+      if (cost.direction == Direction::allocation) allocations.push_back(&cost);
     }
+    const auto to_json = [](const Cost* each) { return json(*each); };
+    append_list(text, "transfers", costliest_first(report), to_json);
+    append_list(text, "allocations", allocations, to_json);
   }
-  return document.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+  text += document.dump(2, ' ', false, json::error_handler_t::replace).substr(2) + '\n';
+  return text;
 }
 
 Report parse_report(std::string_view text, const std::string& file) {
-  std::string_view key = "schema";
+  std::string key = "schema";
   const auto refuse = [&](std::size_t line, std::string_view what, std::string_view why) {
     return UsageError(fmt::format("{}:{}: {}: {}", file, line, what, why));
   };
@@ -268,26 +364,23 @@ Report parse_report(std::string_view text, const std::string& file) {
   Report report(Level::map);
   json schema;
   try {
-    const json document = parse_shallow(text);
+    ListReader reader(report, text.size());
+    const json document = json::parse(text, std::ref(reader));
     if (const json& given = document.at("schema"); given.is_number_unsigned()) schema = given;
     if (schema.is_null() || schema < kSchema)
       throw UsageError("its schema is not a version number");
     if (schema == kSchema) {
       key = "summary";
       read_summary(document.at("summary"), report);
-      for (std::size_t index = 0; index < kLists.size(); ++index) {
-        key = kLists.at(index);
-        if (index == 0 || document.contains(key))
-          read_findings(document.at(key), static_cast<Standing>(index), report);
-      }
-      key = "timeline";
-      report.timeline = document.value("timeline", report.timeline);
-      for (const char* list : {"transfers", "allocations"}) {
+      for (const char* list :
+           {"findings", "known", "suppressed", "timeline", "transfers", "allocations"}) {
         key = list;
-        report.has_costs |= document.contains(list);
-        std::ranges::move(document.value(list, std::vector<Cost>()),
-                          std::back_inserter(report.costs));
+        if (key == kLists.front() || document.contains(key))
+          static_cast<void>(document.at(key).get_ref<const json::array_t&>());
       }
+      key = reader.key_of_error;
+      if (reader.error) std::rethrow_exception(reader.error);
+      report.has_costs = document.contains("transfers") || document.contains("allocations");
       return report;
     }
   } catch (const json::parse_error& error) {
@@ -336,8 +429,10 @@ std::optional<Record> decode_record(std::string_view bytes) {
         return pair.at(1).get<Tally>();
       case 3:
         return pair.at(1).get<Moment>();
-      default:
+      case 4:
         return pair.at(1).get<CostPart>();
+      default:
+        return pair.at(1).get<RunningKernel>();
     }
   } catch (const std::exception&) {
     return {};

@@ -82,12 +82,9 @@ void Publisher::publish(Results results) {
       ++*count;
       continue;
     }
-    locate(symbols_, finding.location);
-    mark_item(finding.location, finding.variable);
-    for (Related& related : finding.related) {
-      locate(symbols_, related.location);
-      mark_item(related.location, finding.variable);
-    }
+    place(finding.location, finding.variable, true);
+    for (Related& related : finding.related)
+      place(related.location, finding.variable, related.is_kernel);
     if (options_.timeline && finding.rule == Rule::stale_host_read)
       tell(timeline_.stale_read(finding), 1);
     if (finding.with_stack) finding.stack = stack_of(symbols_, finding.stack_calls);
@@ -102,6 +99,22 @@ void Publisher::publish(Results results) {
   // The runtime may abort next.
   if (collector_) collector_->print_findings();
   if (error) halt();
+}
+
+void Publisher::place(Location& location, std::string_view variable, bool with_notes) {
+  locate(symbols_, location, [&](const Location& frame) { return shortener_.is_programs(frame); });
+  mark_item(location, variable);
+  if (with_notes) source_notes_.add_to(location);
+}
+
+Counter* Publisher::count_running(const Site& kernel, int device) {
+  Location location = at(&kernel);
+  // Most programs never need their debug information to be read.
+  if (location.line == 0 || location.file.empty()) locate(symbols_, location);
+  const std::scoped_lock held(lock_named(LockName::publisher));
+  Counter* shared =
+      channel_ ? channel_->append(encode_record(RunningKernel{location, device}), 0) : nullptr;
+  return shared ? shared : &own_counters_.emplace_back(0);
 }
 
 Counter* Publisher::tally(const Tally& tally) {
@@ -145,8 +158,8 @@ void Publisher::charge(const Charge& charge, const std::function<std::string()>&
                       "it holds " + caps::number(caps::kTransferRows) + " rows for each process"});
   Cost cost{at(account.site),  variable_of(account),        static_cast<int>(account.argument) + 1,
             account.direction, std::string(account.clause), changed ? changed() : ""};
-  locate(symbols_, cost.location);
-  mark_item(cost.location, cost.variable);
+  if (account.name && !account.name->fortran) cost.as_written = account.name->as_written;
+  place(cost.location, cost.variable, true);
   accounts_[account.key()].at(figure) =
       tell(CostPart{std::move(cost), charge.figure}, charge.amount);
 }

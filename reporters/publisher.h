@@ -11,6 +11,7 @@
 #include "process/symbols/symbols.h"
 #include "reporters/collector.h"
 #include "reporters/sink.h"
+#include "reporters/source_notes.h"
 #include "reporters/timeline.h"
 
 namespace mapsan {
@@ -24,6 +25,7 @@ class Publisher final : public Sink {
   // A finding is located and told the first time, and only counted from then on.
   void publish(Results results) override;
   Counter* tally(const Tally& tally) override;
+  Counter* count_running(const Site& kernel, int device) override;
   void record(const Plan& plan) override;
   void record(const ApiCall& call) override;
   void charge(const Charge& charge, const std::function<std::string()>& changed) override;
@@ -35,6 +37,7 @@ class Publisher final : public Sink {
   void forget_parent();
 
  private:
+  void place(Location& location, std::string_view variable, bool with_notes);
   void leave_out(const Unchecked& gap);
   void trace(const std::string& text, const std::string& likeness);
   void end_repeats();
@@ -58,6 +61,7 @@ class Publisher final : public Sink {
   boost::unordered_flat_map<const Site*, std::string> places_;
   boost::unordered_flat_map<decltype(Account().key()), std::array<Counter*, kFigures>> accounts_;
   Shortener shortener_{options_};
+  SourceNotes source_notes_;
   // What the trace has shown, and how many constructs have since repeated some of that.
   boost::unordered_flat_set<std::string> traced_;
   std::uint64_t repeats_ = 0;

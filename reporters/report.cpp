@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -16,14 +19,15 @@ std::string place_key(const Location& location) {
 
 namespace {
 
-std::string identity(const Finding& finding) {
+std::pair<std::uint64_t, std::uint64_t> identity(const Finding& finding) {
   std::string key = fmt::format("{}\n{}\n{}\n{}", finding.rule.text(), name_of(finding.severity),
                                 finding.object(), place_key(finding.location));
   for (const Related& related : finding.related) key += '\n' + place_key(related.location);
   // A tofrom may be needless in either direction.
   if (finding.rule == Rule::needless_copy)
     key += finding.message.find(" to the host ") == std::string::npos ? "to" : "from";
-  return key;
+  const XXH128_hash_t hash = XXH3_128bits(key.data(), key.size());
+  return {hash.low64, hash.high64};
 }
 
 std::string identity(const Cost& cost, Direction direction) {
@@ -88,6 +92,10 @@ Report::Added Report::keep(CostPart part) {
   return {kept.figures.at(static_cast<std::size_t>(part.figure) % kFigures)};
 }
 
+Report::Added Report::keep(RunningKernel kernel) {
+  return {running_kernels.emplace_back(std::move(kernel), 0).second};
+}
+
 Finding* Report::keep_latest(Finding finding) {
   const auto known = finding_index_.find(identity(finding));
   if (known == finding_index_.end()) {
@@ -122,9 +130,9 @@ void Report::merge(Report other) {
   devices.merge(other.devices);
   if (other.saw_offloading() || !other.runtimes.empty()) note_level(other.level());
   const auto take = [&](auto& records) {
-    for (auto& record : records) {
-      const std::uint64_t count = record.count;
-      keep(std::move(record)).count += count;
+    for (; !records.empty(); records.pop_front()) {
+      const std::uint64_t count = records.front().count;
+      keep(std::move(records.front())).count += count;
     }
   };
   // What one run has hidden and another has not stays open.
@@ -138,7 +146,8 @@ void Report::merge(Report other) {
   take(other.unchecked);
   take(other.timeline);
   has_costs |= other.has_costs;
-  for (const Cost& cost : other.costs) {
+  for (; !other.costs.empty(); other.costs.pop_front()) {
+    const Cost& cost = other.costs.front();
     for (std::size_t figure = 0; figure < kFigures; ++figure)
       keep(CostPart{cost, static_cast<Figure>(figure)}).count += cost.figures.at(figure);
   }

@@ -38,8 +38,14 @@ struct CostPart {
   Figure figure = Figure::count;
 };
 
+// Its count is that of the directive's kernels that are running.
+struct RunningKernel {
+  Location location;
+  int device = 0;
+};
+
 // What a checked process has to tell. Each is told once; its count then rises on its own.
-using Record = std::variant<Finding, Unchecked, Tally, Moment, CostPart>;
+using Record = std::variant<Finding, Unchecked, Tally, Moment, CostPart, RunningKernel>;
 
 // A line of a suppression file, and how many findings it has hidden.
 struct Suppression {
@@ -106,6 +112,8 @@ class Report {
   // With --transfers.
   bool has_costs = false;
   std::deque<Cost> costs;
+  // These are not saved.
+  std::deque<std::pair<RunningKernel, std::uint64_t>> running_kernels;
   std::vector<Suppression> suppressions;
   // Of the baseline's findings, how many did not recur; nothing without a baseline.
   std::optional<std::uint64_t> gone_from_baseline;
@@ -120,10 +128,12 @@ class Report {
   Added keep(const Tally& tally);
   Added keep(Moment moment);
   Added keep(CostPart part);
+  Added keep(RunningKernel kernel);
 
   Level asked_level_;
   std::optional<Level> level_;
-  std::map<std::string, std::size_t> finding_index_;
+  // By a hash of 128 bits, since the texts are a large part of a report.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::size_t> finding_index_;
   std::map<std::string, std::size_t> cost_index_;
   std::map<std::pair<std::string, std::string>, std::size_t> gap_index_;
   std::map<std::string, std::size_t> moment_index_;

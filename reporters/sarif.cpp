@@ -9,6 +9,7 @@
 #include "reporters/source_root.h"
 #include "reporters/text.h"
 #include "reporters/verdict.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -44,8 +45,10 @@ json place(const Location& location, const fs::path& root) {
   if (!location.function.empty())
     out["logicalLocations"] = {{{"name", printable(location.function)}}};
   const bool has_line = location.line > 0 && !location.file.empty();
-  if (!has_line && location.module.empty()) return out;
-  const fs::path path = resolved(has_line ? location.path() : location.module);
+  // GitHub refuses the whole file for a location without a file, or a result without a line.
+  const fs::path path = has_line                           ? resolved(location.path())
+                        : location.module.starts_with('/') ? resolved(location.module)
+                                                           : "unknown";
   const fs::path relative = path.is_absolute() ? path.lexically_relative(root) : path;
   json& physical = out["physicalLocation"];
   if (relative.empty() || (path.is_absolute() && *relative.begin() == "..")) {
@@ -54,17 +57,22 @@ json place(const Location& location, const fs::path& root) {
     physical["artifactLocation"] = {{"uri", as_uri_path(relative.string())},
                                     {"uriBaseId", kRootName}};
   }
-  if (!has_line) return out;
-  physical["region"] = {{"startLine", location.line}};
-  if (location.column > 0) physical["region"]["startColumn"] = location.column;
+  physical["region"] = {{"startLine", has_line ? location.line : 1}};
+  if (has_line && location.column > 0) physical["region"]["startColumn"] = location.column;
   return out;
 }
 
 json describe(const RuleDescription& rule) {
   const std::string_view level = rule.severities.substr(0, rule.severities.find_first_of(" ,/"));
+  // GitHub takes no longer one. The help has all of it.
+  constexpr std::size_t kLongestDescription = 1024;
+  const std::string_view description =
+      rule.explanation.size() <= kLongestDescription
+          ? rule.explanation
+          : rule.explanation.substr(0, rule.explanation.rfind(". ", kLongestDescription - 1) + 1);
   return {{"id", rule.name},
           {"shortDescription", {{"text", rule.summary}}},
-          {"fullDescription", {{"text", rule.explanation}}},
+          {"fullDescription", {{"text", description}}},
           {"help", {{"text", format_rule(rule)}, {"markdown", format_rule(rule)}}},
           {"defaultConfiguration", {{"level", level}}}};
 }
@@ -99,15 +107,28 @@ std::string format_sarif(const Report& report, const Options& options) {
   const fs::path root = source_root(report, options);
   json rules = json::array();
   for (const RuleDescription& rule : all_rules()) rules.push_back(describe(rule));
-  json notifications = json::array();
-  for (const Unchecked& gap : report.unchecked)
-    notifications.push_back(
-        {{"level", fails(gap, options) ? "error" : "note"},
-         {"message", text(fmt::format("unchecked: {}: {}", gap.what, gap.why))}});
-  const std::string_view fault = fault_of_run(report, options);
-  if (!fault.empty()) notifications.push_back({{"level", "error"}, {"message", text(fault)}});
-  // Equal lines in one function are numbered from the top, whichever ran first.
   std::vector<const Finding*> open = report.findings_that_are(Standing::open);
+  // GitHub shows nothing of a run that is not successful, and keeps its old alerts. That is right only if there
+  // is nothing to show. By the standard, a notification of level error says the same.
+  const std::string_view fault = fault_of_run(report, options);
+  const bool is_successful = fault.empty() || !open.empty();
+  json notifications = json::array();
+  const auto notify = [&](bool fails_run, std::string_view words) {
+    notifications.push_back({{"level", !fails_run      ? "note"
+                                       : is_successful ? "warning"
+                                                       : "error"},
+                             {"message", text(words)}});
+  };
+  for (const Unchecked& gap : report.unchecked)
+    notify(fails(gap, options), fmt::format("unchecked: {}: {}", gap.what, gap.why));
+  if (!fault.empty()) notify(true, fault);
+  if (open.size() > caps::kMostSarifResults) {
+    notify(false, fmt::format("{} findings are left out", open.size() - caps::kMostSarifResults));
+    std::ranges::sort(open, std::greater(),
+                      [](const Finding* each) { return std::pair(each->severity, each); });
+    open.resize(caps::kMostSarifResults);
+  }
+  // Equal lines in one function are numbered from the top, whichever ran first.
   std::ranges::sort(open, {}, [](const Finding* each) {
     return std::tuple(std::string_view(each->location.file), each->location.line, each);
   });
@@ -123,7 +144,7 @@ std::string format_sarif(const Report& report, const Options& options) {
       {"tool", {{"driver", {{"name", "mapsan"}, {"version", MAPSAN_VERSION}, {"rules", rules}}}}},
       {"originalUriBaseIds",
        {{kRootName, {{"uri", "file://" + as_uri_path((root / "").string())}}}}},
-      {"invocations", json::array({{{"executionSuccessful", fault.empty()},
+      {"invocations", json::array({{{"executionSuccessful", is_successful},
                                     {"toolExecutionNotifications", notifications}}})},
       {"results", results}};
   const json document = {{"$schema",

@@ -19,6 +19,8 @@ class Sink {
   virtual void publish(Results results) = 0;
   // The counter starts at 0, and the engine raises it.
   virtual Counter* tally(const Tally& tally) = 0;
+  // Likewise, for how many of the directive's kernels are running. A crash may leave no time to say more.
+  virtual Counter* count_running(const Site& kernel, int device) = 0;
 
   // For the trace and the timeline: the plan's latest steps, under the lock of the model, and a
   // routine that has returned.

@@ -69,10 +69,8 @@ void Shortener::shorten(Location& location) {
 }
 
 Finding Shortener::shortened(Finding finding) {
-  const auto is_programs = [&](const Location& each) {
-    return each.line > 0 && file_of(each).is_programs;
-  };
-  const auto own = std::ranges::find_if(finding.stack, is_programs);
+  const auto own =
+      std::ranges::find_if(finding.stack, [&](const Location& each) { return is_programs(each); });
   if (!is_programs(finding.location) && own != finding.stack.end()) {
     finding.related.insert(finding.related.begin(),
                            {"called here", "the program calls that library here", *own});
@@ -80,7 +78,22 @@ Finding Shortener::shortened(Finding finding) {
   }
   shorten(finding.location);
   for (Related& related : finding.related) shorten(related.location);
-  for (Location& frame : finding.stack) shorten(frame);
+  // A compiler makes several functions of each parallel region.
+  const auto is_made_up = [](const Location& frame) {
+    return frame.function.starts_with("__omp_offloading_") ||
+           frame.function.find(".omp_outlined") != std::string::npos ||
+           frame.function.find("._omp_fn.") != std::string::npos;
+  };
+  const auto repeats =
+      std::ranges::unique(finding.stack, [&](const Location& one, const Location& other) {
+        return is_made_up(one) && is_made_up(other) && one.line > 0 && one.file == other.file;
+      });
+  finding.stack.erase(repeats.begin(), repeats.end());
+  for (Location& frame : finding.stack) {
+    if (frame.line > 0 && frame.function.starts_with("__omp_offloading_"))
+      frame.function = "the kernel";
+    shorten(frame);
+  }
   return finding;
 }
 

@@ -22,6 +22,10 @@ class Shortener {
  public:
   explicit Shortener(const Options& options) : root_(given_source_root(options)) {}
 
+  // Whether the file is the program's own, and not a library's.
+  bool is_programs(const Location& location) {
+    return location.line > 0 && file_of(location).is_programs;
+  }
   void shorten(Location& location);
   // A finding that lies in a library gets one more related place: the program's own call.
   Finding shortened(Finding finding);

@@ -11,12 +11,16 @@
 
 #include "options/options.h"
 #include "reporters/fingerprint.h"
+#include "reporters/json.h"
 #include "reporters/text.h"
 
 namespace mapsan {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
 
 std::string lower(std::string_view text) {
   return boost::algorithm::to_lower_copy(std::string(text), std::locale::classic());
@@ -55,27 +59,32 @@ Suppression parse_line(std::string_view line) {
 
 // What the format gives a meaning to, or cannot hold, is left to a wildcard.
 std::string as_pattern(std::string_view name) {
-  std::string pattern(name);
+  std::string pattern = valid_utf8(name);
+  for (const std::string_view each : {kByteOrderMark, kNoBreakSpace, kReplacementCharacter})
+    boost::algorithm::replace_all(pattern, each, "*");
   std::ranges::replace_if(
-      pattern, [](unsigned char each) { return each <= ' ' || each > '~' || each == '#'; }, '*');
+      pattern, [](unsigned char each) { return each <= ' ' || each == 0x7f || each == '#'; }, '*');
   return pattern;
 }
 
-std::string narrowest_pattern(const Finding& finding) {
-  const std::string_view function = plain_function(finding.location.function);
-  if (finding.has_name()) return fmt::format("^{}$", as_pattern(member_path(finding.variable)));
-  if (!function.empty()) return fmt::format("^{}$", as_pattern(function));
-  const Location& place = finding.location;
-  const std::string file =
-      std::filesystem::path(place.line > 0 ? place.file : place.module).filename();
-  return file.empty() ? "*" : as_pattern(file) + '$';
+// "grid.u@solve@3fa2c1", with the function and the line of the finding's kernel, or else its own. Without the
+// source, it ends after the second @.
+std::string full_name(const Finding& finding) {
+  const Location& place = finding.directive_or_line();
+  const std::string_view function = plain_function(place.function);
+  return fmt::format(
+      "{}@{}@{}",
+      finding.has_name() ? member_path(finding.variable)
+                         : fmt::format("item{}", finding.item.number),
+      function.empty()
+          ? std::filesystem::path(place.line > 0 ? place.file : place.module).filename().string()
+          : std::string(function),
+      place.source.empty() ? "" : line_mark(place));
 }
 
 }  // namespace
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
   std::string clean = boost::algorithm::replace_all_copy(std::string(text), kByteOrderMark, "");
   boost::algorithm::replace_all(clean, kNoBreakSpace, " ");
   boost::algorithm::replace_all(clean, "\r\n", "\n");
@@ -120,7 +129,15 @@ bool matches(std::string_view pattern, std::string_view name) {
 
 bool suppresses(const Suppression& suppression, const Finding& finding) {
   if (!matches(fmt::format("^{}$", suppression.rule), finding.rule.text())) return false;
-  const std::string pattern = lower(suppression.pattern);
+  std::string pattern = lower(suppression.pattern);
+  // Earlier releases named the members of the standard library.
+  if (const std::size_t member = pattern.find("._m_"); member != kNowhere)
+    pattern.replace(member, kNowhere, "$");
+  if (const std::size_t last = pattern.rfind('@'); last != kNowhere) {
+    const std::string name = lower(full_name(finding));
+    const bool lacks_mark = name.ends_with('@') && pattern.find('@') != last;
+    if (matches(lacks_mark ? pattern.substr(0, last + 1) : pattern, name)) return true;
+  }
   const auto is_named = [&](std::string_view name) { return matches(pattern, lower(name)); };
   // An absolute path begins with the checkout's folders, whose names say nothing of the finding.
   const bool has_folder = pattern.find('/') != kNowhere;
@@ -135,10 +152,12 @@ bool suppresses(const Suppression& suppression, const Finding& finding) {
   };
   // The n of grid[0:n] is another variable.
   const bool has_subscripts = pattern.find_first_of("[(") != kNowhere;
-  const std::string_view variable = finding.variable;
-  return is_named(root_variable(variable)) || is_named(member_path(variable)) ||
-         is_named(last_identifier(variable)) ||
-         is_named(has_subscripts ? variable : variable.substr(0, variable.find_first_of("[("))) ||
+  const auto is_variable = [&](std::string_view variable) {
+    return is_named(root_variable(variable)) || is_named(member_path(variable)) ||
+           is_named(last_identifier(variable)) ||
+           is_named(has_subscripts ? variable : variable.substr(0, variable.find_first_of("[(")));
+  };
+  return is_variable(finding.variable) || std::ranges::any_of(finding.other_names, is_variable) ||
          is_there(finding.location) || std::ranges::any_of(finding.stack, is_there) ||
          std::ranges::any_of(finding.related, is_there, &Related::location);
 }
@@ -148,7 +167,7 @@ std::string format_suppressions(const Report& report) {
   std::set<std::string> written;
   for (const Finding* finding : report.findings_that_are(Standing::open)) {
     const std::string entry =
-        fmt::format("{}:{}", as_pattern(finding->rule.text()), narrowest_pattern(*finding));
+        fmt::format("{}:^{}", as_pattern(finding->rule.text()), as_pattern(full_name(*finding)));
     if (finding->severity == Severity::note || !written.insert(entry).second) continue;
     text += fmt::format("# {}: {}\n{}\n", format_location(finding->location),
                         printable(finding->message), entry);

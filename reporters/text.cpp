@@ -80,6 +80,25 @@ std::string format_ranks(const std::vector<int>& ranks) {
   return joined(runs, ", ");
 }
 
+std::string format_unknown_rules(const Report& report, const Options& options) {
+  Shortener shortener(options);
+  std::set<std::string> lines;
+  for (const Finding& finding : report.findings) {
+    for (const std::string& word : finding.location.ignores) {
+      if (find_rule(word)) continue;
+      Location place = finding.location;
+      shortener.shorten(place);
+      lines.insert(
+          fmt::format("mapsan: {}:{}: the mapsan-ignore comment for this line {}; mapsan explain "
+                      "lists the rules\n",
+                      printable(place.file), place.line,
+                      word.empty() ? "names no rule"
+                                   : fmt::format("names the unknown rule '{}'", printable(word))));
+    }
+  }
+  return joined(lines, "");
+}
+
 std::string format_filters(const Report& report) {
   constexpr std::size_t kMostListed = 10;
   std::string text;
@@ -90,9 +109,11 @@ std::string format_filters(const Report& report) {
                                   entry.rule, entry.pattern)) +
             '\n';
   }
-  if (const std::size_t hidden = report.findings_that_are(Standing::suppressed).size();
-      hidden > 0 || unused > 0) {
-    text += fmt::format("mapsan: {} suppressed", counted(hidden, "finding"));
+  if (const std::vector<const Finding*> hidden = report.findings_that_are(Standing::suppressed);
+      !hidden.empty() || unused > 0) {
+    text += fmt::format("mapsan: {} suppressed", counted(hidden.size(), "finding"));
+    if (const auto ignored = std::ranges::count_if(hidden, &Finding::is_ignored); ignored > 0)
+      text += fmt::format(", {} of them by a mapsan-ignore comment", ignored);
     if (!report.suppressions.empty())
       text += fmt::format("; {} used, {} unused",
                           counted(report.suppressions.size() - unused, "suppression"), unused);
@@ -306,7 +327,7 @@ std::string format_totals(const Report& report, const Options& options) {
            "mapsan: nothing was checked: the program made no call to an offload runtime\n"
            "mapsan: clang and Flang make those calls only with a target, such as "
            "-fopenmp-targets=" MAPSAN_HOST_TRIPLE "; see mapsan flags\n";
-  text += format_filters(report);
+  text += format_unknown_rules(report, options) + format_filters(report);
   for (const Unchecked& gap : report.unchecked) {
     text +=
         fmt::format("mapsan: unchecked: {}{}: {}\n", printable(gap.what),

@@ -37,7 +37,7 @@ struct Access {
   // Null if it is not known, or the access is the host's.
   const Site* kernel = nullptr;
   // Return addresses, innermost first, and zeros after them.
-  std::array<std::uintptr_t, 24> calls{};
+  std::array<std::uintptr_t, 40> calls{};
   // Set if a routine of MPI or of the operating system makes the access.
   std::string_view routine;
   Buffer::Use use = Buffer::Use::lent;

@@ -91,6 +91,15 @@ std::optional<HostAddress> ByteMarks::first_shared_with(const ByteMarks& other) 
   return {};
 }
 
+bool ByteMarks::covers(HostRange range) const {
+  if (range.empty() || !storage_.contains(range)) return false;
+  const std::size_t last = (range.end() - 1 - storage_.begin) / kBits;
+  for (std::size_t index = (range.begin - storage_.begin) / kBits; index <= last; ++index) {
+    if ((mask(index, range) & ~words_[index].load(std::memory_order_relaxed)) != 0) return false;
+  }
+  return true;
+}
+
 std::size_t ByteMarks::unmarked_bytes(HostRange range, std::size_t enough) const {
   constexpr std::size_t kPiece = 8;
   std::size_t count = 0;

@@ -42,6 +42,8 @@ class ByteMarks {
   // Counted in pieces of 8 bytes, since a new number may share bytes with the old one. It may stop
   // counting at `enough`.
   [[nodiscard]] std::size_t unmarked_bytes(HostRange range, std::size_t enough = SIZE_MAX) const;
+  // Whether each byte of the range has a mark.
+  [[nodiscard]] bool covers(HostRange range) const;
   [[nodiscard]] bool any() const { return any_in(storage_); }
   // The word that holds the byte, counted from the start of the storage as on the device.
   [[nodiscard]] HostRange word_of(HostAddress byte) const {

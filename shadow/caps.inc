@@ -16,6 +16,16 @@ MAPSAN_CAP(kLongestReport, std::size_t, std::size_t{256} << 20, bytes,
            "It is parsed in memory.",
            "The file is refused.")
 
+MAPSAN_CAP(kRoomForReport, std::size_t, std::size_t{64} << 20, bytes,
+           "The memory that the entries of a saved report may take, beyond twice its size",
+           "No report of mapsan's needs more, but a file of nearly empty entries would.",
+           "The file is refused.")
+
+MAPSAN_CAP(kMostSarifResults, std::size_t, 25'000, number,
+           "The results in a SARIF file",
+           "GitHub refuses a file that has more.",
+           "The least severe are left out, and the file says so. The JSON report has all.")
+
 MAPSAN_CAP(kDeepestReport, int, 16, number,
            "The levels of nesting in a saved report",
            "Deeper nesting could overflow the stack.",
@@ -49,14 +59,14 @@ MAPSAN_CAP(kWaitForOrphans, std::chrono::seconds, 3, duration,
            "The child is listed as unchecked.")
 
 MAPSAN_CAP(kWaitForLastReport, std::chrono::seconds, 10, duration,
-           "The time that a dying process has to report its queued accesses",
+           "The time that a dying process has to report its crash and its queued accesses",
            "The process must still die of its own signal.",
-           "The queued accesses are lost.")
+           "Those are lost.")
 
 MAPSAN_CAP(kAttemptsAtLastReport, int, 20, number,
            "The attempts at that report",
            "An attempt fails if a thread holds one of mapsan's locks.",
-           "The queued accesses are lost.")
+           "The crash and the queued accesses are lost.")
 
 MAPSAN_CAP_GROUP("Mappings and their storage")
 
@@ -183,10 +193,9 @@ MAPSAN_CAP(kWaitForEarlierConstructs, std::chrono::seconds, 2, duration,
            "be missed.")
 
 MAPSAN_CAP(kWaitForIdleDevice, std::chrono::seconds, 2, duration,
-           "The wait for `nowait` constructs to finish, at exit and before LLVM's CPU device "
-           "gets another",
+           "The wait for `nowait` constructs to finish at exit",
            "A kernel may itself be waiting for the host.",
-           "The program goes on, and libomp may crash as it does without mapsan.")
+           "The program goes on, and the runtime may crash as it does without mapsan.")
 
 MAPSAN_CAP(kWaitForNowaitConstruct, std::chrono::seconds, 10, duration,
            "The wait of a thread for the `nowait` construct that it has created, at level "

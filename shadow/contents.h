@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -27,6 +28,8 @@ struct Skip {
 struct CopyHistory {
   std::optional<Skip> skipped_to;
   std::optional<Skip> skipped_from;
+  // The latest copy to the device, and to the host, if it was of a single element such as a[n].
+  std::array<std::optional<Skip>, 2> single_element;
   // What the host has sent, from the first byte to the last.
   HostRange sent;
   // The program has swapped the pointer to it with this one.

@@ -43,7 +43,7 @@ void CopyLedger::note_mapped(const Plan& plan, const Step& step, Charges& charge
   make_room(mapped_before_);
   Open& open = open_[&mapping] = {};
   if (mapped_before_.try_emplace(storage_of(mapping)).second) {
-    open.allocation = {account, mapping.storage(), reaching_kernels_};
+    open.allocation = {account, mapping.storage(), reaching_kernels_, unseen_kernels_};
   } else {
     charges.push_back({account, Figure::mapped_again, size});
   }
@@ -53,6 +53,8 @@ void CopyLedger::charge_unused(const Sent& sent, Charges& charges) const {
   if (sent.reaching_kernels != reaching_kernels_) return;
   charges.push_back(
       {sent.account, sent.was_passed_over ? Figure::never_read : Figure::unused, sent.range.size});
+  if (sent.unseen_kernels == unseen_kernels_)
+    charges.push_back({sent.account, Figure::proven, sent.range.size});
 }
 
 void CopyLedger::close(const Open& open, Charges& charges) const {
@@ -69,7 +71,7 @@ void CopyLedger::note_removed(const Mapping& mapping, Charges& charges) {
 
 void CopyLedger::note_sent(const Account& account, const Mapping& mapping, HostRange range,
                            Charges& charges) {
-  if (mapping.address_given) return;
+  if (mapping.address_given || open_[&mapping].is_reachable) return;
   std::vector<Sent>& sent = open_[&mapping].sent;
   std::erase_if(sent, [&](const Sent& earlier) {
     const bool is_overwritten = range.contains(earlier.range);
@@ -77,17 +79,53 @@ void CopyLedger::note_sent(const Account& account, const Mapping& mapping, HostR
     return is_overwritten || earlier.reaching_kernels != reaching_kernels_;
   });
   if (sent.size() < caps::kUnusedCopiesOfMapping)
-    sent.push_back({account, range, reaching_kernels_});
+    sent.push_back({account, range, reaching_kernels_, unseen_kernels_});
 }
 
-void CopyLedger::note_fetched(const Mapping& mapping) {
-  if (const auto found = open_.find(&mapping); found != open_.end())
-    std::erase_if(found->second.sent, [](const Sent& each) { return each.was_passed_over; });
+void CopyLedger::note_fetched(const Mapping& mapping, const Account& account,
+                              bool changes_nothing) {
+  const auto found = open_.find(&mapping);
+  if (found == open_.end()) return;
+  if (!changes_nothing) found->second.allocation.reset();
+  std::erase_if(found->second.sent, [&](const Sent& each) {
+    return !changes_nothing || each.account.clause != account.clause ||
+           each.account.argument != account.argument;
+  });
 }
 
 void CopyLedger::note_used(const Mapping& mapping) {
-  if (const auto found = open_.find(&mapping); found != open_.end())
-    found->second = {.was_filled = found->second.was_filled};
+  if (const auto found = open_.find(&mapping); found != open_.end()) found->second.note_used();
+}
+
+void CopyLedger::note_reachable(const Mapping& mapping) {
+  open_[&mapping].is_reachable = true;
+  note_used(mapping);
+}
+
+bool CopyLedger::note_given(const Mapping& mapping, const Site* kernel) {
+  std::vector<const Site*>& kernels = open_[&mapping].given_to;
+  return std::ranges::count(kernels, kernel) == 0 && (kernels.push_back(kernel), true);
+}
+
+bool CopyLedger::awaits_use(const Mapping& mapping) const {
+  const auto found = open_.find(&mapping);
+  return found != open_.end() &&
+         (found->second.allocation || !found->second.sent.empty() || found->second.hash);
+}
+
+void CopyLedger::note_uses(const Mapping& mapping, const KernelUses* uses, bool is_named,
+                           Charges& charges) {
+  Open& open = open_[&mapping];
+  if (is_named || uses) open.allocation.reset();
+  if (uses && (uses->written.any() || uses->updated.any())) open.hash.reset();
+  for (Sent& sent : open.sent) sent.was_passed_over |= is_named || uses;
+  std::erase_if(open.sent, [&](const Sent& sent) {
+    if (!uses) return false;
+    if (uses->read.any_in(sent.range) || uses->updated.any_in(sent.range)) return true;
+    const bool is_overwritten = uses->written.covers(sent.range);
+    if (is_overwritten) charge_unused(sent, charges);
+    return is_overwritten;
+  });
 }
 
 bool CopyLedger::awaits_read(const Mapping& mapping) const {
@@ -102,7 +140,7 @@ void CopyLedger::note_kernel(const Mapping& mapping, Reads reads, Charges& charg
   Open& open = open_[&mapping];
   Sent sent = open.sent.front();
   sent.was_passed_over = true;
-  open = {.was_filled = true};
+  open.note_used();
   if (reads == Reads::none) return open.sent.push_back(sent);
   charge_unused(sent, charges);
 }
@@ -118,7 +156,8 @@ void CopyLedger::note_left(const Mapping& mapping, std::optional<std::uint64_t> 
 
 std::optional<std::uint64_t> CopyLedger::known_hash(const Mapping& mapping) const {
   const auto found = open_.find(&mapping);
-  if (found == open_.end() || found->second.hashed_at != reaching_kernels_ || mapping.address_given)
+  if (found == open_.end() || found->second.hashed_at != reaching_kernels_ ||
+      mapping.address_given || found->second.is_reachable)
     return {};
   return found->second.hash;
 }

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "shadow/kernel_uses.h"
 #include "shadow/plan.h"
 
 // What the copies and allocations of a program cost, and which of them it could do without.
@@ -22,6 +23,8 @@ enum class Figure : std::uint8_t {
   bytes,
   // The same bytes have gone this way before, but the other side no longer has them.
   repeated,
+  // Of the needless bytes, those for which mapsan has seen every access that could have needed them.
+  proven,
   // The rest are the reasons why bytes are needless. Each byte counts for one of them only.
   already_there,
   // The parts that were the same, of a copy that has changed only a little.
@@ -64,12 +67,23 @@ class CopyLedger {
 
   // A copy to the device that has brought new bytes.
   void note_sent(const Account& account, const Mapping& mapping, HostRange range, Charges& charges);
-  // The copy back has needed what was sent, unless no kernel came between the two.
-  void note_fetched(const Mapping& mapping);
+  // The copy back needs what was sent, unless it is the other half of a tofrom that changes nothing.
+  void note_fetched(const Mapping& mapping, const Account& account, bool changes_nothing);
   // A kernel names the mapping, or the program has its device address.
   void note_used(const Mapping& mapping);
   // A kernel has run that could reach any mapping.
   void note_all_used() { ++reaching_kernels_; }
+  // A kernel has run whose accesses were not all seen.
+  void note_unseen_kernel() { ++unseen_kernels_; }
+  // A kernel has stored the mapping's device address, so that others can reach it without naming it.
+  void note_reachable(const Mapping& mapping);
+  // Returns whether it is new that kernels of this directive get the mapping.
+  bool note_given(const Mapping& mapping, const Site* kernel);
+
+  // Whether it matters to the ledger if a kernel uses the mapping.
+  [[nodiscard]] bool awaits_use(const Mapping& mapping) const;
+  // All that a kernel has done to such a mapping; null for nothing.
+  void note_uses(const Mapping& mapping, const KernelUses* uses, bool is_named, Charges& charges);
 
   // At level access: whether all of the mapping was sent, and has not been read yet.
   [[nodiscard]] bool awaits_read(const Mapping& mapping) const;
@@ -98,6 +112,7 @@ class CopyLedger {
     Account account;
     HostRange range;
     std::uint64_t reaching_kernels;
+    std::uint64_t unseen_kernels;
     // A kernel has named the mapping, but was seen not to read it.
     bool was_passed_over = false;
   };
@@ -108,6 +123,10 @@ class CopyLedger {
     std::optional<std::uint64_t> hash;
     std::uint64_t hashed_at = 0;
     bool was_filled = false;
+    bool is_reachable = false;
+    std::vector<const Site*> given_to;
+
+    void note_used() { allocation.reset(), sent.clear(), hash.reset(); }
   };
   using Storage = std::tuple<int, std::uintptr_t, std::size_t>;
 
@@ -121,6 +140,7 @@ class CopyLedger {
   boost::unordered_flat_map<Storage, std::optional<std::uint64_t>> mapped_before_;
   boost::unordered_flat_set<std::pair<int, std::uint64_t>> contents_;
   std::uint64_t reaching_kernels_ = 0;
+  std::uint64_t unseen_kernels_ = 0;
 };
 
 }  // namespace mapsan

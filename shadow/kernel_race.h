@@ -46,7 +46,7 @@ struct Clash {
   // The device copy that holds them, if there is one.
   AnyRange device_copy;
   // Return addresses at the later one, innermost first, and zeros after them.
-  std::array<std::uintptr_t, 24> calls{};
+  std::array<std::uintptr_t, 40> calls{};
 };
 
 // What one run of a kernel has shown.

@@ -153,6 +153,7 @@ struct Mapped {
         device(mapping.device_number),
         item_number(mapping.item_number),
         is_association(mapping.origin == Origin::association),
+        spans_members(mapping.members.kind != MemberKind::none),
         is_prefix(mapping.is_prefix),
         is_by_allocation(mapping.is_by_allocation),
         swapped_with(mapping.history ? mapping.history->swapped_with : nullptr) {}
@@ -182,6 +183,8 @@ struct Mapped {
   bool is_block = false;
   // No clause has made such a mapping, so a fix cannot change one.
   bool is_association = false;
+  // It is the part of the struct at `base` that holds the members which a directive has named.
+  bool spans_members = false;
   bool is_prefix = false;
   bool is_by_allocation = false;
   const Name* swapped_with = nullptr;

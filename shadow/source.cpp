@@ -37,6 +37,26 @@ std::string_view fortran_name(std::string_view symbol) {
   return tag == std::string_view::npos ? symbol : symbol.substr(tag + kModule.size());
 }
 
+std::string_view plain_function(std::string_view function) {
+  // __omp_offloading_<device>_<file>_<function>_l<line>, where the first two are the file system's.
+  constexpr std::string_view kKernel = "__omp_offloading_";
+  if (function.starts_with(kKernel)) {
+    function.remove_prefix(kKernel.size());
+    for (int field = 0; field < 2; ++field) function.remove_prefix(function.find('_') + 1);
+    std::size_t line = function.size();
+    do {
+      line = line == 0 ? std::string_view::npos : function.rfind("_l", line - 1);
+    } while (line != std::string_view::npos &&
+             function.find_first_of("0123456789", line) != line + 2);
+    return function.substr(0, line);
+  }
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  if (const std::size_t at = function.find(kAnonymous); at != std::string_view::npos)
+    function.remove_prefix(at + kAnonymous.size());
+  function = function.substr(0, function.find_first_of(".(<["));
+  return function.substr(function.find_last_of(" :") + 1);
+}
+
 std::string_view without_trailing_subscripts(std::string_view expression) {
   const auto [open, close] = brackets_of(expression);
   int depth = 0;
@@ -136,6 +156,16 @@ std::string with_its_section(std::string_view directive, std::string_view name) 
     }
   }
   return sections.size() == 1 ? *sections.begin() : std::string(name);
+}
+
+std::string with_colon(const Name* name) {
+  if (!name || name->fortran || name->is_owner) return "";
+  std::string item = name->recovered ? name->as_written : name->expression;
+  const std::size_t open = without_trailing_subscripts(item).size();
+  if (!item.ends_with(']') || item.find(':', open) != std::string::npos ||
+      item.find("][", open) != std::string::npos || item.ends_with("[0]"))
+    return "";
+  return item.insert(open + 1, ":");
 }
 
 bool names_member(std::string_view expression) {

@@ -42,6 +42,20 @@ struct Name {
   bool recovered = false;
   // Passed by Flang.
   bool fortran = false;
+  // It is an object that keeps its elements elsewhere, as a std::vector does. No clause can name those by it.
+  bool is_container = false;
+  // It is what the program calls storage that an allocator has mapped or allocated.
+  bool is_owner = false;
+  // For such a name: the list item of the allocator's directive, if there is one.
+  const Name* in_allocator = nullptr;
+};
+
+// A member of a struct or class of C or C++.
+struct StructMember {
+  // As the program would write it, such as "mesh->nodes".
+  std::string path;
+  HostRange storage;
+  bool is_pointer = false;
 };
 
 // What mapsan's plugin for GCC has told of a construct: a line for each map item, with its variable.
@@ -71,6 +85,10 @@ bool in_identifier(char c);
 // "dt" for Flang's symbol "_QMstateEdt" and gfortran's "__state_MOD_dt". Any other stays as it is.
 std::string_view fortran_name(std::string_view symbol);
 
+// The function that the programmer wrote: without parameters, template arguments, and what compilers
+// add to outlined regions and clones.
+std::string_view plain_function(std::string_view function);
+
 // "mesh.nodes" for "mesh.nodes[0:n]".
 std::string_view without_trailing_subscripts(std::string_view expression);
 
@@ -91,6 +109,9 @@ std::string with_its_section(std::string_view directive, std::string_view name);
 
 // "x" for the Fortran statement "x(i) = y(i)". Empty unless it is an assignment to a plain array's elements.
 std::string_view assigned_array(std::string_view statement);
+
+// "a[:n]" for a list item that is written "a[n]". Empty for any other.
+std::string with_colon(const Name* name);
 
 // Whether the expression is `s.m` or `p->m`, as opposed to a section or a whole variable.
 bool names_member(std::string_view expression);

@@ -64,6 +64,8 @@ struct WordFacts {
   bool device_has_changes = false;
   // A copy of these bytes to the device that was skipped.
   std::optional<Skip> skipped_to;
+  // The latest copy that could have brought the bytes, if it was of a single element after them.
+  std::optional<Skip> single_element;
   // Where the mapping was removed, if the access came after that.
   const Site* unmapped = nullptr;
   // The nowait construct that copies the bytes back, if nothing has waited for it.

@@ -67,6 +67,9 @@ class Wording {
       finding.message =
           fmt::format("{}, outside the mapped {}", deed(access_, what()), subject(mapped_));
       finding.fix = "map all that the kernel touches, or correct the index" + length_on_host();
+      if (const std::string colon = add_colon(mapped_.name);
+          !colon.empty() && facts_.range.begin < mapped_.storage.begin)
+        finding.fix = colon;
       if (mapped_.is_prefix) {
         finding.fix = fmt::format(
             "this is the compiler's fault: GCC maps only the components that the clauses name; put "
@@ -128,6 +131,11 @@ class Wording {
           "out of the loop";
     }
     advise_on_component(finding);
+    const std::optional<StructMember> member = context_.program.member_at(mapped_, facts_.range.begin);
+    if (member && mapped_.spans_members && !facts_.host_has_stored && !facts_.fetched_unset) {
+      finding.variable = member->path;
+      finding.fix = map_member(*member, mapped_.site);
+    }
     return finding;
   }
 
@@ -216,7 +224,8 @@ class Wording {
       return fmt::format("fill it first, in a kernel or with {}",
                          in_language(mapped_.site, "omp_target_memcpy", "acc_memcpy_to_device"));
     }
-    if (facts_.host_has_stored_others == true)
+    // An allocator's directive runs before the host has any values to send.
+    if (facts_.host_has_stored_others == true || (mapped_.name && mapped_.name->is_owner))
       return fmt::format("put {} after the host has filled it, and before the kernel",
                          update_device(mapped_));
     if ((facts_.skipped_to && !facts_.host_has_stored_others) || mapped_.is_association ||
@@ -487,6 +496,17 @@ void check_access(const Context& context, const Access& access, const WordFacts&
   }
   finding.rule = verdict->rule;
   finding.severity = verdict->severity;
+  const bool is_at_copy = first && first->how == Copied::by_program;
+  if (!first || (first->how != Copied::over_device_write && first->how != Copied::over_host_write))
+    mark_kernel(finding, is_at_copy ? first->access.kernel : access.kernel);
+  if (const std::optional<Skip>& single = source.single_element) {
+    finding.related.push_back(
+        {"copied here",
+         fmt::format("this copied only the one element {}", list_item(*single->name)),
+         at(single->site)});
+    finding.fix = fmt::format("if all elements are meant there, {}; otherwise {}",
+                              add_colon(single->name), finding.fix);
+  }
   if (finding.fix.find(")%") != std::string::npos)
     finding.fix += "; do that for each element, with the subscripts that your code has there";
   if (mapped.swapped_with && is_variable(mapped.name) && source.local_name.is_same &&

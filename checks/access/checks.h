@@ -4,6 +4,7 @@
 #include <span>
 
 #include "checks/data/checks.h"
+#include "shadow/crash.h"
 #include "shadow/word_facts.h"
 
 // The rules of level access.
@@ -31,10 +32,19 @@ void check_unset_result(const Context& context, const Mapping& mapping, const Si
 // return address is `use`.
 Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts,
                              std::uintptr_t use);
+// For a pointer in a struct that no clause has set on the device, and that may have led to one of the addresses.
+std::optional<Finding> through_unset_member(const Context& context, const Plan& kernel,
+                                            std::span<const std::uintptr_t> addresses);
 // The first wanted pointer in the device copies of these mappings, with its place on the host.
 std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
     const Context& context, const std::vector<Mapping*>& mappings,
     const std::function<bool(std::uintptr_t)>& wanted);
+
+// crashes.cpp
+
+void check_crash(const Context& context, const Plan& kernel, const Crash& crash, Results& results);
+// For the launcher: the program has died of SIGSEGV while this kernel ran, and mapsan's handler was not called.
+Finding crash_without_handler(const Location& kernel, int device);
 
 // markers.cpp. Both return whether they have found something.
 

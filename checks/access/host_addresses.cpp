@@ -7,6 +7,7 @@
 #include "checks/map/checks.h"
 #include "checks/map/fortran.h"
 #include "checks/wording.h"
+#include "shadow/caps.h"
 
 namespace mapsan {
 namespace {
@@ -66,10 +67,15 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
       context, mappings, [&](std::uintptr_t value) { return may_lead_to(value, facts); });
   if (!found) return {};
   const auto [holder, place] = *found;
-  Finding finding = unattached_pointer(Mapped(*holder), kernel.construct.site, place, facts.memory);
+  Finding finding = unattached_pointer(context.program, Mapped(*holder), kernel.construct.site,
+                                       place, facts.memory);
   const std::optional<Name> name =
       context.program.variable_at(*kernel.construct.site, facts.memory.range, place, use);
-  if (!name) return finding;
+  if (!name || name->is_container) {
+    const std::optional<StructMember> member = context.program.member_at(Mapped(*holder), place);
+    if (member) finding.variable = member->path;
+    return finding;
+  }
   // The kernel may have another name for the object than the directive that has mapped it.
   const std::size_t component = name->expression.rfind('%');
   const std::string object =
@@ -161,6 +167,46 @@ std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
   return {};
 }
 
+std::optional<Finding> through_unset_member(const Context& context, const Plan& kernel,
+                                            std::span<const std::uintptr_t> addresses) {
+  constexpr std::uintptr_t kLongestArray = std::uintptr_t{1} << 32;
+  std::optional<Finding> finding;
+  for (const Mapping* mapping : kernel.mappings()) {
+    const Mapped mapped(*mapping);
+    const HostRange searched =
+        mapped.storage.intersection({mapped.storage.begin, caps::kBytesSearchedForPointers});
+    for (HostAddress at = searched.begin + (-searched.begin.value() % sizeof(void*));
+         mapping->device && searched.contains({at, sizeof(void*)}); at = at + sizeof(void*)) {
+      std::uintptr_t value = 0;
+      std::uintptr_t on_host = 0;
+      if (!context.memory_reader.read_device(*mapping, at,
+                                             std::as_writable_bytes(std::span(&value, 1))) ||
+          std::ranges::none_of(addresses,
+                               [&](auto each) { return each - value < kLongestArray; }) ||
+          context.memory_at(value).known() ||
+          !context.memory_reader.read_host(at, std::as_writable_bytes(std::span(&on_host, 1))) ||
+          !context.memory_at(on_host).on_host())
+        continue;
+      const std::optional<StructMember> member = context.program.member_at(mapped, at);
+      if (!member || !member->is_pointer) continue;
+      if (finding) {
+        finding->message += fmt::format("; nor is {}", member->path);
+        continue;
+      }
+      finding = {.rule = Rule::unmapped_pointer,
+                 .message = fmt::format("the pointer {} is not set on device {}", member->path,
+                                        mapped.device),
+                 .variable = member->path,
+                 .device = mapped.device,
+                 .location = mapsan::at(kernel.construct.site),
+                 .fix = map_member(*member, mapped.site)};
+      if (mapped.site && mapped.site != kernel.construct.site)
+        finding->related.push_back(mapped_here(mapped));
+    }
+  }
+  return finding;
+}
+
 Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts,
                              std::uintptr_t use) {
   const Site* site = kernel ? kernel->construct.site : nullptr;
@@ -171,6 +217,8 @@ Finding explain_host_address(const Context& context, const Plan* kernel, const W
                              : through_lost_argument(*kernel, facts);
     if (!finding && (memory.known() || facts.unmapped))
       finding = through_mapped_data(context, *kernel, facts, use);
+    if (!finding && !memory.known())
+      finding = through_unset_member(context, *kernel, {{facts.range.begin.value()}});
   }
   if (!finding) {
     const bool is_named = memory.kind == Memory::Kind::global && !memory.name.empty();

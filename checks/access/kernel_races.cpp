@@ -93,7 +93,7 @@ class RaceWording {
          is_in_loop() ? "the iterations of this loop may run at the same time"
                       : fmt::format("the {}s of this construct may run at the same time", party()),
          {.calls = {shown_.relation.construct}}});
-    made.related.push_back({"kernel", "in this kernel", at(kernel_.site)});
+    made.related.push_back({"kernel", "in this kernel", at(kernel_.site), true});
     return made;
   }
 
@@ -270,7 +270,7 @@ class RaceWording {
     return fmt::format(
         "every {0} runs this code. If it is meant to run once, {1}; if each {0} needs its own {2}, "
         "add private({3}); if one access must follow the other, {4}{5}",
-        party(), once, subject_, item_, separate,
+        party(), once, name_.empty() ? "copy" : subject_, item_, separate,
         operation.empty()
             ? ""
             : fmt::format("; for a combined result, add reduction({}: {})", operation, item_));

@@ -41,6 +41,7 @@ std::string why_needless(const Cost& cost) {
 
 // What to write in a clause. A stand-in for a name would not compile.
 std::string list_item(const Cost& cost) {
+  if (!cost.as_written.empty()) return cost.as_written;
   const bool is_stand_in = cost.variable.starts_with('<') || cost.variable.starts_with("map item ");
   return is_stand_in ? "..." : cost.variable;
 }
@@ -62,6 +63,20 @@ std::string without_copy(const Cost& cost, Clause clause, const Cost* opposite) 
   clause.from = keeps_opposite && cost.direction == Direction::to;
   return clause.is_openacc ? fmt::format("write {}({})", name_of(clause), item)
                            : fmt::format("write map({}: {})", name_of(clause), item);
+}
+
+// Empty if mapsan has seen every access that could have needed the bytes.
+std::string assumption(const Cost& cost) {
+  const Figure reason = main_reason(cost);
+  if (cost[Figure::proven] >= cost.needless_bytes() || !is_always_needless(cost)) return "";
+  if (reason == Figure::already_there)
+    return "; this assumes that the two sides are not equal just by chance";
+  if (cost.direction == Direction::from)
+    return "; this assumes that no other process or driver reads it";
+  return reason == Figure::unused || reason == Figure::never_read
+             ? "; this assumes that no kernel reaches it through a pointer that is kept on the "
+               "device"
+             : "";
 }
 
 std::string keep_mapped(const Cost& cost, const Clause& clause) {
@@ -138,20 +153,25 @@ std::optional<Finding> check_cost(const Cost& cost, const Cost* opposite) {
         fmt::format("{} is copied to the {} {}, and {} of {} are needless: {}", cost.variable,
                     cost.direction == Direction::to ? "device" : "host", times, needless,
                     bytes(cost[Figure::bytes]), why_needless(cost));
-    finding.fix =
-        fmt::format("{}; that saves {}", advice_on_copy(cost, clause, opposite), bytes(needless));
+    finding.fix = fmt::format("{}; that saves {}{}", advice_on_copy(cost, clause, opposite),
+                              bytes(needless), assumption(cost));
     return finding;
   }
-  const bool is_unused = main_reason(cost) == Figure::unused;
+  const bool is_unused = cost[Figure::unused] >= cost[Figure::bytes];
+  // One directive maps many arrays, and only some of those are never used.
+  if (!is_unused && cost[Figure::mapped_again] == 0) return {};
   finding.rule = Rule::needless_allocation;
   finding.message =
       is_unused ? fmt::format("{} is mapped, but no kernel uses it", cost.variable)
                 : fmt::format("{} is mapped {} here, and had been mapped and unmapped before",
                               cost.variable, times);
-  finding.fix = fmt::format("{}; that saves allocating {}",
-                            is_unused ? fmt::format("leave {} out of this directive", cost.variable)
-                                      : keep_mapped(cost, clause),
-                            bytes(needless));
+  finding.fix = fmt::format(
+      "{}; that saves allocating {}{}",
+      is_unused
+          ? fmt::format("leave {} out of this directive, and of the updates and exits that name it",
+                        cost.variable)
+          : keep_mapped(cost, clause),
+      bytes(needless), assumption(cost));
   return finding;
 }
 

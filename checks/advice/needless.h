@@ -24,6 +24,8 @@ struct Cost {
   // What had changed, the first time that this was only a little.
   std::string changed;
   std::array<std::uint64_t, kFigures> figures{};
+  // The list item as its directive has it, where that is more than `variable`.
+  std::string as_written;
 
   [[nodiscard]] std::uint64_t operator[](Figure figure) const {
     return figures.at(static_cast<std::size_t>(figure));

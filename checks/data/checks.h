@@ -46,9 +46,16 @@ bool check_device_buffer(const Context& context, const Buffer& buffer, const Map
 
 // host_pointers.cpp
 
-Finding unattached_pointer(const Mapped& mapped, const Site* kernel, HostAddress pointer,
-                           const Memory& pointee);
+Finding unattached_pointer(Program& program, const Mapped& mapped, const Site* kernel,
+                           HostAddress pointer, const Memory& pointee);
+struct HostPointer {
+  const Mapping* mapping;
+  HostAddress place;
+  std::uintptr_t value;
+};
 struct HostPointers {
+  // Those in mapped data that point into the heap.
+  std::vector<HostPointer> unattached;
   // What the kernel could reach through them.
   std::vector<HostRange> pointees;
   // The mappings that need not be searched again until something is copied to them.
@@ -57,5 +64,8 @@ struct HostPointers {
 // Looks for host pointers in the mappings that a kernel names and, `with_arguments`, among its arguments.
 HostPointers check_host_pointers(const Context& context, const Plan& plan, bool with_arguments,
                                  Results& results);
+// After the kernel, for those that it has not replaced, as a deep copy by hand does.
+void note_unattached_pointers(const Context& context, const Plan& plan,
+                              std::span<const HostPointer> pointers, Results& results);
 
 }  // namespace mapsan

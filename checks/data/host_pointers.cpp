@@ -8,23 +8,38 @@
 
 namespace mapsan {
 
-Finding unattached_pointer(const Mapped& mapped, const Site* kernel, HostAddress pointer,
-                           const Memory& pointee) {
-  Finding finding{
-      .rule = Rule::unmapped_pointer,
-      .severity = Severity::note,
-      .message = fmt::format(
-          "the pointer at byte {} of {} reaches device {} as a host address, in {}",
-          pointer - mapped.storage.begin, subject(mapped), mapped.device, describe(pointee)),
-      .variable = mapped.name ? mapped.name->expression : "",
-      .item = item_of(mapped),
-      .device = mapped.device,
-      .location = at(kernel),
-      .related = history(pointee),
-      .fix = "if kernels follow it, map its pointee through the member, as in " +
-             fmt::format(
-                 fmt::runtime(in_language(kernel, "map(s, {})", "copyin(s) and then copyin({})")),
-                 mapped.name && mapped.name->fortran ? "s%p" : "s.p[0:n]")};
+Finding unattached_pointer(Program& program, const Mapped& mapped, const Site* kernel,
+                           HostAddress pointer, const Memory& pointee) {
+  std::optional<StructMember> member = program.member_at(mapped, pointer);
+  const std::string which = !member ? fmt::format("the pointer at byte {} of {}",
+                                                  pointer - mapped.storage.begin, subject(mapped))
+                            : member->is_pointer ? "the pointer " + member->path
+                                                 : "a pointer in " + member->path;
+  const char* example = mapped.name && mapped.name->fortran ? "s%p" : "s.p[0:n]";
+  Finding finding{.rule = Rule::unmapped_pointer,
+                  .severity = Severity::note,
+                  .message = fmt::format("{} reaches device {} as a host address, in {}", which,
+                                         mapped.device, describe(pointee)),
+                  .variable = mapped.name ? mapped.name->expression : "",
+                  .item = item_of(mapped),
+                  .device = mapped.device,
+                  .location = at(kernel),
+                  .related = history(pointee),
+                  .fix = "if kernels follow it, "};
+  if (!member) {
+    finding.fix += fmt::format(
+        fmt::runtime("map its pointee through the member, as in " +
+                     in_language(kernel, "map(s, {})", "copyin(s) and then copyin({})")),
+        example);
+  } else if (member->is_pointer) {
+    finding.fix += map_member(*member, kernel);
+  } else {
+    finding.fix += fmt::format(
+        "take a pointer to the elements of {} before the kernel, map a section of that pointer, "
+        "and "
+        "use it in the kernel",
+        member->path);
+  }
   if (mapped.site && mapped.site != kernel) finding.related.push_back(mapped_here(mapped));
   return finding;
 }
@@ -43,7 +58,8 @@ bool check_mapping(const Context& context, const Plan& plan, const Mapping& mapp
   if (!mapping.device || !mapping.certain() || mapping.storage_released() || mapping.descriptor)
     return true;
   // What looks like a pointer in an array of numbers is what the allocator left there.
-  const Name* name = mapping.name;
+  const Name* name =
+      mapping.name && mapping.name->in_allocator ? mapping.name->in_allocator : mapping.name;
   if (name && name->layout && name->layout->holds_numbers) return false;
   if (mapping.attachments && mapping.storage().size > caps::kBytesSearchedForPointers) {
     results.unchecked.push_back({"host pointers in long arrays of structs",
@@ -63,8 +79,7 @@ bool check_mapping(const Context& context, const Plan& plan, const Mapping& mapp
         context.program.shape_of(*mapping.site, *name).value_or(Shape()).holds_numbers)
       return false;
     // Unset members often hold old pointers to the stack or to code, so those must be proven.
-    if (pointee.kind == Memory::Kind::heap)
-      results.add(unattached_pointer(Mapped(mapping), plan.construct.site, place, pointee));
+    if (pointee.kind == Memory::Kind::heap) search.unattached.push_back({&mapping, place, value});
     if (search.pointees.size() < caps::kWatchedHostPointers)
       search.pointees.push_back(reach_of(HostAddress(value), pointee));
   }
@@ -86,6 +101,21 @@ HostPointers check_host_pointers(const Context& context, const Plan& plan, bool 
       search.without_any.push_back(mapping);
   }
   return search;
+}
+
+void note_unattached_pointers(const Context& context, const Plan& plan,
+                              std::span<const HostPointer> pointers, Results& results) {
+  const Mapping* noted = nullptr;
+  for (const auto& [mapping, place, value] : pointers) {
+    std::uintptr_t now = value;
+    if (mapping == noted || (context.memory_reader.read_device(
+                                 *mapping, place, std::as_writable_bytes(std::span(&now, 1))) &&
+                             now != value))
+      continue;
+    noted = mapping;
+    results.add(unattached_pointer(context.program, Mapped(*mapping), plan.construct.site, place,
+                                   context.memory_at(value)));
+  }
 }
 
 }  // namespace mapsan

@@ -44,14 +44,21 @@ Finding lost_copy(const Plan& plan, const Step& lost, const Step& rival) {
   } else if (by_mapper) {
     finding.message =
         fmt::format("a mapper counts the storage of {} twice, so it is not copied back", item);
-    finding.fix = "make the mapper name that storage once, or add the always modifier";
+    finding.fix = "make the mapper name that storage once";
   } else {
     finding.message = fmt::format("{} is not copied back, because {} counts the same storage again",
                                   item, subject(*rival.item));
-    finding.fix = in_language(
-        plan.construct.site,
-        "map that storage once, or give both items the same section and a type with from",
-        "name that storage once, or put both items in a copy clause");
+    // No two items of one construct may name the same storage.
+    const Item& wider = rival.item->range.size > lost.item->range.size ? *rival.item : *lost.item;
+    const bool sends = lost.item->to || rival.item->to;
+    finding.fix = fmt::format(
+        fmt::runtime(is_openacc(plan.construct.site)
+                         ? "name that storage once: write {}({}) in place of both items"
+                         : "name that storage once: write map({}: {}) in place of both items"),
+        in_language(plan.construct.site, sends ? "tofrom" : "from", sends ? "copy" : "copyout"),
+        wider.name ? list_item(*wider.name) : "...");
+    if (!wider.range.contains(lost.item->range.hull(rival.item->range)))
+      finding.fix += ", with a section that covers both";
   }
   if (lost.mapping->site != plan.construct.site) finding.related = {mapped_here(*lost.mapping)};
   return finding;

@@ -94,6 +94,8 @@ void check_presence(const Context& context, const Plan& plan, Results& results) 
         step.item->pointer.size > sizeof(void*) &&
         context.program.frame_holding(step.item->pointer.begin))
       finding.fix += "; if it is a pointer that has not been associated, nullify it";
+    if (const std::string colon = add_colon(step.item->name); !colon.empty())
+      finding.fix = fmt::format("if all elements are meant, {}; otherwise {}", colon, finding.fix);
     if (step.item->name && step.item->name->fortran)
       explain_absence(context, step.range, item, finding);
     add_other_device(context, step, finding);

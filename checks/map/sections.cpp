@@ -36,6 +36,7 @@ Finding out_of_bounds(const Plan& plan, const Item& item, const Memory& memory) 
   finding.fix = item.name && item.name->fortran
                     ? "keep the section, or the dummy argument's size, within the array's bounds"
                     : "a section is [first:length], in elements; make it fit, or allocate more";
+  if (const std::string colon = add_colon(item.name); !colon.empty()) finding.fix = colon;
   return finding;
 }
 
@@ -54,7 +55,9 @@ Finding device_address(const Plan& plan, const Item& item, const Memory& memory)
 
 // A section that begins outside any object is checked by its base, if it is near that one's object.
 Memory bounds_by_base(const Context& context, const Item& item) {
-  const Memory memory = context.memory_at(item.base.value());
+  // GCC passes no base. But the allocator begins no block at the very end of another.
+  const bool lacks_base = item.base == item.range.begin && context.shadow.environment().is_virtual;
+  const Memory memory = context.memory_at(item.base.value() - (lacks_base ? 1 : 0));
   const bool past_end = item.range.begin - memory.range.end() <
                         (memory.range.begin == item.base ? caps::kFarthestOverrun : 1);
   const bool touches = memory.range.overlaps(item.range) || past_end;

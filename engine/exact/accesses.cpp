@@ -33,6 +33,24 @@ void place_in(const Context& context, const Allocation& block, WordFacts& facts)
   facts.memory = context.memory_of(block.device, range.begin.value());
 }
 
+void add_single_element(const Mapping& mapping, Copy direction, WordFacts& facts) {
+  if (!mapping.history) return;
+  const std::optional<Skip>& single =
+      mapping.history->single_element.at(direction == Copy::to_host ? 1 : 0);
+  if (single && facts.range.begin < single->range.begin) facts.single_element = single;
+}
+
+// Where a kernel maps only a[n], its a[0] lies far before that device copy, and may be near another one.
+const Mapping* single_element_after(const Plan& kernel, DeviceAddress address) {
+  for (const Mapping* each : kernel.mappings()) {
+    if (!each->device || each->host.size > kLongestScalar || with_colon(each->name).empty())
+      continue;
+    const HostAddress start = each->name->layout ? each->name->layout->storage.begin : each->base;
+    if (start < each->host.begin && each->device - address <= each->host.begin - start) return each;
+  }
+  return nullptr;
+}
+
 // Of those that the test selects, the one whose device copy is nearest to the address.
 template <typename Mappings, typename Test>
 const Mapping* nearest(const Mappings& mappings, DeviceAddress address, const Test& test) {
@@ -71,10 +89,13 @@ bool stands_in_for_library(const Mapping& mapping, const Access& access) {
 
 }  // namespace
 
-const ExactCheck::RunningKernel* ExactCheck::kernel_of(const Access& access) const {
-  auto found = std::ranges::find(kernels_, std::this_thread::get_id(), &RunningKernel::thread);
-  if (found == kernels_.end() && kernels_.size() == 1) found = kernels_.begin();
-  return access.by_kernel && found != kernels_.end() ? &*found : nullptr;
+const ExactCheck::RunningKernel* ExactCheck::kernel_of(Dispatch& dispatch,
+                                                       const Access& access) const {
+  if (!access.by_kernel) return nullptr;
+  const ConstructRun* run = dispatch.state.kernels.of_thread(
+      {access.calls.begin(), std::ranges::find(access.calls, 0)}, access.bytes.begin.value());
+  const auto found = std::ranges::find(kernels_, run, &RunningKernel::run);
+  return found == kernels_.end() ? nullptr : &*found;
 }
 
 // A kernel that has no pointer to the rest of a pool can have come there only from one of its slices.
@@ -139,6 +160,7 @@ void ExactCheck::add_host_facts(Dispatch& dispatch, const Access& access, WordFa
     facts.missing = {.writer = mapping->last_user,
                      .skip = explains ? mapping->history->skipped_from : std::nullopt};
     add_local_name(dispatch, access.calls, false, facts);
+    add_single_element(*mapping, Copy::to_host, facts);
   } else if (const auto* dropped =
                  access.state.value() == Value::dropped ? model.dropped.in(byte) : nullptr) {
     facts.mapped = dropped->mapped;
@@ -196,6 +218,7 @@ void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, cons
         facts.fetched_unset = copies_[copied].first->transfer;
     }
     add_component(dispatch, access, facts);
+    add_single_element(*mapping, Copy::to_device, facts);
     if (!facts.store.routine) add_local_name(dispatch, {&facts.store.pc, 1}, true, facts);
     if (facts.store.routine)
       facts.received = Receipt{facts.range, facts.store.routine, {facts.store.pc}};
@@ -204,7 +227,8 @@ void ExactCheck::add_device_facts(Dispatch& dispatch, const Access& access, cons
     });
   } else if (const Allocation* block = model.allocations.holding(address); block && !block->freed) {
     place_in(dispatch.context, *block, facts);
-    const RunningKernel* kernel = block->associated && access.kernel ? kernel_of(access) : nullptr;
+    const RunningKernel* kernel =
+        block->associated && access.kernel ? kernel_of(dispatch, access) : nullptr;
     const Mapping* slice =
         kernel && (access.state.value() == Value::unset || access.state == kLeftInBlock)
             ? slice_left(dispatch.context, kernel->run->plan, *block, address)
@@ -237,6 +261,7 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
   const Model& model = dispatch.model;
   const HostAddress address = facts.range.begin;
   const DeviceAddress on_device(address.value());
+  const RunningKernel* kernel = kernel_of(dispatch, access);
   if (const auto slot = observer()->device_memory.slot_at(access.bytes.begin)) {
     const Allocation* block = model.allocations.holding(slot->block.begin);
     const UnmappedCopies::Copy* gone =
@@ -244,8 +269,12 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
     facts.place = !slot->is_freed                                        ? Place::outside
                   : gone && (!block || block->made == gone->mapped.site) ? Place::unmapped
                                                                          : Place::freed;
-    if (const Mapping* mapping =
-            slot->is_freed ? nullptr : mapping_in_block(model, slot->block, on_device)) {
+    if (const Mapping* single =
+            kernel ? single_element_after(kernel->run->plan, on_device) : nullptr) {
+      place_in(*single, access, facts);
+      facts.place = Place::outside;
+    } else if (const Mapping* mapping =
+                   slot->is_freed ? nullptr : mapping_in_block(model, slot->block, on_device)) {
       place_in(*mapping, access, facts);
     } else if (facts.place == Place::unmapped) {
       facts.mapped = gone->mapped;
@@ -263,7 +292,6 @@ void ExactCheck::add_facts_for_kernel(Dispatch& dispatch, const Access& access, 
     if (const Mapping* mapping = model.shadow.holder(device, address))
       facts.mapped = Mapped(*mapping);
   }
-  const RunningKernel* kernel = kernel_of(access);
   bool is_hosts = false;
   if (memory.kind == Memory::Kind::stack) {
     is_hosts = is_hosts_stack(dispatch, address, memory.range);
@@ -327,8 +355,11 @@ void ExactCheck::note_first_copy(Cause number, FirstCopy first) {
   if (number != 0) copies_[number].first = std::make_shared<const FirstCopy>(std::move(first));
 }
 
-rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
+rebuilt::Answer ExactCheck::take(Dispatch& dispatch, Access access) {
   const rebuilt::Busy busy;
+  const RunningKernel* kernel = kernel_of(dispatch, access);
+  if (kernel && !access.kernel && kernels_.size() > 1)
+    access.kernel = kernel->run->plan.construct.site;
   if (access.in_concurrent_loop)
     return take_in_concurrent_loop(dispatch, access), rebuilt::Answer();
   if (access.operation == Access::Operation::store && !access.by_kernel &&
@@ -342,7 +373,6 @@ rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
     return {.extent = {AnyAddress(copy->device.value()), copy->host.size},
             .counts_as_kernel = true};
   const WordFacts facts = facts_of(dispatch, access);
-  const RunningKernel* kernel = kernel_of(access);
   const bool is_other_sides = access.state.on_device() != access.by_kernel;
   std::optional<Finding> pointer;
   if (is_other_sides && access.by_kernel && facts.place == Place::inside)
@@ -361,6 +391,7 @@ rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   }
   if (dispatch.results.findings.size() > findings_before) {
     if (facts.first_copy) copies_[access.cause].is_reported = true;
+    if (kernel && (pointer || facts.place != Place::inside)) kernel->run->has_bad_address = true;
     // The skipped copy has been reported with the read.
     for (const int device : facts.missing&& facts.missing->skip ? dispatch.model.shadow.devices()
                                                                 : std::vector<int>()) {

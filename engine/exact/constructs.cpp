@@ -27,7 +27,7 @@ CopyHistory& history_of(Mapping& mapping) {
 }
 
 bool is_array(const Name* name) {
-  return name && (name->expression.find_first_of("[(") != std::string::npos ||
+  return name && (name->is_owner || name->expression.find_first_of("[(") != std::string::npos ||
                   (name->layout && !name->layout->dimensions.empty()));
 }
 
@@ -74,6 +74,15 @@ std::vector<Mapping*> mappings_of(const Model& model, const ConstructRun& kernel
   return unnamed ? model.reachable_by(kernel.plan, kernel.variables) : kernel.plan.mappings();
 }
 
+// With --transfers: those of which it matters whether the kernel uses them, even through a pointer.
+std::vector<Mapping*> awaited_mappings(const Dispatch& dispatch, const ConstructRun& kernel) {
+  std::vector<Mapping*> awaited;
+  for (Mapping* each : dispatch.model.shadow.table(kernel.plan.construct.device).all()) {
+    if (dispatch.model.ledger.awaits_use(*each)) awaited.push_back(each);
+  }
+  return awaited;
+}
+
 void note_skip(const Plan& plan, const Step& step, CopyPair& pair) {
   const Item& item = *step.item;
   if (item.implicit || item.descriptor) return;
@@ -87,18 +96,34 @@ void note_skip(const Plan& plan, const Step& step, CopyPair& pair) {
   if (has_stored || !kept || kept->both_ways || !skip.both_ways) kept = skip;
 }
 
-void name_blocks_and_associations(Model& model, const Plan& plan) {
+void name_blocks_and_associations(Dispatch& dispatch, const Plan& plan) {
+  const auto give = [&](const Name*& name, const Name& other, bool replaces) {
+    if (is_variable(name) && name->is_owner) {
+      if (!name->in_allocator) dispatch.state.owners.add_other_name(*name, other.expression);
+    } else if (replaces || !is_variable(name)) {
+      name = &other;
+    }
+  };
   for (const Step& step : plan.steps) {
-    if (step.mapping && step.mapping->origin == Origin::association &&
-        !is_variable(step.mapping->name) && step.item->name)
-      step.mapping->name = step.item->name;
+    if (step.mapping && step.mapping->origin == Origin::association && step.item->name)
+      give(step.mapping->name, *step.item->name, false);
   }
   for (const Item& item : plan.construct.items) {
     const bool is_pointer = item.parameter && item.name && (item.literal || item.range.empty());
     Allocation* block =
-        is_pointer ? model.allocations.holding(DeviceAddress(item.base.value())) : nullptr;
-    if (block && block->range.begin.value() == item.base.value()) block->name = item.name;
+        is_pointer ? dispatch.model.allocations.holding(DeviceAddress(item.base.value())) : nullptr;
+    if (block && block->range.begin.value() == item.base.value())
+      give(block->name, *item.name, true);
   }
+}
+
+// A copy of a[n] may have been meant for a[:n].
+void note_single_element(const Plan& plan, const Step& step) {
+  const bool is_single = step.range.size <= kLongestScalar && !with_colon(step.item->name).empty();
+  if (!is_single && !step.mapping->history) return;
+  history_of(*step.mapping).single_element.at(step.copy == Copy::to_host ? 1 : 0) =
+      is_single ? std::optional(Skip{plan.construct.site, step.item->name, step.range})
+                : std::nullopt;
 }
 
 // A kernel gets one array by the name under which another of its arrays was mapped.
@@ -108,6 +133,7 @@ void note_swaps(const Plan& kernel) {
   };
   for (const Step& step : kernel.steps) {
     if (!step.mapping || step.item->name == step.mapping->name ||
+        (step.mapping->name && step.mapping->name->is_owner) ||
         (step.mapping->history && step.mapping->history->swapped_with))
       continue;
     const std::string_view now = variable(step.item->name);
@@ -356,6 +382,7 @@ void ExactCheck::before_copies(Dispatch& dispatch, ConstructRun& run) {
       if (mapping->origin == Origin::global && !plan.shares(*mapping) && !pair_of(*mapping))
         add_pair(dispatch, *mapping, nullptr);
       copy(dispatch, *mapping, step.range, step.copy, site, step.phase == Phase::update);
+      note_single_element(plan, step);
     } else if (step.copy == Copy::skipped_already_present ||
                step.copy == Copy::skipped_still_referenced) {
       if (CopyPair* pair = pair_of(*mapping)) note_skip(plan, step, *pair);
@@ -427,7 +454,7 @@ void ExactCheck::construct_begins(Dispatch& dispatch, ConstructRun& run, const P
   const Plan& plan = run.plan;
   observer()->start_afresh();
   doubt_faulty_mappings(dispatch, run, faults);
-  name_blocks_and_associations(dispatch.model, plan);
+  name_blocks_and_associations(dispatch, plan);
   if (plan.construct.kind == ConstructKind::exit_data) {
     for (const Item& item : plan.construct.items) {
       const Mapping* mapping = item.returns_address ? dispatch.model.shadow.holder(
@@ -468,8 +495,9 @@ void ExactCheck::tell_observer_of_kernels() {
   watches_.note_kernels(!kernels_.empty());
   observer()->set_kernels(
       kernels_.size() == 1 ? kernels_.front().run->plan.construct.site : nullptr,
-      std::ranges::any_of(kernels_,
-                          [](const RunningKernel& each) { return each.run->notes_uses; }));
+      std::ranges::any_of(kernels_, [](const RunningKernel& each) {
+        return each.run->notes_uses || each.run->has_seen_uses;
+      }));
 }
 
 void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
@@ -488,11 +516,17 @@ void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
   HostPointers pointers =
       check_host_pointers(dispatch.context, plan, pages::are_in_use(), dispatch.results);
   for (Mapping* mapping : pointers.without_any) mapping->lacks_host_pointers = true;
+  run.host_pointers = std::move(pointers.unattached);
   watches_.watch_pointees(std::move(pointers.pointees));
   for (const Mapping* mapping : run.notes_uses ? mappings_of(dispatch.model, run, kernels_.empty())
                                                : std::vector<Mapping*>()) {
     if (const CopyPair* pair = plan.shares(*mapping) ? nullptr : pair_of(*mapping))
       observer()->uses.forget(*pair);
+  }
+  run.has_seen_uses = dispatch.state.options.transfers && run.is_rebuilt && kernels_.empty();
+  for (const Mapping* mapping :
+       run.has_seen_uses ? awaited_mappings(dispatch, run) : std::vector<Mapping*>()) {
+    if (const CopyPair* pair = pair_of(*mapping)) observer()->uses.forget(*pair);
   }
   for (RunningKernel& other : kernels_) other.had_company = true;
   kernels_.push_back({&run, std::this_thread::get_id(), !kernels_.empty()});
@@ -500,6 +534,20 @@ void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
   rebuilt::this_thread.kernel_stack = AnyAddress(&run);
   if (!pages::are_in_use()) observer()->races.kernel_starts(AnyAddress(&run));
   tell_observer_of_kernels();
+}
+
+void ExactCheck::take_awaited_uses(Dispatch& dispatch, ConstructRun& run) {
+  for (const Mapping* mapping : awaited_mappings(dispatch, run)) {
+    CopyPair* pair = pair_of(*mapping);
+    if (!pair) {
+      dispatch.model.ledger.note_used(*mapping);
+      continue;
+    }
+    const auto taken = std::ranges::find(run.uses, mapping->storage(),
+                                         [](const auto& each) { return each->read.storage(); });
+    run.awaited_uses.emplace_back(mapping,
+                                  taken != run.uses.end() ? *taken : observer()->uses.take(*pair));
+  }
 }
 
 void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
@@ -527,6 +575,8 @@ void ExactCheck::kernel_ends(Dispatch& dispatch, ConstructRun& run) {
     if (auto uses = pair ? observer()->uses.take(*pair) : nullptr)
       run.uses.push_back(std::move(uses));
   }
+  run.has_seen_uses &= was_alone;
+  if (run.has_seen_uses) take_awaited_uses(dispatch, run);
   if (kernels_.empty()) observer()->uses.clear();
   const std::vector<Mapping*> reachable = mappings_of(dispatch.model, run, !run.is_rebuilt);
   find_unseen_stores(dispatch, run, reachable, run.plan.construct.site);

@@ -74,7 +74,7 @@ class ExactCheck {
 
   // accesses.cpp
 
-  rebuilt::Answer take(Dispatch& dispatch, const Access& access);
+  rebuilt::Answer take(Dispatch& dispatch, Access access);
   // Those that signal handlers have made, or that came while their thread was inside mapsan.
   void take_queued(Dispatch& dispatch, const Site* routine = nullptr);
   void report_unused_copies(Dispatch& dispatch);
@@ -119,6 +119,7 @@ class ExactCheck {
   void unmap(Dispatch& dispatch, Mapping& mapping, const Site* site);
   void judge_firstprivate(Dispatch& dispatch, const Construct& kernel);
   void tell_observer_of_kernels();
+  void take_awaited_uses(Dispatch& dispatch, ConstructRun& run);
 
   // comparing.cpp
   void compare(Dispatch& dispatch, CopyPair& pair, AnyRange range, bool on_device,
@@ -140,7 +141,7 @@ class ExactCheck {
                           HostRange range, const Site* site);
 
   // accesses.cpp
-  [[nodiscard]] const RunningKernel* kernel_of(const Access& access) const;
+  [[nodiscard]] const RunningKernel* kernel_of(Dispatch& dispatch, const Access& access) const;
   // `known` is the mapping whose device copy has the bytes, where the model may have removed it already.
   WordFacts facts_of(Dispatch& dispatch, const Access& access, const Mapping* known = nullptr);
   const Mapping* slice_left(const Context& context, const Plan& kernel, const Allocation& pool,

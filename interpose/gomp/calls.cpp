@@ -318,7 +318,7 @@ void run_as_task(GompRuntime& runtime, const Call& call, Construct construct) {
   const bool has_team = kThreads() > 1;
   const Site* site = construct.site;
   const bool is_examined =
-      tasks::create_nowait(*task, {site, call.caller_stack, has_team, false, &construct});
+      tasks::create_nowait(*task, {site, call.caller_stack, has_team, &construct});
   const OperationId operation = task->operation;
   // Without other threads it would run only at the next wait, or never.
   if (libgomp_defers && (has_team || task->is_held_by_host())) {
@@ -410,7 +410,7 @@ void check_on_queue(const Call& call, std::unique_ptr<Task> task) {
   std::optional<Construct> construct = prepare(runtime, call);
   if (!construct) return call.forward(call);
   const bool is_examined =
-      tasks::create_nowait(*task, {construct->site, call.caller_stack, false, false, &*construct});
+      tasks::create_nowait(*task, {construct->site, call.caller_stack, false, &*construct});
   const OperationId operation = task->operation;
   HookScope scope;
   scope.run_program([&] {

@@ -25,6 +25,8 @@ struct Claim {
   bool blocks_faults;
 };
 constinit std::array<Claim, NSIG> claims{};
+// Set once pages may be closed.
+constinit std::atomic<bool> faults_must_arrive = false;
 
 int real_sigaction(int signal, const SignalAction* action, SignalAction* old) {
   return MAPSAN_HIDDEN(sigaction)(signal, action, old);
@@ -49,24 +51,28 @@ void dispatch(int signal, siginfo_t* info, void* context) {
   const bool handled = claim.filter.load()(*info, *static_cast<ucontext_t*>(context));
   errno = saved;
   if (handled) return;
+  const Fault fault{*info, *static_cast<ucontext_t*>(context)};
   const SignalAction action = claim.programs;
   const bool sent = info->si_code <= 0;
   if (action.sa_handler == SIG_IGN && sent) return;
   if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) {
     if ((action.sa_flags & SA_RESETHAND) != 0) claim.programs.sa_handler = SIG_DFL;
     sigset_t blocked = action.sa_mask;
-    sigdelset(&blocked, SIGSEGV);
+    if (faults_must_arrive) sigdelset(&blocked, SIGSEGV);
     if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&blocked, signal);
     syscall(SYS_rt_sigprocmask, long{SIG_BLOCK}, &blocked, nullptr, long{NSIG / 8});
+    const HandledFault in_handler(fault);
     return (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(signal, info, context)
                                                : action.sa_handler(signal);
   }
-  report_before_dying();
+  report_before_dying(fault);
   const SignalAction fatal{};
   real_sigaction(signal, &fatal, nullptr);
   // A fault happens again by itself, with its own address and registers.
   // The system's failure to deliver another signal does not.
-  if (sent || signal != SIGSEGV || info->si_code == SI_KERNEL) raise(signal);
+  if (sent || (signal != SIGSEGV && signal != SIGFPE && signal != SIGILL) ||
+      info->si_code == SI_KERNEL)
+    raise(signal);
 }
 
 // mapsan's own handler blocks nothing, since it may meet a closed page or a watchpoint itself.
@@ -82,14 +88,14 @@ void install(int signal) {
 
 // A fault in a thread that blocks SIGSEGV ends the process, whatever the handler.
 const sigset_t* without_faults(const sigset_t* set, int how, sigset_t& copy) {
-  if (!set || how == SIG_UNBLOCK || !is_claimed(SIGSEGV)) return set;
+  if (!set || how == SIG_UNBLOCK || !faults_must_arrive) return set;
   copy = *set;
   sigdelset(&copy, SIGSEGV);
   return &copy;
 }
 
 int set_unclaimed(int signal, const SignalAction* action, SignalAction* old) {
-  if (signal <= 0 || signal >= NSIG || !is_claimed(SIGSEGV))
+  if (signal <= 0 || signal >= NSIG || !faults_must_arrive)
     return real_sigaction(signal, action, old);
   SignalAction changed = action ? *action : SignalAction();
   SignalAction before{};
@@ -114,16 +120,29 @@ void let_faults_through() {
   syscall(SYS_rt_sigprocmask, long{SIG_UNBLOCK}, &faults, nullptr, sizeof faults);
 }
 
-}  // namespace
-
-void claim_signal(int signal, SignalFilter filter) {
+void put_in_front(int signal, SignalFilter filter) {
   const int saved = errno;
-  real_sigaction(signal, nullptr, &claims[signal].programs);
+  if (!is_claimed(signal)) real_sigaction(signal, nullptr, &claims[signal].programs);
   if (claims[signal].blocks_faults) sigaddset(&claims[signal].programs.sa_mask, SIGSEGV);
   claims[signal].filter = filter;
   install(signal);
-  if (signal == SIGSEGV) let_faults_through();
   errno = saved;
+}
+
+}  // namespace
+
+void claim_signal(int signal, SignalFilter filter) {
+  put_in_front(signal, filter);
+  if (signal != SIGSEGV) return;
+  faults_must_arrive = true;
+  let_faults_through();
+}
+
+void watch_for_crashes() {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
+    if (!is_claimed(signal))
+      put_in_front(signal, [](const siginfo_t&, ucontext_t&) { return false; });
+  }
 }
 
 MAPSAN_HOOK int sigaction(int signal, const SignalAction* action, SignalAction* old) noexcept {

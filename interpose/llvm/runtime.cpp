@@ -39,6 +39,7 @@ LlvmRuntime::LlvmRuntime(const LoadedModule& module, void* handle)
   bind(enter_data_, handle, "__tgt_target_data_begin_mapper");
   bind(default_device_, host_runtime, "omp_get_default_device");
   bind(offload_policy_, host_runtime, "__kmpc_get_target_offload");
+  task_allocator_ = look_up(host_runtime, "__kmpc_omp_task_alloc");
 }
 
 LlvmRuntime* LlvmRuntime::get() {

@@ -50,6 +50,8 @@ class LlvmRuntime final : public HookedRuntime {
   void before_unregistering();
   void unregister_library(const Descriptor& descriptor);
   void register_requirements(std::int64_t flags);
+  // libomp's routine that allocates an ordinary task.
+  [[nodiscard]] void* task_allocator() const { return task_allocator_; }
 
  private:
   LlvmRuntime(const LoadedModule& module, void* handle);
@@ -65,6 +67,7 @@ class LlvmRuntime final : public HookedRuntime {
   void (*enter_data_)(const Ident*, std::int64_t, std::int32_t, void**, void**, std::int64_t*,
                       std::int64_t*, const char**, Mapper*);
   Session* session_ = nullptr;
+  void* task_allocator_ = nullptr;
   Strings strings_;
   std::set<std::string_view> device_kinds_;
   std::atomic<int> host_device_ = -1;

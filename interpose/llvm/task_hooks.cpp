@@ -114,15 +114,23 @@ bool kernels_run_here() {
   return kOnCpu;
 }
 
-// When libomp allocates a nowait construct's task, it notes the team that a helper thread is in just then.
-// If that is the team of a kernel's parallel region, libomp fails an assertion once the task is submitted.
-const Site* announce_nowait(const Ident* at, std::uintptr_t caller) {
+// Null inside a hook.
+const Site* site_of_nowait(const Ident* at, std::uintptr_t caller) {
   LlvmRuntime* runtime = inside_hook ? nullptr : LlvmRuntime::get();
   if (!runtime) return nullptr;
   const HookScope scope;
-  const Site* site = runtime->site_at(caller, at ? at->source : nullptr);
-  if (kernels_run_here()) Session::running()->emit(event::NowaitAnnounced{site});
-  return site;
+  return runtime->site_at(caller, at ? at->source : nullptr);
+}
+
+// libomp gives nowait constructs to helper threads, and often fails an assertion if one of those is in a
+// kernel's parallel region just then. So on the CPU device such a construct gets an ordinary task, which
+// runs as soon as its dependences allow.
+KmpTask* allocate_without_helper(const Ident* at, Thread thread, std::int32_t flags,
+                                 std::size_t size, std::size_t shared_size, TaskEntry entry) {
+  constexpr std::int32_t kIsNeverQueued = 4;
+  static const auto kAllocate =
+      reinterpret_cast<decltype(&allocate_without_helper)>(LlvmRuntime::get()->task_allocator());
+  return kAllocate(at, thread, flags | kIsNeverQueued, size, shared_size, entry);
 }
 
 template <SymbolName kName, typename... Device>
@@ -130,10 +138,13 @@ KmpTask* allocate(const Ident* at, Thread thread, std::int32_t flags, std::size_
                   std::size_t shared_size, TaskEntry entry, Device... device) {
   constexpr std::int32_t kFinal = 2;
   const std::size_t power = std::bit_width(size - 1);
-  const Site* site = sizeof...(device) == 0 ? nullptr : announce_nowait(at, MAPSAN_CALLER);
-  auto* task =
-      call_redirected<kName, KmpTask*>(at, thread, flags, (std::size_t{1} << power) + sizeof(Extra),
-                                       shared_size, kEntries.at(power), device...);
+  const std::size_t whole = (std::size_t{1} << power) + sizeof(Extra);
+  const Site* site = sizeof...(device) == 0 ? nullptr : site_of_nowait(at, MAPSAN_CALLER);
+  KmpTask* task =
+      site && kernels_run_here()
+          ? allocate_without_helper(at, thread, flags, whole, shared_size, kEntries.at(power))
+          : call_redirected<kName, KmpTask*>(at, thread, flags, whole, shared_size,
+                                             kEntries.at(power), device...);
   extra_at(task, power) = {.entry = entry, .site = site, .is_final = (flags & kFinal) != 0};
   return task;
 }
@@ -155,8 +166,7 @@ OperationId create(KmpTask* kmp_task, Task::Clauses clauses, HostAddress caller_
     const HookScope scope;
     Session::running()->emit(event::ExitBegins{});
   });
-  // Another thread may have submitted a kernel since this one was announced.
-  return tasks::create_nowait(*extra.task, {extra.site, caller_stack, true, kernels_run_here()})
+  return tasks::create_nowait(*extra.task, {extra.site, caller_stack, !kernels_run_here()})
              ? extra.task->operation
              : 0;
 }

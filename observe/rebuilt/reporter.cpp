@@ -11,9 +11,11 @@ namespace mapsan::rebuilt {
 namespace {
 
 std::uint64_t likeness_of(const Access& access) {
-  return (std::uint64_t{access.cause} << 32) | (unsigned{access.state.bits()} << 16) |
-         (static_cast<unsigned>(access.operation) << 8) | (unsigned{access.by_kernel} << 1) |
-         unsigned{access.bytes.size == access.size};
+  // Kernels that run at the same time may share a function.
+  return (reinterpret_cast<std::uintptr_t>(access.kernel) * 0x9e3779b97f4a7c15) ^
+         ((std::uint64_t{access.cause} << 32) | (unsigned{access.state.bits()} << 16) |
+          (static_cast<unsigned>(access.operation) << 8) | (unsigned{access.by_kernel} << 1) |
+          unsigned{access.bytes.size == access.size});
 }
 
 }  // namespace

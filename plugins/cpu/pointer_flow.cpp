@@ -6,7 +6,6 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <tuple>
 #include <vector>
 
 #include "observe/instructions/instruction.h"
@@ -19,30 +18,120 @@ namespace {
 constexpr std::array kArgumentRegisters = {ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RSI,
                                            ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX,
                                            ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9};
+constexpr std::array kSurviveCalls = {ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
+                                      ZYDIS_REGISTER_R12, ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14,
+                                      ZYDIS_REGISTER_R15};
 constexpr std::int64_t kSlot = 8;
+// Stands for a piece of the stack whose size is not known.
+constexpr std::int64_t kGap = std::int64_t{1} << 32;
 
-// Stack offsets count from the stack pointer at the kernel's entry.
-struct Path {
-  std::uintptr_t pc = 0;
-  std::int64_t stack_pointer = 0;
-  std::optional<std::int64_t> frame_pointer;
-  // Where the parameter's value is.
-  std::set<ZydisRegister> registers;
-  std::set<std::int64_t> slots;
-  // The lowest stack address that has been in a register: any load or callee may reach what is above.
-  std::int64_t exposed_from = INT64_MAX;
-  // Addresses of code, one of which may become the body of a parallel region.
-  std::map<ZydisRegister, std::uintptr_t> functions;
-  std::vector<std::pair<std::uintptr_t, std::optional<std::int64_t>>> callers;
+// What a register or a slot of the stack holds. Places on the stack count from the kernel's entry.
+struct Value {
+  enum class Kind : std::uint8_t {
+    other,
+    // The address of code, which may become the body of a parallel region.
+    code,
+    // The address of the slot at `number`.
+    slot,
+    // An address in the same frame, at `number` or above.
+    in_frame,
+    // The parameter, or something that was computed from it.
+    parameter,
+  };
 
-  [[nodiscard]] bool exposed() const { return slots.lower_bound(exposed_from) != slots.end(); }
+  Kind kind = Kind::other;
+  std::int64_t number = 0;
 
-  bool operator<(const Path& other) const {
-    return std::tie(pc, stack_pointer, frame_pointer, registers, slots, exposed_from, callers) <
-           std::tie(other.pc, other.stack_pointer, other.frame_pointer, other.registers,
-                    other.slots, other.exposed_from, other.callers);
-  }
+  [[nodiscard]] bool is_on_stack() const { return kind == Kind::slot || kind == Kind::in_frame; }
+  auto operator<=>(const Value&) const = default;
 };
+using Kind = Value::Kind;
+constexpr Value kParameter{Kind::parameter};
+
+// For what is computed from two values.
+Value combined(Value one, Value other) {
+  if (one == kParameter || other == kParameter) return kParameter;
+  if (one.is_on_stack() && other.is_on_stack())
+    return {Kind::in_frame, std::min(one.number, other.number)};
+  if (other.is_on_stack()) one = other;
+  return one.is_on_stack() ? Value{Kind::in_frame, one.number} : Value();
+}
+
+template <typename Key>
+Value value_in(const std::map<Key, Value>& values, Key key) {
+  const auto found = values.find(key);
+  return found == values.end() ? Value() : found->second;
+}
+
+template <typename Key>
+void set_in(std::map<Key, Value>& values, Key key, Value value) {
+  value.kind == Kind::other ? void(values.erase(key)) : void(values[key] = value);
+}
+
+// One way through the kernel's code.
+struct Path {
+  struct Call {
+    std::uintptr_t returns_to = 0;
+    // The caller's stack pointer, and the end of the frame that has been called.
+    std::int64_t stack_pointer = 0;
+    std::int64_t frame_end = 0;
+    auto operator<=>(const Call&) const = default;
+  };
+
+  std::uintptr_t pc = 0;
+  std::map<ZydisRegister, Value> registers{{ZYDIS_REGISTER_RSP, {Kind::slot}}};
+  std::map<std::int64_t, Value> slots;
+  std::vector<Call> calls;
+
+  std::int64_t& stack_pointer() { return registers[ZYDIS_REGISTER_RSP].number; }
+
+  [[nodiscard]] bool has_parameter() const {
+    const auto is_it = [](const auto& each) { return each.second == kParameter; };
+    return std::ranges::any_of(registers, is_it) || std::ranges::any_of(slots, is_it);
+  }
+
+  // The slots from this one to the end of its frame.
+  [[nodiscard]] auto rest_of_frame(std::int64_t slot) const {
+    std::int64_t end = slot < 0 ? 0 : INT64_MAX;
+    for (const Call& call : calls) end = slot < call.frame_end ? call.frame_end : end;
+    return std::ranges::subrange(slots.lower_bound(slot), slots.lower_bound(end));
+  }
+
+  // Whether code that has the value could come by the parameter. The size of a variable is not known.
+  [[nodiscard]] bool leads_to_parameter(Value value) const {
+    std::set<Value> seen{value};
+    for (std::vector open{value}; !open.empty();) {
+      const Value next = open.back();
+      open.pop_back();
+      if (next == kParameter) return true;
+      if (!next.is_on_stack()) continue;
+      for (const auto& [slot, held] : rest_of_frame(next.number)) {
+        if (seen.insert(held).second) open.push_back(held);
+      }
+    }
+    return false;
+  }
+
+  auto operator<=>(const Path&) const = default;
+};
+
+// How many of a library routine's first arguments may be followed. Nothing if the routine is not known.
+std::optional<std::size_t> followed_arguments(std::string_view routine) {
+  constexpr std::array<std::string_view, 13> kOfRuntime = {
+      "__kmpc_for_",     "__kmpc_dispatch_", "__kmpc_push_",  "__kmpc_global_", "__kmpc_barrier",
+      "__kmpc_critical", "__kmpc_single",    "__kmpc_master", "__kmpc_reduce",  "__kmpc_serialized",
+      "__kmpc_end_",     "omp_get_",         "omp_is_"};
+  constexpr std::array<std::string_view, 15> kOfNumbers = {"sqrt",  "cbrt",  "exp",  "log",  "pow",
+                                                           "sin",   "cos",   "tan",  "tanh", "atan",
+                                                           "atan2", "floor", "ceil", "fmod", "erf"};
+  if (std::ranges::any_of(kOfRuntime, [&](auto each) { return routine.starts_with(each); }) ||
+      std::ranges::any_of(kOfNumbers, [&](std::string_view each) {
+        return routine.starts_with(each) && (routine == each || routine.substr(each.size()) == "f");
+      }))
+    return 0;
+  if (routine == "memset") return 1;
+  return routine == "memcpy" || routine == "memmove" ? std::optional<std::size_t>(2) : std::nullopt;
+}
 
 enum class Outcome : std::uint8_t { goes_on, ends, may_follow };
 
@@ -57,10 +146,10 @@ class Walker {
     const ZydisInstructionCategory category = instruction_.decoded.meta.category;
     if (category == ZYDIS_CATEGORY_NOP || category == ZYDIS_CATEGORY_WIDENOP)
       return Outcome::goes_on;
-    if (std::ranges::any_of(instruction_.operands(),
-                            [&](const auto& each) { return follows(each); })) {
+    if (std::ranges::any_of(instruction_.operands(), [&](const ZydisDecodedOperand& each) {
+          return is_memory(each) && address_of(each) == kParameter;
+        }))
       return Outcome::may_follow;
-    }
     switch (category) {
       case ZYDIS_CATEGORY_COND_BR:
       case ZYDIS_CATEGORY_UNCOND_BR:
@@ -71,209 +160,191 @@ class Walker {
       case ZYDIS_CATEGORY_INTERRUPT:
         return Outcome::ends;
       default:
-        return instruction_.decoded.mnemonic == ZYDIS_MNEMONIC_UD2 ? Outcome::ends : move_data();
+        if (instruction_.decoded.mnemonic == ZYDIS_MNEMONIC_UD2) return Outcome::ends;
+        return move_data() ? Outcome::goes_on : Outcome::may_follow;
     }
   }
 
  private:
-  [[nodiscard]] bool holds(ZydisRegister name) const {
-    return path_.registers.contains(widest(name));
+  static bool is_memory(const ZydisDecodedOperand& operand) {
+    return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type != ZYDIS_MEMOP_TYPE_AGEN;
+  }
+  static bool is_stack_pointer(const ZydisDecodedOperand& operand) {
+    return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.reg.value == ZYDIS_REGISTER_RSP;
   }
 
-  [[nodiscard]] bool follows(const ZydisDecodedOperand& operand) const {
-    return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type != ZYDIS_MEMOP_TYPE_AGEN &&
-           (holds(operand.mem.base) || holds(operand.mem.index));
+  [[nodiscard]] Value held_by(ZydisRegister name) const {
+    return value_in(path_.registers, widest(name));
   }
 
-  [[nodiscard]] std::optional<std::int64_t> stack_offset(ZydisRegister base) const {
-    if (base == ZYDIS_REGISTER_RSP) return path_.stack_pointer;
-    return base == ZYDIS_REGISTER_RBP ? path_.frame_pointer : std::nullopt;
+  [[nodiscard]] Value address_of(const ZydisDecodedOperand& operand) const {
+    const std::int64_t displacement = operand.mem.disp.value;
+    if (operand.mem.base == ZYDIS_REGISTER_RIP)
+      return {Kind::code, static_cast<std::int64_t>(path_.pc) + displacement};
+    Value base = held_by(operand.mem.base);
+    if (base.kind == Kind::slot) base.number += displacement;
+    return base.kind == Kind::slot && operand.mem.index == ZYDIS_REGISTER_NONE
+               ? base
+               : combined(base, held_by(operand.mem.index));
   }
 
-  [[nodiscard]] std::optional<std::int64_t> slot_of(const ZydisDecodedOperand& operand) const {
-    const std::optional<std::int64_t> base = stack_offset(operand.mem.base);
-    if (!base || operand.mem.index != ZYDIS_REGISTER_NONE) return {};
-    return *base + operand.mem.disp.value;
+  [[nodiscard]] Value value_of(const ZydisDecodedOperand& operand) const {
+    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) return held_by(operand.reg.value);
+    if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) return {};
+    const Value address = address_of(operand);
+    if (!is_memory(operand)) return address;
+    if (address.kind != Kind::slot) return path_.leads_to_parameter(address) ? kParameter : Value();
+    if (operand.size / 8 == kSlot) return value_in(path_.slots, address.number);
+    Value all;
+    for (std::int64_t offset = 0; offset + kSlot <= operand.size / 8; offset += kSlot)
+      all = combined(all, value_in(path_.slots, address.number + offset));
+    return all;
   }
 
-  void expose(ZydisRegister base, std::int64_t displacement) {
-    if (const std::optional<std::int64_t> offset = stack_offset(base)) {
-      path_.exposed_from = std::min(path_.exposed_from, *offset + displacement);
+  // Returns false if the value may get to where it cannot be traced.
+  bool assign(const ZydisDecodedOperand& operand, Value value) {
+    // No pointer survives in fewer than 64 bits.
+    if (operand.size < 64) value = {};
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
+      const Value address = address_of(operand);
+      // A kernel may store the parameter itself in device memory, for the host.
+      if (address.kind != Kind::slot)
+        return (value == kParameter && !address.is_on_stack()) || !path_.leads_to_parameter(value);
+      for (std::int64_t offset = 0; offset + kSlot <= operand.size / 8; offset += kSlot)
+        set_in(path_.slots, address.number + offset, value);
+    } else if (is_stack_pointer(operand)) {
+      // The code makes room for an array of variable length, or aligns the stack.
+      move_stack_pointer(value.kind == Kind::slot ? value.number : path_.stack_pointer() - kGap);
+    } else if (const ZydisRegister name = widest(operand.reg.value);
+               name != ZYDIS_REGISTER_NONE && operand.size >= 32) {
+      const bool replaces = (operand.actions & ZYDIS_OPERAND_ACTION_WRITE) != 0;
+      set_in(path_.registers, name, replaces ? value : combined(value, held_by(name)));
     }
-  }
-
-  // The address of code that the instruction puts in its first operand, or 0.
-  [[nodiscard]] std::uintptr_t function_moved() const {
-    const auto operands = instruction_.operands();
-    if (instruction_.decoded.mnemonic == ZYDIS_MNEMONIC_LEA &&
-        operands[1].mem.base == ZYDIS_REGISTER_RIP) {
-      return path_.pc + static_cast<std::uintptr_t>(operands[1].mem.disp.value);
-    }
-    if (instruction_.decoded.mnemonic != ZYDIS_MNEMONIC_MOV ||
-        operands[1].type != ZYDIS_OPERAND_TYPE_REGISTER)
-      return 0;
-    const auto known = path_.functions.find(operands[1].reg.value);
-    return known == path_.functions.end() ? 0 : known->second;
-  }
-
-  bool carries(const ZydisDecodedOperand& operand) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      if (reads(operand) && operand.visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
-        expose(operand.reg.value, 0);
-      return reads(operand) && holds(operand.reg.value);
-    }
-    if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) return false;
-    if (operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
-      expose(operand.mem.base, operand.mem.disp.value);
-      return holds(operand.mem.base) || holds(operand.mem.index);
-    }
-    if (!reads(operand)) return false;
-    const std::optional<std::int64_t> slot = slot_of(operand);
-    if (!slot) return path_.exposed();
-    const auto first = path_.slots.upper_bound(*slot - kSlot);
-    return first != path_.slots.end() && *first < *slot + (operand.size / 8);
-  }
-
-  void store(std::int64_t slot, std::int64_t size, bool carried) {
-    for (std::int64_t offset = 0; offset + kSlot <= size; offset += kSlot) {
-      if (carried) {
-        path_.slots.insert(slot + offset);
-      } else {
-        path_.slots.erase(slot + offset);
-      }
-    }
-  }
-
-  // Returns whether the instruction does nothing but move the stack or frame pointer.
-  bool moves_stack() {
-    const auto operands = instruction_.operands();
-    const ZydisMnemonic mnemonic = instruction_.decoded.mnemonic;
-    const auto is = [&](std::size_t index, ZydisRegister name) {
-      return index < operands.size() && operands[index].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-             operands[index].reg.value == name;
-    };
-    if (mnemonic == ZYDIS_MNEMONIC_MOV && is(0, ZYDIS_REGISTER_RBP) && is(1, ZYDIS_REGISTER_RSP)) {
-      path_.frame_pointer = path_.stack_pointer;
-      path_.registers.erase(ZYDIS_REGISTER_RBP);
-      return true;
-    }
-    if ((mnemonic != ZYDIS_MNEMONIC_ADD && mnemonic != ZYDIS_MNEMONIC_SUB) ||
-        !is(0, ZYDIS_REGISTER_RSP) || operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-      return false;
-    }
-    path_.stack_pointer += (mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1) * operands[1].imm.value.s;
-    if (mnemonic == ZYDIS_MNEMONIC_ADD)
-      path_.slots.erase(path_.slots.begin(), path_.slots.lower_bound(path_.stack_pointer));
     return true;
   }
 
-  Outcome move_data() {
-    if (moves_stack()) return Outcome::goes_on;
-    const auto operands = instruction_.operands();
-    const ZydisMnemonic mnemonic = instruction_.decoded.mnemonic;
-    if (mnemonic == ZYDIS_MNEMONIC_PUSH) {
-      const bool saves_frame = operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                               operands[0].reg.value == ZYDIS_REGISTER_RBP;
-      const bool carried = saves_frame ? holds(ZYDIS_REGISTER_RBP) : carries(operands[0]);
-      store(path_.stack_pointer -= kSlot, kSlot, carried);
-      return Outcome::goes_on;
-    }
-    bool carried = false;
-    for (const ZydisDecodedOperand& operand : operands) carried |= carries(operand);
-    if (mnemonic == ZYDIS_MNEMONIC_XOR && operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-        operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-        operands[0].reg.value == operands[1].reg.value) {
-      carried = false;
-    }
-    if (mnemonic == ZYDIS_MNEMONIC_POP) path_.stack_pointer += kSlot;
-    for (const ZydisDecodedOperand& operand :
-         mnemonic == ZYDIS_MNEMONIC_POP ? operands.first(1) : operands) {
-      if (writes(operand) && !assign(operand, carried)) return Outcome::may_follow;
-    }
-    return Outcome::goes_on;
+  void move_stack_pointer(std::int64_t place) {
+    path_.slots.erase(path_.slots.begin(), path_.slots.lower_bound(place));
+    path_.stack_pointer() = place;
   }
 
-  // Returns false if the stack pointer is lost.
-  bool assign(const ZydisDecodedOperand& operand, bool carried) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
-      if (const auto slot = slot_of(operand)) store(*slot, operand.size / 8, carried);
-      return !carried || slot_of(operand) || !stack_offset(operand.mem.base);
+  Value pop() {
+    const Value top = value_in(path_.slots, path_.stack_pointer());
+    move_stack_pointer(path_.stack_pointer() + kSlot);
+    return top;
+  }
+
+  bool move_data() {
+    const auto operands = instruction_.operands();
+    const ZydisMnemonic mnemonic = instruction_.decoded.mnemonic;
+    switch (mnemonic) {
+      case ZYDIS_MNEMONIC_PUSH: {
+        const Value pushed = value_of(operands[0]);
+        return set_in(path_.slots, path_.stack_pointer() -= kSlot, pushed), true;
+      }
+      case ZYDIS_MNEMONIC_POP:
+        return assign(operands[0], pop());
+      case ZYDIS_MNEMONIC_LEAVE:
+        if (held_by(ZYDIS_REGISTER_RBP).kind != Kind::slot) return false;
+        move_stack_pointer(held_by(ZYDIS_REGISTER_RBP).number);
+        return set_in(path_.registers, ZYDIS_REGISTER_RBP, pop()), true;
+      case ZYDIS_MNEMONIC_MOV:
+      case ZYDIS_MNEMONIC_LEA:
+        return assign(operands[0], value_of(operands[1]));
+      case ZYDIS_MNEMONIC_ADD:
+      case ZYDIS_MNEMONIC_SUB:
+        if (is_stack_pointer(operands[0]) && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+          const std::int64_t sign = mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1;
+          return move_stack_pointer(path_.stack_pointer() + (sign * operands[1].imm.value.s)), true;
+        }
+        // What lies below the stack pointer is a new array.
+        if (mnemonic == ZYDIS_MNEMONIC_SUB && value_of(operands[0]) == held_by(ZYDIS_REGISTER_RSP))
+          return assign(operands[0], {});
+        break;
+      case ZYDIS_MNEMONIC_XOR:
+        if (operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operands[0].reg.value == operands[1].reg.value)
+          return assign(operands[0], {});
+        break;
+      default:
+        break;
     }
-    const ZydisRegister name = widest(operand.reg.value);
-    if (name == ZYDIS_REGISTER_NONE) return true;
-    if (name == ZYDIS_REGISTER_RBP) path_.frame_pointer.reset();
-    path_.functions[name] = function_moved();
-    const bool replaces = (operand.actions & ZYDIS_OPERAND_ACTION_WRITE) != 0 && operand.size >= 32;
-    // No pointer survives in fewer than 64 bits.
-    if (carried && operand.size >= 64) {
-      path_.registers.insert(name);
-    } else if (replaces) {
-      path_.registers.erase(name);
+    Value result;
+    for (const ZydisDecodedOperand& operand : operands) {
+      if (reads(operand)) result = combined(result, value_of(operand));
     }
-    return name != ZYDIS_REGISTER_RSP;
+    return std::ranges::all_of(operands, [&](const ZydisDecodedOperand& operand) {
+      return !writes(operand) || assign(operand, result);
+    });
   }
 
   Outcome branch(std::uintptr_t here, ZydisInstructionCategory category,
                  std::vector<Path>& branches) {
     const ZydisDecodedOperand& target = instruction_.operands()[0];
-    const bool calls = category == ZYDIS_CATEGORY_CALL;
-    if (target.type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-      // Through a register it may be a jump table; through the import table it is another library.
-      const bool imported =
-          target.type == ZYDIS_OPERAND_TYPE_MEMORY && target.mem.base == ZYDIS_REGISTER_RIP;
-      const std::string_view name =
-          imported
-              ? import_at(image_, path_.pc + static_cast<std::uintptr_t>(target.mem.disp.value))
-              : "";
-      if (name.starts_with("__kmpc_fork_")) {
-        if (name.ends_with("_if") || !fork(calls, branches)) return Outcome::may_follow;
-        return calls ? Outcome::goes_on : leave_function();
-      }
-      if (name.starts_with("__kmpc_for_") || name.starts_with("__kmpc_push_") ||
-          name.starts_with("__kmpc_global_") || name.starts_with("__kmpc_barrier") ||
-          name.starts_with("omp_get_") || name.starts_with("omp_is_")) {
-        return calls ? Outcome::goes_on : leave_function();
-      }
-      const bool passes =
-          std::ranges::any_of(kArgumentRegisters, [&](auto each) { return holds(each); });
-      if ((!imported && !calls) || passes || !path_.slots.empty()) return Outcome::may_follow;
-      return calls ? Outcome::goes_on : leave_function();
-    }
-    ZyanU64 destination = 0;
-    ZydisCalcAbsoluteAddress(&instruction_.decoded, &target, here, &destination);
+    const std::uintptr_t next = path_.pc;
     if (category == ZYDIS_CATEGORY_COND_BR) branches.push_back(path_);
-    if (calls) {
-      if (path_.callers.size() == caps::kCallsOfKernel) return Outcome::may_follow;
-      path_.callers.emplace_back(path_.pc, path_.frame_pointer);
-      path_.stack_pointer -= kSlot;
+    if (category == ZYDIS_CATEGORY_CALL) {
+      if (path_.calls.size() == caps::kCallsOfKernel) return Outcome::may_follow;
+      path_.calls.push_back({next, path_.stack_pointer(), path_.stack_pointer()});
+      path_.stack_pointer() -= kSlot;
     }
-    path_.pc = destination;
-    return Outcome::goes_on;
+    if (target.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+      ZyanU64 destination = 0;
+      ZydisCalcAbsoluteAddress(&instruction_.decoded, &target, here, &destination);
+      path_.pc = destination;
+      return Outcome::goes_on;
+    }
+    // Through the import table it is another library; through a register it may be a jump table.
+    if (is_memory(target) && target.mem.base == ZYDIS_REGISTER_RIP)
+      return enter_library(
+          import_at(image_, next + static_cast<std::uintptr_t>(target.mem.disp.value)));
+    return category == ZYDIS_CATEGORY_CALL ? enter_library("") : Outcome::may_follow;
+  }
+
+  Outcome enter_library(std::string_view routine) {
+    if (routine == "__kmpc_fork_call" || routine == "__kmpc_fork_teams") return fork();
+    const std::optional<std::size_t> count = followed_arguments(routine);
+    const auto passes = [&](ZydisRegister each) { return path_.leads_to_parameter(held_by(each)); };
+    if (std::ranges::any_of(
+            std::span(kArgumentRegisters).first(count.value_or(kArgumentRegisters.size())),
+            passes) ||
+        (!count && path_.leads_to_parameter({Kind::slot, path_.stack_pointer() + kSlot})))
+      return Outcome::may_follow;
+    std::erase_if(path_.registers, [](const auto& each) {
+      return std::ranges::count(kSurviveCalls, each.first) == 0;
+    });
+    return leave_function();
   }
 
   // The runtime calls the body with two arguments of its own in place of the call's first three.
-  bool fork(bool calls, std::vector<Path>& branches) const {
-    Path body{.pc = path_.functions[ZYDIS_REGISTER_RDX]};
-    if (body.pc == 0 || path_.exposed()) return false;
-    for (std::size_t index = 3; index < kArgumentRegisters.size(); ++index) {
-      if (holds(kArgumentRegisters.at(index)))
-        body.registers.insert(kArgumentRegisters.at(index - 1));
+  Outcome fork() {
+    const Value body = held_by(ZYDIS_REGISTER_RDX);
+    if (body.kind != Kind::code) return Outcome::may_follow;
+    const std::int64_t first_on_stack = path_.stack_pointer() + kSlot;
+    for (std::size_t index = 0; index < kArgumentRegisters.size(); ++index) {
+      set_in(path_.registers, kArgumentRegisters.at(index),
+             index < 2                               ? Value()
+             : index + 1 < kArgumentRegisters.size() ? held_by(kArgumentRegisters.at(index + 1))
+                                                     : value_in(path_.slots, first_on_stack));
     }
-    const std::int64_t first_on_stack = path_.stack_pointer + (calls ? 0 : kSlot);
-    for (const std::int64_t slot : path_.slots) {
-      if (slot == first_on_stack) body.registers.insert(kArgumentRegisters.back());
-      if (slot > first_on_stack) body.slots.insert(slot - first_on_stack);
+    // The copy of the arguments, whose number is not known, lies below all that is in use.
+    const std::int64_t entry = path_.stack_pointer() + path_.stack_pointer() - kGap;
+    const auto passed = path_.rest_of_frame(first_on_stack);
+    for (const auto& [slot, value] : std::vector(passed.begin(), passed.end())) {
+      if (slot > first_on_stack) path_.slots[entry + slot - first_on_stack] = value;
     }
-    branches.push_back(body);
-    return true;
+    if (path_.calls.empty()) path_.calls.emplace_back();
+    path_.calls.back().frame_end = path_.stack_pointer() = entry;
+    path_.pc = static_cast<std::uintptr_t>(body.number);
+    return Outcome::goes_on;
   }
 
   Outcome leave_function() {
-    if (path_.callers.empty()) return Outcome::ends;
-    std::tie(path_.pc, path_.frame_pointer) = path_.callers.back();
-    path_.callers.pop_back();
-    path_.stack_pointer += kSlot;
-    path_.slots.erase(path_.slots.begin(), path_.slots.lower_bound(path_.stack_pointer));
+    if (path_.calls.empty() || path_.calls.back().returns_to == 0) return Outcome::ends;
+    path_.pc = path_.calls.back().returns_to;
+    move_stack_pointer(path_.calls.back().stack_pointer);
+    path_.calls.pop_back();
     return Outcome::goes_on;
   }
 
@@ -287,17 +358,17 @@ class Walker {
 bool may_follow(const LoadedModule& image, const void* kernel, std::size_t parameter) {
   Path entry{.pc = reinterpret_cast<std::uintptr_t>(kernel)};
   if (parameter < kArgumentRegisters.size()) {
-    entry.registers.insert(kArgumentRegisters.at(parameter));
+    entry.registers[kArgumentRegisters.at(parameter)] = kParameter;
   } else {
-    entry.slots.insert(static_cast<std::int64_t>(parameter - kArgumentRegisters.size() + 1) *
-                       kSlot);
+    entry.slots[static_cast<std::int64_t>(parameter - kArgumentRegisters.size() + 1) * kSlot] =
+        kParameter;
   }
   std::vector<Path> open = {entry};
   std::set<Path> seen;
   for (int steps = 0; !open.empty();) {
     Path path = std::move(open.back());
     open.pop_back();
-    while ((!path.registers.empty() || !path.slots.empty()) && seen.insert(path).second) {
+    while (path.has_parameter() && seen.insert(path).second) {
       const std::optional<Instruction> instruction =
           image.contains(path.pc) ? decode(path.pc) : std::nullopt;
       if (!instruction || ++steps > caps::kInstructionsOfKernel) return true;

@@ -268,6 +268,7 @@ std::vector<Location> Module::locate(std::uintptr_t pc) {
   for (; functions.size() > 1; functions.pop_back()) {
     Dwarf_Die* inlined = &functions.back();
     const char* linkage_name = text_of(inlined, DW_AT_linkage_name);
+    dwarf_decl_line(inlined, &location.function_line);
     chain.emplace_back(location).function =
         demangled(linkage_name && !fortran ? linkage_name : text_of(inlined, DW_AT_name));
     location.file =
@@ -276,6 +277,7 @@ std::vector<Location> Module::locate(std::uintptr_t pc) {
     location.line = static_cast<int>(number_of(inlined, DW_AT_call_line));
     location.column = static_cast<int>(number_of(inlined, DW_AT_call_column));
   }
+  if (!functions.empty()) dwarf_decl_line(functions.data(), &location.function_line);
   if (!made_up) chain.push_back(location);
   if (chain.empty()) chain.emplace_back();
   return chain;

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "process/modules.h"
+#include "process/symbols/classes.h"
 #include "process/symbols/module.h"
 #include "process/symbols/scopes.h"
 #include "process/symbols/types.h"
@@ -152,6 +153,24 @@ class ElfSymbols final : public Symbols {
     return scopes.names_of(*unit, *activation, wanted, directive);
   }
 
+  std::optional<StructMember> member_at(std::uintptr_t pc, std::string_view expression, bool names_member,
+                                  HostAddress base, HostAddress byte) override {
+    const std::scoped_lock held(lock_);
+    Module* module = module_at(pc - 1);
+    const std::optional<Module::Unit> unit = module ? module->unit_at(pc - 1) : std::nullopt;
+    if (!unit || is_fortran(unit->die)) return {};
+    return classes_.try_emplace(module, *module)
+        .first->second.member_at(*unit, expression, names_member, base, byte);
+  }
+
+  std::vector<Function> functions_at(std::uintptr_t pc) override {
+    const std::scoped_lock held(lock_);
+    Module* module = module_at(pc - 1);
+    const std::optional<Module::Unit> unit = module ? module->unit_at(pc - 1) : std::nullopt;
+    if (!unit || is_fortran(unit->die)) return {};
+    return classes_.try_emplace(module, *module).first->second.functions_at(*unit);
+  }
+
   std::optional<Layout> static_holding(HostAddress byte) override {
     const std::scoped_lock held(lock_);
     Module* module = module_at(byte.value());
@@ -199,6 +218,7 @@ class ElfSymbols final : public Symbols {
   std::map<std::tuple<std::uintptr_t, std::string, int>, std::optional<Shape>> shapes_;
   std::map<ModuleKey, Module> modules_;
   std::map<const Module*, Scopes> scopes_;
+  std::map<const Module*, Classes> classes_;
   // By the place of their unit's entry.
   std::map<const void*, Declarations> declarations_;
   std::map<std::tuple<std::uintptr_t, std::string, int>, std::optional<bool>> pointer_members_;

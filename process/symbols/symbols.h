@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -67,6 +69,25 @@ class Symbols {
   virtual std::vector<std::optional<Name>> variables(std::uintptr_t pc,
                                                      std::span<const Wanted> wanted,
                                                      std::string_view directive) = 0;
+
+  // The member that has the byte in it, of the object at `base` that the code at `pc` calls `expression`. With
+  // `names_member`, the expression is one of the object's members instead.
+  virtual std::optional<StructMember> member_at(std::uintptr_t pc, std::string_view expression,
+                                          bool names_member, HostAddress base,
+                                          HostAddress byte) = 0;
+
+  // How a function of C or C++ is declared.
+  struct Function {
+    bool returns_pointer = false;
+    bool is_constructor = false;
+    std::vector<std::string> parameters;
+    // The rest is about its class, if it has one. A container has data(), operator[] or operator().
+    bool is_of_container = false;
+    // The members that are pointers or objects, and whether another has the same type.
+    std::map<std::string, bool, std::less<>> members;
+  };
+  // One for each entry of `locate`; none if the code has no debug information, or is Fortran.
+  virtual std::vector<Function> functions_at(std::uintptr_t pc) = 0;
 
   // The static variable, or member of a common block or a struct, that has the byte in it.
   virtual std::optional<Layout> static_holding(HostAddress byte) = 0;

@@ -14,6 +14,16 @@ std::optional<Dwarf_Die> type_of(Dwarf_Die* die) {
   return type;
 }
 
+std::size_t size_of(Dwarf_Die type) {
+  Dwarf_Word size = 0;
+  return dwarf_aggregate_size(&type, &size) == 0 ? size : 0;
+}
+
+bool is_record(Dwarf_Die type) {
+  const int tag = dwarf_tag(&type);
+  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
 bool declares(Dwarf_Die scope, std::string_view variable) {
   Dwarf_Die child;
   for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {

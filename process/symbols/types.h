@@ -14,6 +14,10 @@ namespace mapsan {
 // Without typedefs and qualifiers.
 std::optional<Dwarf_Die> type_of(Dwarf_Die* die);
 
+// 0 if unknown.
+std::size_t size_of(Dwarf_Die type);
+bool is_record(Dwarf_Die type);
+
 // Whether the scope itself has an array or a struct of this name, and not just a pointer to one.
 bool declares(Dwarf_Die scope, std::string_view variable);
 

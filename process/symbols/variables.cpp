@@ -25,19 +25,11 @@ struct Node {
   int line = 0;
   int depth = 0;
   bool mentioned = false;
+  // If it is inside an object of the standard library, which `path` names: the name of the member.
+  std::string_view in_library;
 };
 
 enum class Fit : std::uint8_t { none, declared_there, same_block, inside, exact, through_pointer };
-
-std::size_t size_of(Dwarf_Die type) {
-  Dwarf_Word size = 0;
-  return dwarf_aggregate_size(&type, &size) == 0 ? size : 0;
-}
-
-bool is_record(Dwarf_Die type) {
-  const int tag = dwarf_tag(&type);
-  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
-}
 
 class Search {
  public:
@@ -95,18 +87,24 @@ class Search {
 
  private:
   struct Best {
-    std::tuple<Fit, bool, bool, std::uintptr_t> rank;
+    std::tuple<Fit, bool, bool, bool, std::uintptr_t> rank;
     std::optional<Name> name;
   };
 
   [[nodiscard]] const char* separator() const { return fortran_ ? "%" : "."; }
 
   void follow(const Node& from, std::string path, std::string prefix, Dwarf_Die type,
-              std::uintptr_t address, int line) {
+              std::uintptr_t address, int line, std::string_view in_library = {}) {
     if (from.depth == caps::kDeepestName || address == 0) return;
     const bool mentioned = from.mentioned || mentions(directive_, path);
-    queue_.push_back(
-        {std::move(path), std::move(prefix), type, {address}, line, from.depth + 1, mentioned});
+    queue_.push_back({std::move(path),
+                      std::move(prefix),
+                      type,
+                      {address},
+                      line,
+                      from.depth + 1,
+                      mentioned,
+                      in_library});
   }
 
   void visit(Node node) {
@@ -139,10 +137,13 @@ class Search {
       // These are the parts of a polymorphic variable.
       const bool is_gfortrans = fortran_ && name && name[0] == '_';
       if (is_gfortrans && std::string_view(name) != "_data") continue;
-      if (is_written(name) && !is_gfortrans) {
+      if (const std::string_view own = name ? name : ""; own.starts_with("_M_")) {
+        if (own != "_M_finish" && own != "_M_end_of_storage")
+          follow(node, node.path, node.prefix, *type, address, node.line, own);
+      } else if (is_written(name) && !is_gfortrans) {
         follow(node, node.prefix + name, node.prefix + name + separator(), *type, address, line);
       } else if (!name || is_gfortrans) {
-        follow(node, node.path, node.prefix, *type, address, node.line);
+        follow(node, node.path, node.prefix, *type, address, node.line, node.in_library);
       }
     }
   }
@@ -160,7 +161,9 @@ class Search {
                   .dimensions = {{}},
                   .holds_numbers = dwarf_tag(&*pointee) == DW_TAG_base_type};
     if (layout.element > 0) offer(node, layout, slot);
-    if (is_record(*pointee)) {
+    if (is_record(*pointee) && node.in_library == "_M_start") {
+      follow(node, node.path + "[0]", node.path + "[0].", *pointee, value, node.line);
+    } else if (is_record(*pointee)) {
       follow(node, std::string(1, '*').append(node.path),
              node.path == "this" ? "" : node.path + "->", *pointee, value, node.line);
     }
@@ -317,7 +320,9 @@ class Search {
   void take(std::size_t index, Fit fit, const Node& node, Layout layout) {
     // Of several pointers into one block, the nearest.
     const bool has_section = mentions(directive_, last_identifier(node.path), '[');
-    const std::tuple rank{fit, node.mentioned, has_section,
+    // The pointer of the directive says more than the container that it was taken from.
+    if (!node.in_library.empty() && !has_section) fit = std::min(fit, Fit::same_block);
+    const std::tuple rank{fit, node.mentioned, has_section, node.in_library.empty(),
                           fit == Fit::same_block ? layout.storage.begin.value() : 0};
     if (fit == Fit::none || rank <= best_[index].rank) return;
     layout.variable = node.path;
@@ -326,7 +331,8 @@ class Search {
                                .line = node.line,
                                .layout = layout,
                                .recovered = true,
-                               .fortran = fortran_}};
+                               .fortran = fortran_,
+                               .is_container = !node.in_library.empty()}};
   }
 
   const Activation& activation_;

@@ -232,6 +232,11 @@ class FakeSymbols final : public Symbols {
                                              std::string_view) override {
     return std::vector<std::optional<Name>>(wanted.size());
   }
+  std::optional<StructMember> member_at(std::uintptr_t, std::string_view, bool, HostAddress,
+                                  HostAddress) override {
+    return {};
+  }
+  std::vector<Function> functions_at(std::uintptr_t /*pc*/) override { return {}; }
   std::optional<HostRange> section(std::uintptr_t, std::string_view) override { return {}; }
 };
 
@@ -249,6 +254,10 @@ class CollectingSink final : public Sink {
     const std::scoped_lock held(mutex_);
     return &tallies[tally.of];
   }
+  Counter* count_running(const Site& site, int /*device*/) override {
+    const std::scoped_lock held(mutex_);
+    return &running[&site];
+  }
   void record(const Plan& /*plan*/) override {}
   void record(const ApiCall& /*call*/) override {}
   void charge(const Charge& charge, const std::function<std::string()>& /*changed*/) override {
@@ -260,6 +269,7 @@ class CollectingSink final : public Sink {
   std::vector<std::string> unchecked;
   bool fails_strict = false;
   std::map<Tally::Of, Counter> tallies;
+  std::map<const Site*, Counter> running;
   std::map<std::pair<Direction, Figure>, std::uint64_t> charged;
 
  private:

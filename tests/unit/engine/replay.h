@@ -109,7 +109,7 @@ class Replay {
     const std::unique_ptr<Task> task = Task::child_of(initial_task, {.is_target = true});
     bool is_examined = false;
     engine.dispatch(event::NowaitCreated{initial_task, *task, site_at(line), HostAddress(&task),
-                                         false, false, "", nullptr, &is_examined});
+                                         false, "", nullptr, &is_examined});
     meanwhile();
     run({.task = task.get(), .is_nowait = true, .items = items}, {}, line);
     engine.dispatch(event::TaskEnds{*task});
