@@ -31,15 +31,6 @@ PlanFaults check_steps(Dispatch& dispatch, const Plan& plan) {
   return dispatch.check([&] { return check_plan(dispatch.context, plan, dispatch.results); });
 }
 
-// Asks the runtime where the mappings are on the device.
-void ask_runtime(Dispatch& dispatch, int device, Probes& probes) {
-  if (probes.empty()) return;
-  dispatch.unlocked([&] {
-    for (Probe& probe : probes)
-      probe.answer = dispatch.state.runtime.device_address(device, probe.host);
-  });
-}
-
 // The first use of a declare-target variable may be a copy back, which leaves nothing to compare afterwards.
 void locate_fetched_variables(Dispatch& dispatch, const Plan& plan) {
   Probes probes;
@@ -174,6 +165,14 @@ void check_outcome(Dispatch& dispatch, const event::ConstructEnds& event, const 
 }
 
 }  // namespace
+
+void ask_runtime(Dispatch& dispatch, int device, Probes& probes) {
+  if (probes.empty()) return;
+  dispatch.unlocked([&] {
+    for (Probe& probe : probes)
+      probe.answer = dispatch.state.runtime.device_address(device, probe.host);
+  });
+}
 
 void handle(EngineState& state, const event::ConstructBegins& event) {
   ConstructRun& run = event.run;

@@ -188,6 +188,8 @@ struct Forked {};
 // In a copy of the process, which ends afterwards. `is_in_kernel` is false if the thread does not show that.
 struct ProgramDies {
   const Crash& crash;
+  // Set if the system has not told the address, as it does not for one that cannot exist.
+  const mcontext_t* registers = nullptr;
   bool is_in_kernel = false;
 };
 // libgomp ends the program in the middle of a construct that it cannot carry out.

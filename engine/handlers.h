@@ -7,6 +7,8 @@
 namespace mapsan {
 
 // constructs.cpp
+// Asks the runtime where the mappings are on the device.
+void ask_runtime(Dispatch& dispatch, int device, Probes& probes);
 void handle(EngineState& state, const event::ConstructBegins& event);
 void handle(EngineState& state, const event::KernelStarts& event);
 void handle(EngineState& state, const event::KernelEnds& event);

@@ -89,16 +89,22 @@ ConstructRun* RunningKernels::of_thread(std::span<const std::uintptr_t> calls,
 }
 
 void handle(EngineState& state, const event::ProgramDies& event) {
-  const Crash& crash = event.crash;
+  Crash crash = event.crash;
   Dispatch::run(state, [&](Dispatch& dispatch) {
+    if (Plugin* cpu = state.devices.cpu(); cpu && event.registers)
+      crash.address = cpu->operand_address(*event.registers);
     state.kernels.stop_counting();
     const bool is_in_image =
         std::ranges::count(crash.calls, Library::device_image, library_holding) > 0;
     ConstructRun* run = state.kernels.of_thread(crash.calls, crash.address.value_or(0),
                                                 event.is_in_kernel || is_in_image);
     const bool is_bad_address = crash.signal == SIGSEGV || crash.signal == SIGBUS;
-    if (run && !crash.calls.empty() && !(is_bad_address && run->has_bad_address))
-      check_crash(dispatch.context, run->plan, crash, dispatch.results);
+    if (!run || crash.calls.empty() || (is_bad_address && run->has_bad_address)) return;
+    // Level map asks where the device copies are only when the kernel has ended.
+    Probes probes = is_bad_address ? state.model.shadow.probes(run->plan) : Probes();
+    ask_runtime(dispatch, run->plan.construct.device, probes);
+    state.model.shadow.locate(run->plan, probes);
+    check_crash(dispatch.context, run->plan, crash, dispatch.results);
   });
 }
 

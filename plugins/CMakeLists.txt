@@ -10,7 +10,7 @@ mapsan_folder(USES observe options SOURCES
 mapsan_module(cpu cpu/kernel_calls.cpp cpu/plugin.cpp)
 target_link_libraries(mapsan_cpu PRIVATE mapsan_plugins)
 if(TARGET mapsan_traps)
-  target_sources(mapsan_cpu PRIVATE cpu/kernel_reader.cpp cpu/pointer_flow.cpp)
+  target_sources(mapsan_cpu PRIVATE cpu/kernel_reader.cpp cpu/operand_address.cpp cpu/pointer_flow.cpp)
   target_link_libraries(mapsan_cpu PRIVATE Zydis::Zydis)
 endif()
 

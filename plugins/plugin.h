@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ucontext.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -71,6 +73,10 @@ class Plugin {
   virtual std::optional<int> image_holding(std::uintptr_t /*address*/) { return {}; }
   // False if the kernel certainly never reads or writes through the parameter.
   virtual std::optional<bool> may_follow(const void* /*kernel*/, std::size_t /*parameter*/) {
+    return {};
+  }
+  // What the instruction of a kernel that has crashed reads or writes.
+  virtual std::optional<std::uintptr_t> operand_address(const mcontext_t& /*registers*/) {
     return {};
   }
 

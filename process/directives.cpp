@@ -76,6 +76,15 @@ void drop_parent_types(Name& name, std::string_view text) {
   if (name.layout) shorten(name.layout->variable);
 }
 
+std::string only_single_element(std::string_view directive) {
+  std::vector<std::string_view> found;
+  for (const ClauseReader::Item& item : ClauseReader().read(directive)) {
+    if (item.text.ends_with(']') && item.text.find(':') == std::string_view::npos)
+      found.push_back(item.text);
+  }
+  return found.size() == 1 ? std::string(found.front()) : "";
+}
+
 std::string item_as_written(std::string directive, std::string_view variable) {
   erase_all(directive, {"!$acc", "!$omp", " ", "\t", "\\", "&"});
   std::set<std::string_view> found;

@@ -39,6 +39,9 @@ std::vector<DataItem> data_items(std::string directive);
 // Makes "s%base%u" into "s%u" if the text has u but not base, which is then the type that s extends.
 void drop_parent_types(Name& name, std::string_view text);
 
+// The list item of a directive in C that is one element, such as a[n]. Empty unless there is just one such.
+std::string only_single_element(std::string_view directive);
+
 // The list item for the variable, with its section. Empty unless the directive has just one such.
 std::string item_as_written(std::string directive, std::string_view variable);
 

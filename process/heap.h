@@ -11,12 +11,14 @@ namespace mapsan::heap {
 
 inline constinit Index blocks;
 inline constinit std::atomic<bool> tracks_malloc = false;
+// In the copy of a dying process, which adds no blocks but still asks about them.
+inline constinit bool has_tracked_malloc = false;
 // While a nowait construct is unfinished any deallocation may concern it, so this many more are
 // announced. Each new task renews the number.
 inline constinit std::atomic<int> announcements_left = 0;
 
 inline std::optional<Block> block_holding(HostAddress address) {
-  return tracks_malloc ? blocks.find(address) : std::nullopt;
+  return tracks_malloc || has_tracked_malloc ? blocks.find(address) : std::nullopt;
 }
 // Has the release of the block at this address announced, if there is a block.
 inline void watch_block(HostAddress address) {

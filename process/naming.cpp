@@ -187,6 +187,7 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
                 .fortran = is_fortran};
       if (is_fortran) drop_parent_types(made, known.directive);
       if (!is_fortran) made.as_written = item_as_written(known.directive, compiled);
+      if (!with_colon(&made).empty()) made.expression = made.as_written;
       names[item.argument] = known.bare[item.argument] = keep(made);
       made.layout = bounds_of ? bounds_of(item) : std::nullopt;
       if (!made.layout) continue;
@@ -217,6 +218,9 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
       if (!has_subscript && name->layout->storage == item.range) bare.usual_layout = name->layout;
       if (!has_subscript)
         bare.as_written = name->as_written = item_as_written(known.directive, variable);
+      // The pointer that the directive has is not in the debug information.
+      if (name->is_container && item.range.size == name->layout->element)
+        bare.as_written = name->as_written = only_single_element(known.directive);
       known.bare[item.argument] = keep(std::move(bare));
       names[item.argument] = keep(std::move(*name));
     } else if (!names[item.argument]) {

@@ -225,8 +225,8 @@ class ListReader {
     // All numbers that are read from a report are integers, and casting a fraction or a huge one may be undefined.
     if (value.is_number_float()) value = nullptr;
     if (depth == 1 && is_list_) return true;
-    const bool is_whole =
-        event == Event::object_end || event == Event::array_end || event == json::parse_event_t::value;
+    const bool is_whole = event == Event::object_end || event == Event::array_end ||
+                          event == json::parse_event_t::value;
     count(event, value);
     if (depth != 2 || !is_list_ || !is_whole) return true;
     in_tree_ = 0;

@@ -131,7 +131,8 @@ class Wording {
           "out of the loop";
     }
     advise_on_component(finding);
-    const std::optional<StructMember> member = context_.program.member_at(mapped_, facts_.range.begin);
+    const std::optional<StructMember> member =
+        context_.program.member_at(mapped_, facts_.range.begin);
     if (member && mapped_.spans_members && !facts_.host_has_stored && !facts_.fetched_unset) {
       finding.variable = member->path;
       finding.fix = map_member(*member, mapped_.site);

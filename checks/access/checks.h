@@ -32,9 +32,9 @@ void check_unset_result(const Context& context, const Mapping& mapping, const Si
 // return address is `use`.
 Finding explain_host_address(const Context& context, const Plan* kernel, const WordFacts& facts,
                              std::uintptr_t use);
-// For a pointer in a struct that no clause has set on the device, and that may have led to one of the addresses.
+// For a pointer in a struct that no clause has set on the device, and that may have led to the address.
 std::optional<Finding> through_unset_member(const Context& context, const Plan& kernel,
-                                            std::span<const std::uintptr_t> addresses);
+                                            std::uintptr_t address);
 // The first wanted pointer in the device copies of these mappings, with its place on the host.
 std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
     const Context& context, const std::vector<Mapping*>& mappings,

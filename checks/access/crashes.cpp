@@ -62,12 +62,30 @@ void name_nearest_mapping(const Context& context, const Plan& kernel, DeviceAddr
       fmt::format("; the nearest mapping is that of {}, which {} {} {}", subject(mapped),
                   address < nearest.device ? "begins" : "ends", bytes(distance(&nearest)),
                   address < nearest.device ? "later" : "earlier");
-  if (element_size(context.program, mapped) > 0)
+  if (address.value() >= kNearNull && element_size(context.program, mapped) > 0)
     finding.message +=
         fmt::format(", so that this would be {}",
                     elements(context.program, mapped, {nearest.on_host(address), 1}));
   if (mapped.site && mapped.site != kernel.construct.site)
     finding.related.push_back(mapped_here(mapped));
+}
+
+void explain_address(const Context& context, const Plan& kernel, std::uintptr_t address,
+                     Finding& finding) {
+  finding.message += fmt::format(" at address {:#x}", address);
+  if (const std::optional<Finding> member = through_unset_member(context, kernel, address)) {
+    finding.rule = member->rule;
+    finding.message += "; " + member->message;
+    finding.variable = member->variable;
+    finding.related = member->related;
+    finding.fix = member->fix;
+  } else if (!blame_argument(kernel, address, finding)) {
+    if (address < kNearNull) {
+      finding.message += ", as if through a null pointer";
+      finding.fix = "set the pointer that this line follows, and map what it points to";
+    }
+    name_nearest_mapping(context, kernel, DeviceAddress(address), finding);
+  }
 }
 
 }  // namespace
@@ -80,29 +98,8 @@ void check_crash(const Context& context, const Plan& kernel, const Crash& crash,
                   .location = {.calls = crash.calls},
                   .fix = fix,
                   .stack_calls = crash.calls};
-  if (crash.signal == SIGSEGV || crash.signal == SIGBUS) {
-    const std::vector<std::uintptr_t> addresses =
-        crash.address ? std::vector{*crash.address} : crash.impossible_addresses;
-    finding.message +=
-        crash.address ? fmt::format(" at address {:#x}", *crash.address)
-        : addresses.size() == 1
-            ? fmt::format(" at an address near {:#x}, which cannot exist", addresses[0])
-            : " at an address that cannot exist";
-    if (std::optional<Finding> member = through_unset_member(context, kernel, addresses)) {
-      finding.rule = member->rule;
-      finding.variable = member->variable;
-      finding.fix = member->fix;
-      finding.related = member->related;
-      finding.message += "; " + member->message;
-    } else if (addresses.empty() || !blame_argument(kernel, addresses.front(), finding)) {
-      if (crash.address && *crash.address < kNearNull) {
-        finding.message += ", as if through a null pointer";
-        finding.fix = "set the pointer that this line follows, and map what it points to";
-      }
-      if (!addresses.empty())
-        name_nearest_mapping(context, kernel, DeviceAddress(addresses.front()), finding);
-    }
-  }
+  if ((crash.signal == SIGSEGV || crash.signal == SIGBUS) && crash.address)
+    explain_address(context, kernel, *crash.address, finding);
   mark_kernel(finding, kernel.construct.site);
   results.findings.push_back(std::move(finding));
 }

@@ -168,7 +168,7 @@ std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
 }
 
 std::optional<Finding> through_unset_member(const Context& context, const Plan& kernel,
-                                            std::span<const std::uintptr_t> addresses) {
+                                            std::uintptr_t address) {
   constexpr std::uintptr_t kLongestArray = std::uintptr_t{1} << 32;
   std::optional<Finding> finding;
   for (const Mapping* mapping : kernel.mappings()) {
@@ -181,9 +181,7 @@ std::optional<Finding> through_unset_member(const Context& context, const Plan& 
       std::uintptr_t on_host = 0;
       if (!context.memory_reader.read_device(*mapping, at,
                                              std::as_writable_bytes(std::span(&value, 1))) ||
-          std::ranges::none_of(addresses,
-                               [&](auto each) { return each - value < kLongestArray; }) ||
-          context.memory_at(value).known() ||
+          address - value >= kLongestArray || context.memory_at(value).known() ||
           !context.memory_reader.read_host(at, std::as_writable_bytes(std::span(&on_host, 1))) ||
           !context.memory_at(on_host).on_host())
         continue;
@@ -218,7 +216,7 @@ Finding explain_host_address(const Context& context, const Plan* kernel, const W
     if (!finding && (memory.known() || facts.unmapped))
       finding = through_mapped_data(context, *kernel, facts, use);
     if (!finding && !memory.known())
-      finding = through_unset_member(context, *kernel, {{facts.range.begin.value()}});
+      finding = through_unset_member(context, *kernel, facts.range.begin.value());
   }
   if (!finding) {
     const bool is_named = memory.kind == Memory::Kind::global && !memory.name.empty();

@@ -45,7 +45,10 @@ const Mapping* single_element_after(const Plan& kernel, DeviceAddress address) {
   for (const Mapping* each : kernel.mappings()) {
     if (!each->device || each->host.size > kLongestScalar || with_colon(each->name).empty())
       continue;
-    const HostAddress start = each->name->layout ? each->name->layout->storage.begin : each->base;
+    // GCC does not pass where the array begins.
+    const std::optional<heap::Block> block = heap::block_holding(each->host.begin - 1);
+    const HostAddress start =
+        each->base == each->host.begin && block ? block->range.begin : each->base;
     if (start < each->host.begin && each->device - address <= each->host.begin - start) return each;
   }
   return nullptr;

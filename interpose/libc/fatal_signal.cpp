@@ -29,10 +29,9 @@ constexpr auto kMostMoments = caps::kWaitForLastReport / std::chrono::nanosecond
 // What is kept of a signal that a thread has brought on itself.
 struct OwnFault {
   int signal = 0;
-  bool has_address = false;
+  int code = 0;
   std::uintptr_t address = 0;
-  std::uintptr_t pc = 0;
-  std::array<std::uintptr_t, 16> registers{};
+  mcontext_t registers{};
 };
 // A handler may have left with longjmp, so this counts only while its instruction is on the stack.
 [[gnu::tls_model("initial-exec")]] thread_local constinit OwnFault handled;
@@ -40,33 +39,29 @@ struct OwnFault {
 OwnFault own_fault(const Fault& fault) {
   const siginfo_t& info = fault.info;
   if (info.si_code <= 0 && (info.si_code != SI_TKILL || info.si_pid != getpid())) return {};
-  OwnFault own{info.si_signo, info.si_code > 0 && info.si_code != SI_KERNEL,
-               reinterpret_cast<std::uintptr_t>(info.si_addr)};
+  return {info.si_signo, info.si_code, reinterpret_cast<std::uintptr_t>(info.si_addr),
+          fault.context.uc_mcontext};
+}
+
+std::uintptr_t pc_of(const OwnFault& fault) {
 #ifdef __x86_64__
-  own.pc = fault.context.uc_mcontext.gregs[REG_RIP];
-  std::copy_n(fault.context.uc_mcontext.gregs, own.registers.size(), own.registers.begin());
+  return fault.registers.gregs[REG_RIP];
 #else
-  own.pc = fault.context.uc_mcontext.pc;
+  return fault.registers.pc;
 #endif
-  return own;
 }
 
 // Its calls are empty unless the instruction is on the stack.
 Crash crash_of(Session& session, const OwnFault& fault) {
-  constexpr int kAddressBits = 47;
-  Crash crash{fault.signal, fault.has_address ? std::optional(fault.address) : std::nullopt};
-  for (const std::uintptr_t each : fault.registers) {
-    if ((each + (std::uintptr_t{1} << kAddressBits)) >> (kAddressBits + 1) != 0 &&
-        std::ranges::count(crash.impossible_addresses, each) == 0)
-      crash.impossible_addresses.push_back(each);
-  }
+  Crash crash{fault.signal};
+  if (fault.code > 0 && fault.code != SI_KERNEL) crash.address = fault.address;
   std::vector<std::uintptr_t> calls(128);
   calls.resize(session.symbols.backtrace(calls));
   // The instruction itself has not returned from anywhere, and its place is found from one byte further on.
   crash.calls.assign(
-      std::ranges::find_if(calls, [&](auto each) { return each - fault.pc + 1 <= 2; }),
+      std::ranges::find_if(calls, [&](auto each) { return each - pc_of(fault) + 1 <= 2; }),
       calls.end());
-  if (fault.signal != 0 && !crash.calls.empty()) crash.calls.front() = fault.pc + 1;
+  if (fault.signal != 0 && !crash.calls.empty()) crash.calls.front() = pc_of(fault) + 1;
   return crash;
 }
 
@@ -80,15 +75,15 @@ Crash crash_of(Session& session, const OwnFault& fault) {
   heap::abandon_allocator();
   session.emit(event::AccessesTrapped{});
   if (!fault) _exit(0);
-  Crash crash = handled.signal != 0 ? crash_of(session, handled) : Crash();
-  if (crash.calls.empty() && fault->signal != 0) {
-    crash = crash_of(session, *fault);
-    // It has jumped to where there is no code.
-    if (crash.calls.empty()) crash.calls = {fault->pc + 1};
-  }
+  const bool is_in_handler = handled.signal != 0 && !crash_of(session, handled).calls.empty();
   // A program that has left its handler, and now exits, has not crashed.
-  if (!crash.calls.empty() || fault != &handled)
-    session.emit(event::ProgramDies{crash, kernel_device != kNoKernel});
+  if (!is_in_handler && fault == &handled) _exit(0);
+  const OwnFault& cause = is_in_handler ? handled : *fault;
+  Crash crash = cause.signal != 0 ? crash_of(session, cause) : Crash();
+  // It has jumped to where there is no code.
+  if (cause.signal != 0 && crash.calls.empty()) crash.calls = {pc_of(cause) + 1};
+  session.emit(event::ProgramDies{crash, cause.code == SI_KERNEL ? &cause.registers : nullptr,
+                                  kernel_device != kNoKernel});
   _exit(0);
 }
 

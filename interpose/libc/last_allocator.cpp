@@ -58,6 +58,7 @@ void abandon_allocator() {
   if (pages == -1) return;
   unused = reinterpret_cast<void*>(pages);
   spare_blocks = {};
+  has_tracked_malloc = tracks_malloc;
   tracks_malloc = tracks_new = false;
   Hidden<"malloc">::replace(take);
   Hidden<"calloc">::replace(take_zeroed);

@@ -7,6 +7,7 @@
 
 #include "plugins/cpu/kernel_calls.h"
 #include "plugins/cpu/kernel_reader.h"
+#include "plugins/cpu/operand_address.h"
 #include "plugins/cpu/pointer_flow.h"
 #include "process/own_memory.h"
 #include "process/plugin_lock.h"
@@ -54,6 +55,10 @@ class CpuPlugin final : public Plugin {
   }
 
 #ifdef __x86_64__
+  std::optional<std::uintptr_t> operand_address(const mcontext_t& registers) override {
+    return cpu::operand_address(registers);
+  }
+
   std::optional<KernelCode> read_kernel(const void* kernel, const SupportAt& support_at) override {
     return cpu::read_kernel(kernel, support_at);
   }

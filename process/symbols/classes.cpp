@@ -148,7 +148,8 @@ std::optional<Dwarf_Die> Classes::type_of_variable(Module::Unit unit, std::strin
   return type_of_child(unit.die, name);
 }
 
-std::optional<StructMember> Classes::innermost(StructMember member, Dwarf_Die type, HostAddress byte) {
+std::optional<StructMember> Classes::innermost(StructMember member, Dwarf_Die type,
+                                               HostAddress byte) {
   if (dwarf_tag(&type) == DW_TAG_array_type) {
     const std::optional<Dwarf_Die> element = type_of(&type);
     const std::size_t size = element ? size_of(*element) : 0;
@@ -174,7 +175,8 @@ std::optional<StructMember> Classes::innermost(StructMember member, Dwarf_Die ty
 }
 
 std::optional<StructMember> Classes::member_at(Module::Unit unit, std::string_view expression,
-                                         bool names_member, HostAddress base, HostAddress byte) {
+                                               bool names_member, HostAddress base,
+                                               HostAddress byte) {
   std::string_view path = without_trailing_subscripts(expression);
   if (path.starts_with('*')) path.remove_prefix(1);
   if (names_member) {
@@ -201,7 +203,8 @@ std::optional<StructMember> Classes::member_at(Module::Unit unit, std::string_vi
                            : index == 0 && is_pointer(*type)
                                ? std::string(path) + "->"
                                : std::string(path) + '[' + std::to_string(index) + ']';
-  std::optional<StructMember> found = innermost({name, {base + (index * size), size}}, *object, byte);
+  std::optional<StructMember> found =
+      innermost({name, {base + (index * size), size}}, *object, byte);
   return found && found->path != name ? found : std::nullopt;
 }
 

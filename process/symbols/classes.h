@@ -16,8 +16,8 @@ class Classes {
 
   // As those of Symbols.
   std::vector<Symbols::Function> functions_at(Module::Unit unit);
-  std::optional<StructMember> member_at(Module::Unit unit, std::string_view expression, bool names_member,
-                                  HostAddress base, HostAddress byte);
+  std::optional<StructMember> member_at(Module::Unit unit, std::string_view expression,
+                                        bool names_member, HostAddress base, HostAddress byte);
 
  private:
   struct Field {

@@ -153,8 +153,9 @@ class ElfSymbols final : public Symbols {
     return scopes.names_of(*unit, *activation, wanted, directive);
   }
 
-  std::optional<StructMember> member_at(std::uintptr_t pc, std::string_view expression, bool names_member,
-                                  HostAddress base, HostAddress byte) override {
+  std::optional<StructMember> member_at(std::uintptr_t pc, std::string_view expression,
+                                        bool names_member, HostAddress base,
+                                        HostAddress byte) override {
     const std::scoped_lock held(lock_);
     Module* module = module_at(pc - 1);
     const std::optional<Module::Unit> unit = module ? module->unit_at(pc - 1) : std::nullopt;

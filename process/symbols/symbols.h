@@ -73,8 +73,8 @@ class Symbols {
   // The member that has the byte in it, of the object at `base` that the code at `pc` calls `expression`. With
   // `names_member`, the expression is one of the object's members instead.
   virtual std::optional<StructMember> member_at(std::uintptr_t pc, std::string_view expression,
-                                          bool names_member, HostAddress base,
-                                          HostAddress byte) = 0;
+                                                bool names_member, HostAddress base,
+                                                HostAddress byte) = 0;
 
   // How a function of C or C++ is declared.
   struct Function {

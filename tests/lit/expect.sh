@@ -2,7 +2,7 @@
 # Runs scenarios of a test program (see scenario.h).
 #   expect.sh faulty PROGRAM SCENARIO [OPTIONS]   prints what mapsan says of the faulty twin
 #   expect.sh aborting ...                        the same, for one that may die of SIGABRT
-#   expect.sh crashing ...                        the same, for one that may also die of SIGSEGV
+#   expect.sh crashing ...                        the same, for one that may also die of SIGSEGV, SIGFPE or SIGILL
 #   expect.sh correct PROGRAM SCENARIO...         fails unless each correct twin is left in peace
 #   expect.sh on-device PROGRAM SCENARIO...       the same, for twins that need the virtual device
 #   expect.sh exact PROGRAM SCENARIO [OPTIONS]    as crashing, at the default level of a rebuilt program
@@ -35,7 +35,7 @@ if [[ $twin != correct && $twin != on-device ]]; then
   cat "$program.log" || true
   case $twin:$status in
     # 1 is a wrong result or libgomp's fatal error, and 86 is an error that mapsan has found.
-    *:0 | *:1 | *:86 | aborting:134 | crashing:134 | crashing:139) [[ -f $program.log ]] && exit 0 ;;
+    *:0 | *:1 | *:86 | aborting:134 | crashing:13[2469]) [[ -f $program.log ]] && exit 0 ;;
     *:124 | *:137) echo "$1: hangs" >&2 ;;
     *) echo "$1: unexpected exit status $status" >&2 ;;
   esac

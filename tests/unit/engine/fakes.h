@@ -233,7 +233,7 @@ class FakeSymbols final : public Symbols {
     return std::vector<std::optional<Name>>(wanted.size());
   }
   std::optional<StructMember> member_at(std::uintptr_t, std::string_view, bool, HostAddress,
-                                  HostAddress) override {
+                                        HostAddress) override {
     return {};
   }
   std::vector<Function> functions_at(std::uintptr_t /*pc*/) override { return {}; }

@@ -1,0 +1,122 @@
+// A kernel that dies of a signal gets a finding at each level, whichever thread it is and whoever handles it.
+// RUN: %build
+// RUN: %crashing far_index | %check=FAR
+// RUN: %crashing far_index --level=data | %check=FAR
+// RUN: %crashing null_pointer | %check=NULL
+// RUN: %crashing null_pointer --level=access | %check=NULL
+// RUN: %crashing division | %check=DIVISION
+// RUN: %crashing division --level=access | %check=DIVISION
+// RUN: %crashing assertion | %check=ASSERTION
+// RUN: %crashing own_handler | %check=HANDLER
+// RUN: %crashing raised_again --level=access | %check=RAISED
+// RUN: %crashing deep_recursion --level=access | %check=DEEP
+// RUN: %crashing on_the_host | %check=HOST
+// RUN: %correct far_index null_pointer division assertion own_handler raised_again deep_recursion recovered
+#include <assert.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+enum { N = 64 };
+
+SCENARIO(far_index) {
+  int* a = ints(N);
+  volatile long far = faulty ? 1L << 55 : 0;
+  const long offset = far;
+  // FAR: crashes.c:[[#@LINE+5]]:{{.*}} error: the kernel has died of SIGSEGV at address 0x{{[0-9a-f]+}}; the nearest mapping is that of a[0:{{N|64}}], which ends {{[0-9]+}} bytes earlier, so that this would be a[{{[0-9]+}}] [kernel-crash]
+  // FAR: crashes.c:[[#@LINE+3]]:{{.*}} note: the kernel was launched here
+  // FAR-NOT: still running
+  // FAR: mapsan: 1 error, 0 warnings
+#pragma omp target teams distribute parallel for map(tofrom : a[0 : N])
+  for (int i = 0; i < N; i++) a[i + offset] = i;
+  return a[1] != 1;
+}
+
+SCENARIO(null_pointer) {
+  int* volatile given = faulty ? NULL : ints(N);
+  int *a = given, length = faulty ? 0 : N;
+  // NULL: error: the kernel has died of SIGSEGV at address 0x14{{.*}} null{{.*}} [kernel-crash]
+#pragma omp target map(tofrom : a[0 : length])
+  a[5] = 1;
+  return a[5] != 1;
+}
+
+SCENARIO(division) {
+  int* a = ints(N);
+  for (int i = 0; i < N; i++) a[i] = faulty ? N - 1 - i : 2;
+  // DIVISION: crashes.c:[[#@LINE+2]]:{{.*}} error: the kernel has died of SIGFPE, as a division of integers by zero raises [kernel-crash]
+#pragma omp target parallel for map(tofrom : a[0 : N]) num_threads(2)
+  for (int i = 0; i < N; i++) a[i] = 100 / a[i];
+  return a[1] != 50;
+}
+
+SCENARIO(assertion) {
+  // ASSERTION: crashes.c:[[#@LINE+2]]:{{.*}} error: the kernel has died of SIGABRT, as a failed assertion raises [kernel-crash]
+#pragma omp target
+  assert(!faulty);
+  return 0;
+}
+
+static int divide_on_device(int divisor) {
+  int result = 0;
+#pragma omp target map(from : result)
+  result = 100 / divisor;
+  return result;
+}
+
+static void leave(int signal) { _exit(signal == SIGFPE); }
+
+SCENARIO(own_handler) {
+  signal(SIGFPE, leave);
+  // HANDLER: error: the kernel has died of SIGFPE{{.*}} [kernel-crash]
+  return divide_on_device(!faulty) != 100;
+}
+
+static void raise_again(int number) {
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+SCENARIO(raised_again) {
+  signal(SIGFPE, raise_again);
+  // RAISED: error: the kernel has died of SIGFPE{{.*}} [kernel-crash]
+  // RAISED-NEXT: result = 100 / divisor;
+  return divide_on_device(!faulty) != 100;
+}
+
+#pragma omp declare target
+__attribute__((noinline)) static int descend(volatile char* outer, long depth) {
+  volatile char own[1024];
+  own[0] = outer ? outer[0] : 1;
+  return depth == 0 ? own[0] : descend(own, depth - 1) * own[0];
+}
+#pragma omp end declare target
+
+SCENARIO(deep_recursion) {
+  int result = 0;
+  const long depth = faulty ? 1L << 24 : 10;
+  // DEEP: crashes.c:[[#@LINE+1]]:{{.*}} error: the program has died of SIGSEGV while this kernel ran, and had no room on its stack{{.*}} [kernel-crash]
+#pragma omp target map(from : result)
+  result = descend(NULL, depth);
+  return result != 1;
+}
+
+SCENARIO(on_the_host) {
+  // HOST: mapsan: the program was ended by signal 11
+  // HOST: mapsan: 0 errors
+  volatile int* none = NULL;
+  return divide_on_device(1) + (faulty ? *none : 0) != 100;
+}
+
+static sigjmp_buf before_fault;
+static void go_back(int signal) { siglongjmp(before_fault, signal); }
+
+SCENARIO(recovered) {
+  volatile int* none = NULL;
+  const int first = divide_on_device(1);
+  signal(SIGSEGV, go_back);
+  if (sigsetjmp(before_fault, 1) == 0) *none = faulty;
+  exit(first != divide_on_device(1));
+}
