@@ -114,6 +114,9 @@ class Judge {
   void compare(const Step& step, const Account& account) {
     const Mapping& mapping = *step.mapping;
     const bool sends = step.copy == Copy::to_device;
+    // The record of words does not follow a kernel's stores to what that kernel copies back.
+    const bool may_be_written =
+        run_.kernel_ended && !(run_.has_seen_uses && ledger_.known_hash(mapping));
     std::vector<HostRange> differing;
     std::uint64_t hash = 0;
     const bool read = Pieces(dispatch_, mapping, step.range)
@@ -132,7 +135,8 @@ class Judge {
     // This copy is needless only as long as an earlier one has brought the host its values.
     stop_awaiting_read(dispatch_, step.range, true);
     if (differing.empty()) {
-      if (has_no_store(mapping, step.range)) charges.push_back({account, Figure::proven, size});
+      if (!may_be_written && has_no_store(mapping, step.range))
+        charges.push_back({account, Figure::proven, size});
       return charges.push_back({account, Figure::already_there, size});
     }
     dispatch_.state.sink.charge({account, Figure::mostly_there, spare}, [&] {

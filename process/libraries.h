@@ -28,6 +28,8 @@ enum class Library : std::uint8_t {
   // What a driver is built on.
   driver_part,
   mapsan,
+  // What mapsan reads debug information with.
+  debug_reader,
   cxx_gnu,
   // The other libraries of the system and of the languages.
   system,
@@ -55,7 +57,7 @@ constexpr bool is_driver(Library library) {
 // What these allocate is device memory or their own, and never an object of the program.
 constexpr bool allocates_for_itself(Library library) {
   return is_offload_runtime(library) || is_driver(library) || library == Library::llvm_support ||
-         library == Library::mapsan;
+         library == Library::mapsan || library == Library::debug_reader;
 }
 // Whether a finding may be placed in it.
 constexpr bool is_programs_code(Library library) {

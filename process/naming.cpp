@@ -219,7 +219,8 @@ std::vector<const Name*> Naming::look_up(const Construct& construct, Known& know
       if (!has_subscript)
         bare.as_written = name->as_written = item_as_written(known.directive, variable);
       // The pointer that the directive has is not in the debug information.
-      if (name->is_container && item.range.size == name->layout->element)
+      if (!name->fortran && name->as_written.empty() && item.range.size == name->layout->element &&
+          !mentions(known.directive, root_variable(variable)))
         bare.as_written = name->as_written = only_single_element(known.directive);
       known.bare[item.argument] = keep(std::move(bare));
       names[item.argument] = keep(std::move(*name));

@@ -44,6 +44,23 @@ std::string cause_key(const Finding& finding) {
   return "";
 }
 
+// One update after the kernel serves all later reads.
+bool have_one_writer(const Finding& one, const Finding& other) {
+  const auto writer = [](const Finding& finding) {
+    const auto found = std::ranges::find(finding.related, "changed here", &Related::role);
+    return found == finding.related.end() ? "" : place_key(found->location);
+  };
+  return one.rule == Rule::stale_host_read && !writer(one).empty() && writer(one) == writer(other);
+}
+
+std::string without_stores(const Finding& finding) {
+  std::string key = directive_key(finding) + finding.object() + finding.fix;
+  for (const Related& related : finding.related) {
+    if (related.role != "stored here") key += place_key(related.location);
+  }
+  return key;
+}
+
 bool is_advice(const Finding& finding) {
   return finding.rule == Rule::needless_copy || finding.rule == Rule::needless_allocation;
 }
@@ -52,7 +69,7 @@ bool is_advice(const Finding& finding) {
 std::string format_addition(const Finding& finding, std::set<std::string>& shown) {
   std::string text = "  also " + format_headline(finding);
   for (const Related& related : finding.related) {
-    if (shown.insert(place_key(related.location)).second)
+    if (related.role != "stored here" && shown.insert(place_key(related.location)).second)
       text += fmt::format("      {}: note: {}\n", format_location(related.location),
                           printable(related.message));
   }
@@ -78,10 +95,11 @@ FindingGroup& Grouping::add(const Finding& finding) {
   const std::string cause = cause_key(finding);
   FindingGroup*& of_directive = by_directive_[directive_key(finding)];
   FindingGroup* group = of_directive;
-  // A missing map shows at each kernel. For the other rules, each place needs a fix of its own.
+  // A missing map shows at each kernel. Otherwise each place may need a fix of its own.
   if (const auto known = by_cause_.find(cause);
       !group && known != by_cause_.end() &&
-      (finding.rule == Rule::unmapped_pointer || finding.rule != known->second->first->rule))
+      (finding.rule == Rule::unmapped_pointer || finding.rule != known->second->first->rule ||
+ have_one_writer(finding, *known->second->first)))
     group = known->second;
   if (group) {
     group->others.push_back(&finding);
@@ -127,8 +145,11 @@ std::string format_group(const FindingGroup& group, Shortener& shortener) {
   // Of many variables at one place, only the names are given.
   std::vector<std::vector<const Finding*>> places;
   std::map<std::string, std::size_t> index;
+  std::set<std::string> lines{without_stores(*group.first)};
   for (const Finding* other :
        std::span(group.others).subspan(std::max<std::size_t>(group.printed, 1) - 1)) {
+    // A line may read what several stores have changed.
+    if (!lines.insert(without_stores(*other)).second) continue;
     const auto [at, is_new] = index.try_emplace(directive_key(*other), places.size());
     if (is_new) places.emplace_back();
     places[at->second].push_back(other);

@@ -146,7 +146,9 @@ struct Mapping {
 // What a finding needs to know of a mapping, which may be gone by then.
 struct Mapped {
   explicit Mapped(const Mapping& mapping)
-      : name(mapping.members.name ? mapping.members.name : mapping.name),
+      : name(mapping.members.name ? mapping.members.name
+             : mapping.name       ? mapping.name
+                                  : mapping.members.first),
         site(mapping.site),
         storage(mapping.storage()),
         base(mapping.base),

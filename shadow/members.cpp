@@ -41,6 +41,7 @@ Members members_of(const Item& item, const Construct& construct) {
   std::vector<HostRange> mapped;
   for (const Item* member : member_items(item, construct)) {
     mapped.push_back(member->pointee ? member->pointer : member->range);
+    if (!members.first) members.first = member->name;
     const MemberKind kind = kind_of_member(*member, construct);
     if (kind <= members.kind) continue;
     members.kind = kind;

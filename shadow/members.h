@@ -27,6 +27,8 @@ MemberKind kind_of_member(const Item& member, const Construct& construct);
 struct Members {
   // The member that decided the kind, from `pointer_sized` on.
   const Name* name = nullptr;
+  // The first, for a struct that has no name of its own.
+  const Name* first = nullptr;
   // What the item spans between its members without mapping it.
   std::unique_ptr<std::vector<HostRange>> gaps;
   // What all the mappings that share this one's count span. They share this object too.

@@ -39,7 +39,14 @@ struct Extra {
   // `task` is the pattern for the tasks of a taskloop.
   bool is_pattern;
   bool has_started;
+  // One of libomp's helper threads runs it.
+  bool has_helper;
 };
+
+// When libomp allocates a task for its helper threads, it notes the team that one of them is in just then. If that
+// is the team of a kernel's parallel region, libomp later fails an assertion. So on the CPU device they get one
+// task at a time.
+constinit std::atomic<bool> helper_is_taken = false;
 
 // An untied task runs in parts, and each part submits the next one.
 struct Part {
@@ -70,6 +77,7 @@ std::int32_t run_task(Thread thread, KmpTask* kmp_task, Extra& extra) {
     result = extra.entry(thread, kmp_task);
   }
   running_part = outer;
+  if (!part.goes_on && extra.has_helper) helper_is_taken = false;
   if (!part.goes_on) tasks::finish(std::unique_ptr<Task>(task));
   return result;
 }
@@ -122,9 +130,7 @@ const Site* site_of_nowait(const Ident* at, std::uintptr_t caller) {
   return runtime->site_at(caller, at ? at->source : nullptr);
 }
 
-// libomp gives nowait constructs to helper threads, and often fails an assertion if one of those is in a
-// kernel's parallel region just then. So on the CPU device such a construct gets an ordinary task, which
-// runs as soon as its dependences allow.
+// For a nowait construct that is to run on the program's own threads, as soon as its dependences allow.
 KmpTask* allocate_without_helper(const Ident* at, Thread thread, std::int32_t flags,
                                  std::size_t size, std::size_t shared_size, TaskEntry entry) {
   constexpr std::int32_t kIsNeverQueued = 4;
@@ -140,12 +146,15 @@ KmpTask* allocate(const Ident* at, Thread thread, std::int32_t flags, std::size_
   const std::size_t power = std::bit_width(size - 1);
   const std::size_t whole = (std::size_t{1} << power) + sizeof(Extra);
   const Site* site = sizeof...(device) == 0 ? nullptr : site_of_nowait(at, MAPSAN_CALLER);
+  const bool runs_here = site && kernels_run_here();
+  const bool has_helper = site && (!runs_here || !helper_is_taken.exchange(true));
   KmpTask* task =
-      site && kernels_run_here()
+      site && !has_helper
           ? allocate_without_helper(at, thread, flags, whole, shared_size, kEntries.at(power))
           : call_redirected<kName, KmpTask*>(at, thread, flags, whole, shared_size,
                                              kEntries.at(power), device...);
-  extra_at(task, power) = {.entry = entry, .site = site, .is_final = (flags & kFinal) != 0};
+  extra_at(task, power) = {
+      .entry = entry, .site = site, .is_final = (flags & kFinal) != 0, .has_helper = has_helper};
   return task;
 }
 
@@ -166,7 +175,7 @@ OperationId create(KmpTask* kmp_task, Task::Clauses clauses, HostAddress caller_
     const HookScope scope;
     Session::running()->emit(event::ExitBegins{});
   });
-  return tasks::create_nowait(*extra.task, {extra.site, caller_stack, !kernels_run_here()})
+  return tasks::create_nowait(*extra.task, {extra.site, caller_stack, extra.has_helper})
              ? extra.task->operation
              : 0;
 }

@@ -139,9 +139,11 @@ bool handle_fault(const siginfo_t& info, ucontext_t& context) {
   return !table.is_closed(faulted.value());
 }
 
-// The original instruction raises the signal again, where the program's handler and a debugger expect it.
+// The program's handler expects the original instruction. That cannot raise the signal again by itself, since
+// it would meet its closed page first.
 bool leave_copy(const siginfo_t& info, ucontext_t& context) {
-  return info.si_code > 0 && the_translator->leave(context);
+  if (info.si_code > 0) the_translator->leave(context);
+  return false;
 }
 
 // The bytes of an operand that lie in an open page and in a closed one are put together on the stack.

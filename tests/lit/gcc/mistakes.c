@@ -77,6 +77,7 @@ SCENARIO(no_map) {
 #pragma omp target data map(tofrom : squares[0 : 256]) if (!faulty)
 #pragma omp target teams distribute parallel for
   // POINTER: :[[@LINE-1]]:{{.*}} warning: squares points into {{.*}} [unmapped-pointer]
+  // POINTER: error: the kernel has died of SIGSEGV at address {{.*}}; the pointer squares is not mapped [kernel-crash]
   for (int k = 0; k < 256; k++) squares[k] = k * k;
   return squares[3] != 9;
 }

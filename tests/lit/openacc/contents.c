@@ -119,7 +119,7 @@ SCENARIO(wasted) {
   if (faulty) {
 #pragma acc serial copy(in[0 : kLong]) copyout(seen)
     // WASTED: :[[@LINE-1]]:{{.*}} note: in is copied to the host 1 time, {{.*}} [needless-copy]
-    // WASTED: fix: write copyin(in); that saves 16384 bytes
+    // WASTED: fix: write copyin(in[0:kLong]); that saves 16384 bytes
     seen = in[3];
   }
 #pragma acc serial copyin(in[0 : kLong]) copyout(seen)

@@ -35,7 +35,7 @@ SCENARIO(alias) {
   if (faulty) {
 #pragma acc parallel loop copy(out[0 : N]) copyin(in[0 : N])
     // ALIAS: error: {{.*}} is not copied back, because {{.*}} [parent-mapped-twice]
-    // ALIAS: put both items in a copy clause
+    // ALIAS: write copy(out[0:N]) in place of both items
     for (int k = 0; k < N; k++) out[k] = in[k] + 1;
   }
 #pragma acc parallel loop copy(in[0 : N], out[0 : N])

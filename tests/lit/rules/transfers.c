@@ -117,7 +117,7 @@ SCENARIO(unattached) {
   } track = {4, ints(4)};
 #pragma omp target data map(tofrom : track, track.samples[0 : 4]) if (!faulty)
 #pragma omp target map(tofrom : track)
-  // UNATTACHED: :[[@LINE-1]]:1: note: the pointer at byte 8 of track reaches device 0 as a host address{{.*}} [unmapped-pointer]
+  // UNATTACHED: :[[@LINE-1]]:1: note: the pointer track.samples reaches device 0 as a host address{{.*}} [unmapped-pointer]
   track.samples[1] = 3;
   return track.samples[1] != 3;
 }

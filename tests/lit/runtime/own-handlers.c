@@ -3,7 +3,8 @@
 // RUN: %build
 // RUN: %correct handlers system_calls forked blocked_workers many_blocks
 // RUN: not --crash mapsan --level=access %t crashes 2>&1 | FileCheck %s --check-prefix=CRASH
-// CRASH: mapsan: 0 errors, 0 warnings
+// CRASH: [kernel-crash]
+// CRASH: mapsan: 1 error, 0 warnings
 // RUN: (ulimit -v 4000000; mapsan --level=access %t system_calls) 2>&1 | FileCheck %s --check-prefix=CRAMPED
 // CRAMPED: mapsan: unchecked: the rules of level access{{.*}} the system refuses them
 // RUN: mapsan --level=access %t forbids_watchpoints 2>&1 | FileCheck %s --check-prefix=FORBIDDEN
