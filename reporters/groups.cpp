@@ -99,7 +99,7 @@ FindingGroup& Grouping::add(const Finding& finding) {
   if (const auto known = by_cause_.find(cause);
       !group && known != by_cause_.end() &&
       (finding.rule == Rule::unmapped_pointer || finding.rule != known->second->first->rule ||
- have_one_writer(finding, *known->second->first)))
+       have_one_writer(finding, *known->second->first)))
     group = known->second;
   if (group) {
     group->others.push_back(&finding);

@@ -80,7 +80,8 @@ Finding Shortener::shortened(Finding finding) {
   }
   shorten(finding.location);
   for (Related& related : finding.related) shorten(related.location);
-  if (!std::ranges::all_of(finding.stack, in_system_header)) std::erase_if(finding.stack, in_system_header);
+  if (!std::ranges::all_of(finding.stack, in_system_header))
+    std::erase_if(finding.stack, in_system_header);
   // A compiler makes several functions of each parallel region.
   const auto is_made_up = [](const Location& frame) {
     return frame.function.starts_with("__omp_offloading_") ||
@@ -95,7 +96,8 @@ Finding Shortener::shortened(Finding finding) {
   for (Location& frame : finding.stack) {
     if (frame.line > 0 && frame.function.starts_with("__omp_offloading_"))
       frame.function = "the kernel";
-    if (frame.line > 0) frame.function = frame.function.substr(0, frame.function.find(".omp_outlined"));
+    if (frame.line > 0)
+      frame.function = frame.function.substr(0, frame.function.find(".omp_outlined"));
     shorten(frame);
   }
   return finding;

@@ -3,6 +3,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "compiler/llvm/calls.h"
 #include "compiler/parallelism.h"
@@ -138,6 +139,11 @@ class Steps {
   void add_to(Function& function) {
     if (function.getName().starts_with("__omp_offloading_") && !function.hasLocalLinkage())
       add_kernel(function);
+    // C++ takes it that OpenMP's routines may throw, and none does.
+    for (BasicBlock& block : function) {
+      auto* invoke = dyn_cast<InvokeInst>(block.getTerminator());
+      if (invoke && invoke->getCalledOperand()->getName().starts_with("omp_")) changeToCall(invoke);
+    }
     for (Instruction* each : to_vector(make_pointer_range(instructions(function)))) {
       if (auto* call = dyn_cast<CallInst>(each)) add_call(*call);
       if (auto* store = dyn_cast<StoreInst>(each);

@@ -1,6 +1,6 @@
 // Races and lost scalars in C++.
 // RUN: %rebuild_xx -O2 %s -o %t
-// RUN: %quiet allocates by_reference of_team
+// RUN: %quiet allocates by_reference of_team own_numbers
 // RUN: %exact by_reference | %check=REFERENCE
 // RUN: export OMP_NUM_THREADS=1 && %exact of_team | %check=TEAM
 #include "scenario.h"
@@ -53,4 +53,18 @@ SCENARIO(of_team) {
     out[row] = count;
   }
   return out[3] != 50;
+}
+
+// C++ calls the routines that tell these numbers as if they might throw.
+SCENARIO(own_numbers) {
+  int out[2 * 64] = {};
+#pragma omp target teams num_teams(2) map(tofrom : out)
+#pragma omp parallel
+  {
+    int* own = out + (omp_get_team_num() * 64);
+    if (omp_get_thread_num() == 0) {
+      for (int i = 1; i < 64; i++) own[i] = own[i - 1] + 1;
+    }
+  }
+  return out[63] != 63;
 }
