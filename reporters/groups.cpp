@@ -32,6 +32,10 @@ std::string cause_key(const Finding& finding) {
        {missing_wait, pending_transfer}}};
   const bool is_skip = finding.rule == skipped_copy_to || finding.rule == skipped_copy_back;
   if (!finding.has_name() || (finding.severity == Severity::note && !is_skip)) return "";
+  // A kernel meets one mistake on each line that uses the variable.
+  if (const Location& kernel = finding.directive_or_line();
+      &kernel != &finding.location && finding.rule == uninitialized_read)
+    return fmt::format("{}\n{}", finding.object(), place_key(kernel));
   // Two variables may have one name. What is absent has no place that would tell them apart.
   const auto mapped = std::ranges::find(finding.related, "mapped here", &Related::role);
   const std::string place =
@@ -44,19 +48,23 @@ std::string cause_key(const Finding& finding) {
   return "";
 }
 
-// One update after the kernel serves all later reads.
-bool have_one_writer(const Finding& one, const Finding& other) {
-  const auto writer = [](const Finding& finding) {
-    const auto found = std::ranges::find(finding.related, "changed here", &Related::role);
+// One fix serves all lines of a kernel, and one update after a kernel serves all later reads.
+bool have_one_fix(const Finding& one, const Finding& other) {
+  const auto kernel = [](const Finding& finding) {
+    const auto found = std::ranges::find_if(finding.related, [](const Related& each) {
+      return each.is_kernel || each.role == "changed here";
+    });
     return found == finding.related.end() ? "" : place_key(found->location);
   };
-  return one.rule == Rule::stale_host_read && !writer(one).empty() && writer(one) == writer(other);
+  return !kernel(one).empty() && kernel(one) == kernel(other);
 }
 
-std::string without_stores(const Finding& finding) {
+// Findings at one line may differ only in the store that has made a value stale, or in where a copy was used.
+std::string without_accesses(const Finding& finding) {
   std::string key = directive_key(finding) + finding.object() + finding.fix;
   for (const Related& related : finding.related) {
-    if (related.role != "stored here") key += place_key(related.location);
+    if (related.role != "stored here" && related.role != "used here")
+      key += place_key(related.location);
   }
   return key;
 }
@@ -99,7 +107,7 @@ FindingGroup& Grouping::add(const Finding& finding) {
   if (const auto known = by_cause_.find(cause);
       !group && known != by_cause_.end() &&
       (finding.rule == Rule::unmapped_pointer || finding.rule != known->second->first->rule ||
-       have_one_writer(finding, *known->second->first)))
+       have_one_fix(finding, *known->second->first)))
     group = known->second;
   if (group) {
     group->others.push_back(&finding);
@@ -145,16 +153,17 @@ std::string format_group(const FindingGroup& group, Shortener& shortener) {
   // Of many variables at one place, only the names are given.
   std::vector<std::vector<const Finding*>> places;
   std::map<std::string, std::size_t> index;
-  std::set<std::string> lines{without_stores(*group.first)};
+  std::set<std::string> lines{without_accesses(*group.first)};
   for (const Finding* other :
        std::span(group.others).subspan(std::max<std::size_t>(group.printed, 1) - 1)) {
-    // A line may read what several stores have changed.
-    if (!lines.insert(without_stores(*other)).second) continue;
+    if (!lines.insert(without_accesses(*other)).second) continue;
     const auto [at, is_new] = index.try_emplace(directive_key(*other), places.size());
     if (is_new) places.emplace_back();
     places[at->second].push_back(other);
   }
-  for (const std::vector<const Finding*>& findings : places) {
+  constexpr std::size_t kMostPlaces = 5;
+  const std::size_t left_out = places.size() > kMostPlaces + 1 ? places.size() - kMostPlaces : 0;
+  for (const std::vector<const Finding*>& findings : std::span(places).first(places.size() - left_out)) {
     const bool is_many = findings.size() > kMostSpelledOut && !is_advice(first);
     const std::size_t spelled_out = !is_many ? findings.size()
                                     : group.printed == 0 && group.is_alike(*findings.front()) ? 0
@@ -167,6 +176,7 @@ std::string format_group(const FindingGroup& group, Shortener& shortener) {
     text += fmt::format("      {} of this kind here: {}\n", counted(rest.size(), "more finding"),
                         list_variables(rest, kMostNamed));
   }
+  if (left_out > 0) text += fmt::format("  and at {}, which --json lists\n", counted(left_out, "more place"));
   return text;
 }
 

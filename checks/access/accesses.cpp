@@ -150,6 +150,9 @@ class Wording {
           with_local_name(update_host(mapped_.site), update_host(mapped_),
                           access_.routine.empty() ? "before the read" : "before this call");
     }
+    if (const std::optional<MissingCopy>& missing = facts_.missing;
+        missing && missing->skip && can_add_always(*missing->skip))
+      finding.fix = add_always(*missing->skip, "from");
     place_at(access_, finding);
     finding.message =
         fmt::format("{}, which device {} has since changed", deed(access_, what()), mapped_.device);
@@ -225,6 +228,8 @@ class Wording {
       return fmt::format("fill it first, in a kernel or with {}",
                          in_language(mapped_.site, "omp_target_memcpy", "acc_memcpy_to_device"));
     }
+    if (facts_.skipped_to && can_add_always(*facts_.skipped_to))
+      return add_always(*facts_.skipped_to, "to");
     // An allocator's directive runs before the host has any values to send.
     if (facts_.host_has_stored_others == true || (mapped_.name && mapped_.name->is_owner))
       return fmt::format("put {} after the host has filled it, and before the kernel",
@@ -269,7 +274,19 @@ class Wording {
                        local.item.ends_with(']') ? ", with its length in this run" : "");
   }
 
+  // An allocator keeps its containers present, so that only such a clause copies them.
+  [[nodiscard]] bool can_add_always(const Skip& skip) const {
+    return mapped_.name && mapped_.name->is_owner && is_variable(skip.name) && !is_openacc(skip.site) &&
+           !skip.both_ways;
+  }
+  [[nodiscard]] std::string add_always(const Skip& skip, std::string_view direction) const {
+    return fmt::format("write map(always, {}: {}) on the directive that has copied nothing, since {} is always present",
+                       direction, list_item(*skip.name), subject(mapped_));
+  }
+
   [[nodiscard]] std::string update_after_store() const {
+    if (facts_.skipped_to && can_add_always(*facts_.skipped_to) && !facts_.device_has_changes)
+      return add_always(*facts_.skipped_to, "to");
     const Site* site = access_.kernel ? access_.kernel : mapped_.site;
     std::string fix =
         with_local_name(update_device(site), update_device(mapped_, site),

@@ -71,8 +71,8 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
                                        place, facts.memory);
   const std::optional<Name> name =
       context.program.variable_at(*kernel.construct.site, facts.memory.range, place, use);
+  const std::optional<StructMember> member = context.program.member_at(Mapped(*holder), place);
   if (!name || name->is_container) {
-    const std::optional<StructMember> member = context.program.member_at(Mapped(*holder), place);
     if (member) finding.variable = member->path;
     return finding;
   }
@@ -89,6 +89,9 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
                       "add map(to: {}{}) after {} is mapped, or tofrom if kernels change it",
                       "add copyin({}{}) after {} is mapped, or copy if kernels change it")),
                   name->expression, name->fortran ? "" : "[0:length]", object);
+  // The name that the kernel has for the struct means nothing where that is mapped.
+  if (member && member->is_pointer && member->path != name->expression)
+    finding.fix = map_member(*member, holder->site);
   if (name->fortran && facts.mapped && !facts.unmapped && is_openacc(kernel.construct.site)) {
     finding.message += ", although its array is present";
     finding.fix = fmt::format(

@@ -2,6 +2,7 @@
 // RUN: %cxx -g -O0 %s -o %t
 // RUN: %exact vectors | %check=VECTORS
 // RUN: %exact member | %check=MEMBER
+// RUN: %exact without_always | %check=ALWAYS
 // RUN: %exact own_container | %check=OWN
 // RUN: %exact from_function | %check=FUNCTION
 // RUN: %exact from_helper | %check=HELPER
@@ -9,11 +10,12 @@
 // RUN: %cxx -g -O2 %s -o %t
 // RUN: %exact vectors | %check=VECTORS
 // RUN: %exact member | %check=MEMBER
+// RUN: %exact without_always | %check=ALWAYS
 // RUN: %exact own_container | %check=OWN
 // RUN: %exact from_function | %check=FUNCTION
 // RUN: %exact from_helper | %check=HELPER
 // RUN: %exact one_element | %check=ELEMENT
-// RUN: %on_device vectors member own_container from_function from_helper one_element
+// RUN: %on_device vectors member without_always own_container from_function from_helper one_element
 #include <vector>
 
 #include "scenario.h"
@@ -48,10 +50,25 @@ SCENARIO(vectors) {
   fill(density.data(), !faulty);
   fill(energy.data(), !faulty);
   // VECTORS: warning: the host reads density[3], which device 0 has since changed [stale-host-read]
-  // VECTORS: fix: put target update from(ptr[0:length]) before the read; ptr is a pointer to the elements of density
+  // VECTORS: fix: put target update from(ptr[0:length]) between the end of that kernel and the read; ptr is a pointer to the elements of density
   const volatile double first = density[3] * 2;
   // VECTORS: warning: the host reads energy[4], which device 0 has since changed [stale-host-read]
   return first != energy[4] * 2 || first != 2.2;
+}
+
+SCENARIO(without_always) {
+  Vector speed(kLength);
+  double* values = speed.data();
+  if (faulty) {
+#pragma omp target map(from : values[0 : kLength])
+    values[3] = 1.1;
+  } else {
+#pragma omp target map(always, from : values[0 : 4])
+    for (int i = 0; i < 4; i++) values[i] = 1.1;
+  }
+  // ALWAYS: error: the host reads speed[3], which
+  // ALWAYS: fix: write map(always, from: {{.*}}) on the directive that has copied nothing
+  return speed[3] != 1.1;
 }
 
 struct Table {
@@ -110,7 +127,7 @@ SCENARIO(from_function) {
   double* salt = make_field(kLength);
   fill(salt, !faulty);
   // FUNCTION: warning: the host reads salt[3], which
-  // FUNCTION: fix: put target update from(salt[0:length]) before the read{{$}}
+  // FUNCTION: fix: put target update from(salt[0:length]) between the end of that kernel and the read{{$}}
   return unmap(salt, salt[3] != 1.1);
 }
 
