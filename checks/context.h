@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "shadow/host_and_device_bytes.h"
+#include "shadow/kernel_parameter.h"
 #include "shadow/memory.h"
 #include "shadow/memory_reader.h"
 #include "shadow/model.h"
@@ -51,7 +52,7 @@ class Program {
   // The truth about omp_target_is_accessible, or nothing. `memory` is what holds `range.begin`.
   virtual std::optional<bool> accessible(int device, HostRange range, const Memory& memory) = 0;
   // False if the kernel that is starting certainly never reads or writes through this parameter.
-  virtual std::optional<bool> kernel_may_follow(std::size_t parameter) = 0;
+  virtual std::optional<bool> kernel_may_follow(KernelParameter parameter) = 0;
 };
 
 struct Context {

@@ -10,11 +10,11 @@ Finding about_stale_host_data(const Mapped& mapped, const MissingCopy& missing, 
       .variable = mapped.name ? mapped.name->expression : "",
       .item = item_of(mapped),
       .device = mapped.device,
-      .fix = missing.unmapped
-                 ? in_language(missing.unmapped, "unmap it with from or tofrom",
-                               "unmap it with copyout or copy")
+      .fix = missing.unmapped ? in_language(missing.unmapped, "unmap it with from or tofrom",
+                                            "unmap it with copyout or copy")
              : mapped.name && mapped.name->is_owner && missing.writer
-                 ? fmt::format("put {} between the end of that kernel and {}", update_host(mapped, missing.writer), use)
+                 ? fmt::format("put {} between the end of that kernel and {}",
+                               update_host(mapped, missing.writer), use)
                  : fmt::format("put {} before {}", update_host(mapped, missing.writer), use)};
   if (mapped.site) finding.related.push_back(mapped_here(mapped));
   if (missing.writer && missing.writer != mapped.site) {

@@ -44,7 +44,9 @@ std::string list_item(const Name& name) {
 void explain_pointer_to_elements(Finding& finding) {
   if (finding.fix.find('(' + std::string(kPointerToElements)) != std::string::npos)
     finding.fix += fmt::format(
-        "; ptr is a pointer to the elements of {}, which a clause cannot name", finding.variable);
+        "; ptr is a pointer to the elements of {}, or of the container that has taken them over in "
+        "a swap or a move",
+        finding.variable);
 }
 
 std::string add_colon(const Name* name) {

@@ -18,6 +18,7 @@ mapsan_folder(USES plugins reporters SOURCES
   exact/storage.cpp
   exact/watches.cpp
   kernels.cpp
+  support.cpp
   lifetimes.cpp
   markers.cpp
   not_awaited.cpp

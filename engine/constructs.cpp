@@ -8,6 +8,7 @@
 #include "engine/handlers.h"
 #include "engine/lifetimes.h"
 #include "engine/races.h"
+#include "engine/support.h"
 
 namespace mapsan {
 namespace {
@@ -147,6 +148,22 @@ void look_for_atomics(Dispatch& dispatch, const ConstructRun& run) {
       code ? std::optional(code->has_atomics) : std::nullopt;
 }
 
+// Whether a rebuilt kernel calls only code whose reads are checked too.
+bool checks_all_reads(Dispatch& dispatch, const ConstructRun& run) {
+  const Construct& construct = run.plan.construct;
+  if (!dispatch.state.kernel_checks_all_reads.contains(construct.site)) {
+    const void* kernel = run.code ? run.code : construct.host_code;
+    std::optional<KernelCode> code;
+    dispatch.unlocked([&] {
+      if (kernel)
+        code = dispatch.state.plugins.cpu_plugin()->read_kernel(
+            kernel, support_by_name(dispatch.state.symbols));
+    });
+    dispatch.state.kernel_checks_all_reads[construct.site] = code && !code->has_unchecked_reads;
+  }
+  return dispatch.state.kernel_checks_all_reads[construct.site];
+}
+
 // Holds the plan against what the runtime and the driver have really done.
 void check_outcome(Dispatch& dispatch, const event::ConstructEnds& event, const Probes& probes) {
   const Plan& plan = event.run.plan;
@@ -246,6 +263,8 @@ void handle(EngineState& state, const event::KernelStarts& event) {
   const bool reads_copies = run.can_compare || state.options.transfers || state.exact.is_on();
   if (!run.arguments_unchecked && !reads_copies && !run.runs_here) return;
   Dispatch::run(state, [&](Dispatch& dispatch) {
+    run.has_seen_uses =
+        state.options.transfers && is_exact(dispatch, run) && checks_all_reads(dispatch, run);
     if (run.runs_here) state.kernels.add(run);
     Shadow& shadow = state.model.shadow;
     Probes probes;
@@ -256,7 +275,7 @@ void handle(EngineState& state, const event::KernelStarts& event) {
       ask_runtime(dispatch, device, probes);
       shadow.locate(run.plan, probes);
     }
-    dispatch.facts.kernel = event.code;
+    dispatch.facts.kernel = event.code ? event.code : run.plan.construct.host_code;
     run.variables = event.variables;
     check_arguments(dispatch, run);
     if (run.is_fingerprinted && state.contents.are_compared())

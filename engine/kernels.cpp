@@ -54,8 +54,11 @@ std::optional<int> RunningKernels::lines_after(const Site& directive, std::uintp
   const Location code = symbols_.locate(pc).back();
   const Location launch = symbols_.locate(directive.pc).front();
   const int line = directive.line > 0 ? directive.line : launch.line;
-  // Only a function that the compiler has made of a region is sure to lie within its directive.
-  if (code.function.find("omp") != std::string::npos && code.line >= line &&
+  // A function that a region calls may stand anywhere in the file.
+  const bool is_region = std::ranges::any_of(
+      std::array{"omp_outlined", "_omp_fn", "__omp_offloading_", "omp_par"},
+      [&](const char* mark) { return code.function.find(mark) != std::string::npos; });
+  if (is_region && code.line >= line &&
       std::filesystem::path(code.file).filename() == std::filesystem::path(launch.file).filename())
     known->second = code.line - line;
   return known->second;

@@ -229,8 +229,8 @@ std::optional<bool> ProgramFacts::accessible(int device, HostRange range, const 
   return answer(drivers().accessible, {device, range.begin, range.size, memory.kind}, question);
 }
 
-std::optional<bool> ProgramFacts::kernel_may_follow(std::size_t parameter) {
-  Plugin* cpu = state_.devices.cpu();
+std::optional<bool> ProgramFacts::kernel_may_follow(KernelParameter parameter) {
+  Plugin* cpu = parameter.is_in_array ? state_.plugins.cpu_plugin() : state_.devices.cpu();
   return cpu && kernel ? cpu->may_follow(kernel, parameter) : std::nullopt;
 }
 

@@ -37,7 +37,7 @@ class ProgramFacts final : public Program {
   std::optional<std::vector<std::uintptr_t>> calls_of_program() override;
   bool knows_devices() override;
   std::optional<bool> accessible(int device, HostRange range, const Memory& memory) override;
-  std::optional<bool> kernel_may_follow(std::size_t parameter) override;
+  std::optional<bool> kernel_may_follow(KernelParameter parameter) override;
   // What the program calls the array at these return addresses. Unless the statement there has stored to it,
   // they must be those of the calling thread.
   LocalName local_name(const Mapped& mapped, std::span<const std::uintptr_t> calls, bool is_store);

@@ -49,6 +49,7 @@ struct EngineState : EngineParts {
   Inherited inherited;
   // Whether a kernel has atomic operations or critical sections. Nothing if its code cannot be read.
   boost::unordered_flat_map<const Site*, std::optional<bool>> kernel_has_atomics;
+  boost::unordered_flat_map<const Site*, bool> kernel_checks_all_reads;
   Lifetimes lifetimes;
   RaceState races;
   Tallies tallies;

@@ -19,6 +19,8 @@ struct KernelCode {
   bool may_store_addresses = false;
   // It has atomic instructions, or calls the runtime for an atomic construct, a critical construct or a lock.
   bool has_atomics = false;
+  // It has a function that may read the program's arrays and calls none of mapsan's checks.
+  bool has_unchecked_reads = false;
 };
 
 // The declare-target variables that a kernel may use, each as a whole and in ascending order. Nothing if it may

@@ -10,6 +10,7 @@
 #include "plugins/kernel_code.h"
 #include "process/locks.h"
 #include "shadow/driver_event.h"
+#include "shadow/kernel_parameter.h"
 #include "shadow/memory.h"
 
 // What a real device says and does. Each plugin is a module of its own, loaded only when the
@@ -72,7 +73,7 @@ class Plugin {
   // If `address` is in device code or data: the device's ordinal, or kSomeDevice.
   virtual std::optional<int> image_holding(std::uintptr_t /*address*/) { return {}; }
   // False if the kernel certainly never reads or writes through the parameter.
-  virtual std::optional<bool> may_follow(const void* /*kernel*/, std::size_t /*parameter*/) {
+  virtual std::optional<bool> may_follow(const void* /*kernel*/, KernelParameter /*parameter*/) {
     return {};
   }
   // What the instruction of a kernel that has crashed reads or writes.

@@ -57,7 +57,11 @@ bool passes_on(const Location& place, const Function& function, const std::strin
   if (const auto member = function.members.find(root_variable(name));
       member != function.members.end()) {
     // A class with a single pointer is a container in all but its functions.
-    if (!function.is_of_container && (function.members.size() > 1 || !way.is_pointer)) return false;
+    if (!function.is_of_container && (function.members.size() > 1 || !way.is_pointer)) {
+      // Two objects of the class are told apart by the variables that they are constructed as.
+      way.is_named = true;
+      return function.is_constructor;
+    }
     if (member->second || !function.is_of_container) way.members = '.' + name + way.members;
     return in_object();
   }
@@ -82,11 +86,18 @@ std::string follow(Symbols& symbols, std::span<const std::uintptr_t> calls, std:
       Location& place = places[index];
       const std::string called = std::exchange(callee, plain_function(place.function));
       if (in_system_header(place)) {
+        if (way.is_named) return best;
         way = {.is_in_container = true, .members = way.members};
         continue;
       }
       add_source(place);
       if (!is_first || name.empty()) name = name_at(place, called, way);
+      // The compiler places a function that it has written itself at the name of the class.
+      if (name == callee) name.clear();
+      if (way.is_named)
+        return name.empty() || best.empty() || !CallText(place).is_declared(name)
+                   ? best
+                   : name + '.' + best;
       const bool has_name = !name.empty() && !is_first;
       if (has_name) best = name + way.members;
       const bool is_argument = way.argument.has_value();

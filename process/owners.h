@@ -37,6 +37,8 @@ class Owners {
     bool is_in_container = false;
     // The members that lead from that object to the storage, where it has several alike.
     std::string members;
+    // It has its name as a member, which only lacks that of the object.
+    bool is_named = false;
   };
 
  private:

@@ -128,8 +128,11 @@ std::string CallText::target(std::string_view callee) const {
   if (head.ends_with('=')) return last_variable(head.substr(0, head.size() - 1));
   const auto declared = [](std::string_view before, std::string_view variable) {
     const std::string_view statement = before.substr(before.find_last_of(";{}") + 1);
-    const bool is_inside = std::ranges::count(statement, '(') > std::ranges::count(statement, ')');
-    return !is_inside && !before.ends_with("return ") && !statement.empty() &&
+    const bool is_inside =
+        std::ranges::count(statement, '(') > std::ranges::count(statement, ')') ||
+        before.substr(0, before.size() - statement.size()).ends_with("={");
+    return !is_inside && !before.ends_with("return ") && !before.ends_with("struct ") &&
+                   !before.ends_with("class ") && !statement.empty() &&
                    std::string_view(" >,:*").find(statement.back()) != kNowhere
                ? std::string(variable)
                : "";
@@ -156,6 +159,10 @@ std::string CallText::argument(std::size_t index) const {
   const std::string variable = last_variable(found);
   const std::string_view before = std::string_view(found).substr(0, found.size() - variable.size());
   return before.empty() || before == "this->" || before.ends_with("*)") ? variable : "";
+}
+
+bool CallText::is_declared(std::string_view variable) const {
+  return std::string_view(text_).substr(begin_, end_ - begin_) == variable;
 }
 
 bool CallText::is_returned() const {

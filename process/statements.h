@@ -20,6 +20,8 @@ class CallText {
   [[nodiscard]] std::string target(std::string_view callee) const;
   // "u" for the first argument of "send(u.data(), n)", counted from 0.
   [[nodiscard]] std::string argument(std::size_t index) const;
+  // Whether the call is the declaration of this variable, as "Grid old(n)" is.
+  [[nodiscard]] bool is_declared(std::string_view variable) const;
   // Whether the statement is a return.
   [[nodiscard]] bool is_returned() const;
 

@@ -172,8 +172,9 @@ void Collector::end_run(int signal) {
   report_.complete = true;
   report_.signal = signal;
   for (const auto& [kernel, count] : report().running_kernels) {
-    if (signal != SIGSEGV || count == 0) continue;
-    Finding finding = crash_without_handler(kernel.location, kernel.device);
+    if (count == 0 || std::ranges::count(std::array{SIGSEGV, SIGBUS, SIGFPE, SIGILL}, signal) == 0)
+      continue;
+    Finding finding = crash_without_handler(kernel.location, kernel.device, signal);
     add_source(finding.location);
     SourceNotes().add_to(finding.location);
     if (Finding* added = report_.keep_latest(std::move(finding))) take(*added);

@@ -32,7 +32,8 @@ std::string rough_identity(const Finding& finding, const Location& place) {
 }
 
 std::string line_text(std::string_view source) {
-  std::string text(source);
+  std::string text(
+      source.substr(0, std::min({source.find("//"), source.find("/*"), source.find("! ")})));
   std::erase_if(text, [](char each) { return each == ' ' || each == '\t'; });
   return text;
 }

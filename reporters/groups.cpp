@@ -163,7 +163,8 @@ std::string format_group(const FindingGroup& group, Shortener& shortener) {
   }
   constexpr std::size_t kMostPlaces = 5;
   const std::size_t left_out = places.size() > kMostPlaces + 1 ? places.size() - kMostPlaces : 0;
-  for (const std::vector<const Finding*>& findings : std::span(places).first(places.size() - left_out)) {
+  for (const std::vector<const Finding*>& findings :
+       std::span(places).first(places.size() - left_out)) {
     const bool is_many = findings.size() > kMostSpelledOut && !is_advice(first);
     const std::size_t spelled_out = !is_many ? findings.size()
                                     : group.printed == 0 && group.is_alike(*findings.front()) ? 0
@@ -176,7 +177,8 @@ std::string format_group(const FindingGroup& group, Shortener& shortener) {
     text += fmt::format("      {} of this kind here: {}\n", counted(rest.size(), "more finding"),
                         list_variables(rest, kMostNamed));
   }
-  if (left_out > 0) text += fmt::format("  and at {}, which --json lists\n", counted(left_out, "more place"));
+  if (left_out > 0)
+    text += fmt::format("  and at {}, which --json lists\n", counted(left_out, "more place"));
   return text;
 }
 
@@ -204,13 +206,14 @@ std::string format_briefly(const FindingGroup& group, Shortener& shortener) {
 
 // Most programs have many such notes, and mean them all. Nothing for any other note.
 std::optional<std::string_view> summary_of(const Finding& note) {
-  if (note.rule == Rule::leak) return "what {} map or allocate is still on the device at exit";
+  if (note.rule == Rule::leak) return "mappings or blocks made {} are still on the device at exit";
   if (note.rule == Rule::lost_device_write && note.message.ends_with("without a copy back"))
-    return "{} unmap what the device has changed without a copy back, as is right for scratch "
+    return "what the device has changed is unmapped without a copy back {}, as is right for "
+           "scratch "
            "arrays";
   if (note.rule == Rule::unmapped_pointer &&
       note.message.find("as a host address") != std::string::npos)
-    return "the kernels of {} get structs with host pointers in them, which they must not follow";
+    return "kernels get structs with host pointers in them {}, which they must not follow";
   return {};
 }
 
@@ -239,10 +242,11 @@ std::string format_notes(const std::vector<FindingGroup>& groups, Shortener& sho
     }
     std::erase_if(all, [](const Finding* each) { return each->variable.empty(); });
     Finding line = shortener.shortened(*notes.front()->first);
-    line.message = fmt::format(
-        "{}{}{}; --notes=full lists them",
-        fmt::format(fmt::runtime(summary), "this place and " + counted(notes.size() - 1, "other")),
-        all.empty() ? "" : ": ", list_variables(all, kMostNamedInNote));
+    line.message =
+        fmt::format("{}{}{}; --notes=full lists them",
+                    fmt::format(fmt::runtime(summary),
+                                "here and in " + counted(notes.size() - 1, "other place")),
+                    all.empty() ? "" : ": ", list_variables(all, kMostNamedInNote));
     text += format_headline(line);
   }
   return text;

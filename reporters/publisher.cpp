@@ -158,7 +158,7 @@ void Publisher::charge(const Charge& charge, const std::function<std::string()>&
                       "it holds " + caps::number(caps::kTransferRows) + " rows for each process"});
   Cost cost{at(account.site),  variable_of(account),        static_cast<int>(account.argument) + 1,
             account.direction, std::string(account.clause), changed ? changed() : ""};
-  if (account.name && !account.name->fortran) cost.as_written = account.name->as_written;
+  if (account.name) cost.as_written = account.name->as_written;
   place(cost.location, cost.variable, true);
   accounts_[account.key()].at(figure) =
       tell(CostPart{std::move(cost), charge.figure}, charge.amount);

@@ -17,6 +17,8 @@ constexpr std::size_t kNowhere = std::string_view::npos;
 // Where the line's comment begins, or its length if it has none.
 std::size_t comment_in(std::string_view line, bool is_fortran) {
   const std::size_t first = std::min(line.find_first_not_of(" \t"), line.size());
+  // It may be the last line of a longer comment.
+  if (!is_fortran && line.find("*/") < std::min(line.find("/*"), line.find("//"))) return 0;
   const bool in_fixed_form = line.starts_with("* ") || boost::algorithm::istarts_with(line, "c ");
   if (is_fortran && in_fixed_form && line.find('=') == kNowhere) return 0;
   char quote = '\0';
@@ -38,8 +40,8 @@ std::size_t comment_in(std::string_view line, bool is_fortran) {
 
 bool has_only_comment(std::string_view line, bool is_fortran) {
   const std::size_t end = is_fortran ? kNowhere : line.find("*/");
-  return line_text(line.substr(0, comment_in(line, is_fortran))).empty() &&
-         (end == kNowhere || line_text(line.substr(end + 2)).empty());
+  return line.find_first_not_of(" \t") >= comment_in(line, is_fortran) &&
+         (end == kNowhere || line.find_first_not_of(" \t", end + 2) == kNowhere);
 }
 
 std::string likeness_of(std::string_view line) {
@@ -58,6 +60,8 @@ std::vector<std::string> ignored_rules(std::string_view line, bool is_fortran) {
   std::vector<std::string> rules;
   for (std::size_t at = comment.find(kTag); at != kNowhere; at = comment.find(kTag, at)) {
     at += kTag.size();
+    // Without the colon, it is a sentence about such comments.
+    if (comment.find(':', at) != comment.find_first_not_of(" \t", at)) continue;
     for (bool must_be_rule = true;;) {
       const std::size_t begin = std::min(comment.find_first_not_of(" \t:,", at), comment.size());
       must_be_rule |= comment.find(',', at) < begin;

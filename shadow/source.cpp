@@ -162,7 +162,7 @@ std::string with_colon(const Name* name) {
   if (!name || name->fortran || name->is_owner) return "";
   std::string item = name->recovered ? name->as_written : name->expression;
   const std::size_t open = without_trailing_subscripts(item).size();
-  if (!item.ends_with(']') || item.find(':', open) != std::string::npos ||
+  if (!item.ends_with(']') || item.find_first_of(":-", open) != std::string::npos ||
       item.find("][", open) != std::string::npos || item.ends_with("[0]"))
     return "";
   return item.insert(open + 1, ":");

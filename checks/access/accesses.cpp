@@ -70,6 +70,16 @@ class Wording {
       if (const std::string colon = add_colon(mapped_.name);
           !colon.empty() && facts_.range.begin < mapped_.storage.begin)
         finding.fix = colon;
+      if (const std::optional<StructMember> member =
+              mapped_.spans_members ? context_.program.member_at(mapped_, facts_.range.begin)
+                                    : std::nullopt) {
+        finding.message = deed(access_, member->path) + ", a member that is not mapped";
+        finding.variable = member->path;
+        finding.fix = map_member(*member, mapped_.site);
+        if (member->is_pointer)
+          finding.fix += fmt::format(
+              "; if that is there already, name {} itself too, which GCC 12 needs", member->path);
+      }
       if (mapped_.is_prefix) {
         finding.fix = fmt::format(
             "this is the compiler's fault: GCC maps only the components that the clauses name; put "
@@ -276,12 +286,14 @@ class Wording {
 
   // An allocator keeps its containers present, so that only such a clause copies them.
   [[nodiscard]] bool can_add_always(const Skip& skip) const {
-    return mapped_.name && mapped_.name->is_owner && is_variable(skip.name) && !is_openacc(skip.site) &&
-           !skip.both_ways;
+    return mapped_.name && mapped_.name->is_owner && is_variable(skip.name) &&
+           !is_openacc(skip.site) && !skip.both_ways;
   }
   [[nodiscard]] std::string add_always(const Skip& skip, std::string_view direction) const {
-    return fmt::format("write map(always, {}: {}) on the directive that has copied nothing, since {} is always present",
-                       direction, list_item(*skip.name), subject(mapped_));
+    return fmt::format(
+        "write map(always, {}: {}) on the directive that has copied nothing, since {} is always "
+        "present",
+        direction, list_item(*skip.name), subject(mapped_));
   }
 
   [[nodiscard]] std::string update_after_store() const {

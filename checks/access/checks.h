@@ -44,7 +44,7 @@ std::optional<std::pair<const Mapping*, HostAddress>> find_pointer_on_device(
 
 void check_crash(const Context& context, const Plan& kernel, const Crash& crash, Results& results);
 // For the launcher: the program has died of SIGSEGV while this kernel ran, and mapsan's handler was not called.
-Finding crash_without_handler(const Location& kernel, int device);
+Finding crash_without_handler(const Location& kernel, int device, int signal);
 
 // markers.cpp. Both return whether they have found something.
 

@@ -58,11 +58,16 @@ void name_nearest_mapping(const Context& context, const Plan& kernel, DeviceAddr
   if (mappings.empty()) return;
   const Mapping& nearest = **std::ranges::min_element(mappings, {}, distance);
   const Mapped mapped(nearest);
+  if (distance(&nearest) >= kNearNull) {
+    finding.message +=
+        fmt::format("; no mapping is near, and the nearest is that of {}", subject(mapped));
+    return;
+  }
   finding.message +=
       fmt::format("; the nearest mapping is that of {}, which {} {} {}", subject(mapped),
                   address < nearest.device ? "begins" : "ends", bytes(distance(&nearest)),
                   address < nearest.device ? "later" : "earlier");
-  if (address.value() >= kNearNull && element_size(context.program, mapped) > 0)
+  if (element_size(context.program, mapped) > 0)
     finding.message +=
         fmt::format(", so that this would be {}",
                     elements(context.program, mapped, {nearest.on_host(address), 1}));
@@ -104,16 +109,22 @@ void check_crash(const Context& context, const Plan& kernel, const Crash& crash,
   results.findings.push_back(std::move(finding));
 }
 
-Finding crash_without_handler(const Location& kernel, int device) {
-  return {.rule = Rule::kernel_crash,
-          .message =
-              "the program has died of SIGSEGV while this kernel ran, and had no room on its stack "
-              "to tell the address",
-          .device = device,
-          .location = kernel,
-          .fix =
-              "make the kernel's private arrays and its recursion smaller, or raise OMP_STACKSIZE "
-              "and ulimit -s"};
+Finding crash_without_handler(const Location& kernel, int device, int signal) {
+  const std::string_view meaning = meaning_and_fix(signal).first;
+  return {
+      .rule = Rule::kernel_crash,
+      .message = fmt::format(
+          "the program has died of {} while this kernel ran, and cannot tell the address or the "
+          "thread, since it {}had blocked the signal",
+          meaning.substr(0, meaning.find(',')),
+          signal == SIGSEGV ? "had run out of stack or " : ""),
+      .device = device,
+      .location = kernel,
+      .fix = signal == SIGSEGV
+                 ? "make the kernel's private arrays and its recursion smaller, or raise "
+                   "OMP_STACKSIZE "
+                   "and ulimit -s; if the program blocks the signal, unblock it to learn more"
+                 : "unblock the signal to learn more"};
 }
 
 }  // namespace mapsan

@@ -248,9 +248,9 @@ void check_kernel_arguments(const Context& context, const Plan& plan, bool sees_
     if (!misplaced_host && !unportable && !unusable) continue;
     // Where the code cannot be read, firstprivate is taken at its word.
     const bool asked_for_value = item.literal && captured(item) && unmapped;
-    const std::optional<bool> may_follow = plan.construct.parameters_in_array
-                                               ? std::nullopt
-                                               : context.program.kernel_may_follow(parameter);
+    const bool is_in_array = plan.construct.parameters_in_array;
+    const std::optional<bool> may_follow =
+        context.program.kernel_may_follow({is_in_array ? item.argument : parameter, is_in_array});
     if (!may_follow.value_or(!asked_for_value)) continue;
     Finding finding = misplaced_host ? host_pointer(context, plan, item, memory)
                       : unportable   ? unportable_pointer(context, plan, item, memory)

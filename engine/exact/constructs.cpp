@@ -132,7 +132,8 @@ void note_swaps(const Plan& kernel) {
     return is_variable(name) ? without_trailing_subscripts(name->expression) : "";
   };
   for (const Step& step : kernel.steps) {
-    if (!step.mapping || step.item->name == step.mapping->name ||
+    if (!step.mapping || step.mapping->members.kind != MemberKind::none ||
+        step.item->name == step.mapping->name ||
         (step.mapping->name && step.mapping->name->is_owner) ||
         (step.mapping->history && step.mapping->history->swapped_with))
       continue;
@@ -523,7 +524,7 @@ void ExactCheck::kernel_starts(Dispatch& dispatch, ConstructRun& run,
     if (const CopyPair* pair = plan.shares(*mapping) ? nullptr : pair_of(*mapping))
       observer()->uses.forget(*pair);
   }
-  run.has_seen_uses = dispatch.state.options.transfers && run.is_rebuilt && kernels_.empty();
+  run.has_seen_uses &= run.is_rebuilt && kernels_.empty();
   for (const Mapping* mapping :
        run.has_seen_uses ? awaited_mappings(dispatch, run) : std::vector<Mapping*>()) {
     if (const CopyPair* pair = pair_of(*mapping)) observer()->uses.forget(*pair);

@@ -7,6 +7,7 @@
 
 #include "compiler/interface.h"
 #include "compiler/parallelism.h"
+#include "engine/support.h"
 #include "interpose/device_hooks.h"
 #include "interpose/hook.h"
 #include "interpose/host_threads.h"
@@ -20,21 +21,6 @@
 namespace mapsan::gomp {
 namespace {
 
-Support support_at(std::uintptr_t function) {
-  if (!rebuilt::program_is_rebuilt() || !is_programs_code(library_holding(function)))
-    return Support::is_none;
-  const std::string name = Session::running()->symbols.locate(function + 1).back().function;
-  if (name.starts_with("__wrap_") && rebuilt::is_wrapped(name.substr(std::strlen("__wrap_"))))
-    return Support::may_copy;
-  const std::array checks = {
-      rebuilt::kAccessSymbol,       rebuilt::kTestedSymbol,      rebuilt::kCarrySymbol,
-      rebuilt::kCopySymbol,         rebuilt::kFunctionSymbol,    rebuilt::kStepSymbol,
-      rebuilt::kIterationSymbol,    rebuilt::kSharedLoadSymbol,  rebuilt::kSharedStoreSymbol,
-      rebuilt::kSharedStore8Symbol, rebuilt::kSharedBytesSymbol, rebuilt::kConcurrentLoopSymbol};
-  if (std::ranges::count(checks, name) > 0) return Support::only_checks;
-  return name.starts_with("__mapsan_") ? Support::may_copy : Support::is_none;
-}
-
 class KernelOnHost final : public VirtualDevices::Kernel {
  public:
   KernelOnHost(const Call& call, int device) : call_(call), device_(device) {}
@@ -45,7 +31,8 @@ class KernelOnHost final : public VirtualDevices::Kernel {
   }
   [[nodiscard]] std::optional<KernelCode> read_code() const override {
     const HookScope scope;
-    return Session::running()->plugins->cpu_plugin()->read_kernel(code(), support_at);
+    return Session::running()->plugins->cpu_plugin()->read_kernel(
+        code(), support_by_name(Session::running()->symbols));
   }
 
   void hold_host_threads() override {

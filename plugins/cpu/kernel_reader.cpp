@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unwind.h>
 
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -36,6 +37,28 @@ std::uintptr_t address_in(std::uintptr_t place) {
   return value;
 }
 
+bool reads_no_arrays(const LoadedModule& library, std::string_view routine) {
+  constexpr std::array kRoutines = {"__kmpc_", "GOMP_",  "GOACC_",        "omp_",
+                                    "acc_",    "__tls_", "memset",        "malloc",
+                                    "free",    "abort",  "__assert_fail", "__stack_chk"};
+  return library.file_name().starts_with("libm") ||
+         std::ranges::any_of(kRoutines,
+                             [&](const char* each) { return routine.starts_with(each); });
+}
+
+// The entry of the import table that the code jumps through at once, or 0.
+std::uintptr_t slot_of_stub(std::uintptr_t pc) {
+  const std::optional<Instruction> first = decode(pc);
+  if (!first) return 0;
+  pc += first->decoded.length;
+  if (first->decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64) return slot_of_stub(pc);
+  if (first->decoded.mnemonic != ZYDIS_MNEMONIC_JMP) return 0;
+  const ZydisDecodedOperand& target = first->operands().front();
+  return target.type == ZYDIS_OPERAND_TYPE_MEMORY && target.mem.base == ZYDIS_REGISTER_RIP
+             ? pc + target.mem.disp.value
+             : 0;
+}
+
 bool is_general(const ZydisDecodedOperand& operand) {
   return operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
          ZydisRegisterGetClass(operand.reg.value) == ZYDIS_REGCLASS_GPR64;
@@ -53,6 +76,7 @@ class KernelReader {
       follow(path);
     }
     if (!is_complete_) return {};
+    code_.has_unchecked_reads |= !std::ranges::includes(with_checks_, with_reads_);
     code_.may_store_addresses |= puts_integers_in_vectors_ && stores_vectors_;
     return std::move(code_);
   }
@@ -60,13 +84,17 @@ class KernelReader {
  private:
   struct Path {
     std::uintptr_t pc;
+    std::uintptr_t function = pc;
     // RBP points to the function's frame.
     bool has_frame = false;
   };
 
-  void enter(std::uintptr_t function) {
-    if (!functions_.insert(function).second) return;
-    const Support support = support_at_(function);
+  void enter(std::uintptr_t function, std::uintptr_t caller = 0) {
+    const auto [known, is_new] = functions_.try_emplace(function);
+    if (is_new) known->second = support_at_(function);
+    const Support support = known->second;
+    if (support != Support::is_none) with_checks_.insert(caller);
+    if (!is_new) return;
     code_.may_store_addresses |= support == Support::may_copy;
     if (support == Support::is_none) paths_.push_back({function});
   }
@@ -90,6 +118,7 @@ class KernelReader {
       } else if (kind != ZYDIS_CATEGORY_NOP && kind != ZYDIS_CATEGORY_WIDENOP) {
         note_addresses(*module, *instruction, path.pc);
         note_stores(*instruction, path);
+        note_reads(*instruction, path);
         code_.has_atomics |= (instruction->decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0;
       }
     }
@@ -99,17 +128,23 @@ class KernelReader {
   void branch(const LoadedModule& module, const Instruction& instruction, Path path) {
     const ZydisDecodedOperand& target = instruction.operands().front();
     if (target.type == ZYDIS_OPERAND_TYPE_MEMORY && target.mem.base == ZYDIS_REGISTER_RIP)
-      return enter_import(module, path.pc + target.mem.disp.value);
+      return enter_import(module, path.pc + target.mem.disp.value, path.function);
     if (target.type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
       is_complete_ = false;
       return;
     }
     path.pc += target.imm.value.s;
-    instruction.decoded.meta.category == ZYDIS_CATEGORY_CALL ? enter(path.pc)
-                                                             : paths_.push_back(path);
+    if (instruction.decoded.meta.category != ZYDIS_CATEGORY_CALL) {
+      if (is_function(path.pc)) path.function = path.pc;
+      paths_.push_back(path);
+    } else if (const std::uintptr_t slot = slot_of_stub(path.pc)) {
+      enter_import(module, slot, path.function);
+    } else {
+      enter(path.pc, path.function);
+    }
   }
 
-  void enter_import(const LoadedModule& module, std::uintptr_t slot) {
+  void enter_import(const LoadedModule& module, std::uintptr_t slot, std::uintptr_t caller) {
     const std::string name(import_at(module, slot));
     std::uintptr_t function = address_in(slot);
     // The loader binds a function at its first call.
@@ -121,7 +156,14 @@ class KernelReader {
     for (const std::string_view guards :
          {"atomic", "_critical", "omp_set_lock", "omp_set_nest_lock"})
       code_.has_atomics |= name.find(guards) != std::string::npos;
-    if (is_complete_) enter(function);
+    if (!is_complete_) return;
+    // Rebuilt code checks the operands of these before it calls them.
+    if (name == "memcpy" || name == "memmove") {
+      with_reads_.insert(caller);
+    } else if (const std::optional<LoadedModule> holder = module_holding(function)) {
+      code_.has_unchecked_reads |= is_foreign(*holder) && !reads_no_arrays(*holder, name);
+    }
+    enter(function, caller);
   }
 
   void take_address(const LoadedModule& module, std::uintptr_t address) {
@@ -176,6 +218,19 @@ class KernelReader {
     }
   }
 
+  void note_reads(const Instruction& instruction, const Path& path) {
+    for (const ZydisDecodedOperand& operand : instruction.operands()) {
+      if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || !reads(operand) ||
+          operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+        continue;
+      const ZydisRegister base = operand.mem.base;
+      if (base != ZYDIS_REGISTER_RSP && base != ZYDIS_REGISTER_RIP &&
+          operand.mem.segment != ZYDIS_REGISTER_FS &&
+          (base != ZYDIS_REGISTER_RBP || !path.has_frame))
+        with_reads_.insert(path.function);
+    }
+  }
+
   void note_stores(const Instruction& instruction, Path& path) {
     const std::span operands =
         instruction.operands().first(instruction.decoded.operand_count_visible);
@@ -207,7 +262,10 @@ class KernelReader {
 
   const SupportAt& support_at_;
   std::vector<Path> paths_;
-  std::set<std::uintptr_t> functions_;
+  std::map<std::uintptr_t, Support> functions_;
+  // The functions that read through a pointer, and those that call one of mapsan's checks.
+  std::set<std::uintptr_t> with_reads_;
+  std::set<std::uintptr_t> with_checks_;
   std::set<std::uintptr_t> seen_;
   KernelCode code_;
   bool is_complete_ = true;

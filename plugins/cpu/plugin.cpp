@@ -44,7 +44,7 @@ class CpuPlugin final : public Plugin {
   }
 
   std::optional<bool> may_follow([[maybe_unused]] const void* kernel,
-                                 [[maybe_unused]] std::size_t parameter) override {
+                                 [[maybe_unused]] KernelParameter parameter) override {
 #ifdef __x86_64__
     const auto known = followed_.find({kernel, parameter});
     if (known != followed_.end()) return known->second;
@@ -65,7 +65,7 @@ class CpuPlugin final : public Plugin {
 #endif
 
  private:
-  std::map<std::pair<const void*, std::size_t>, bool> followed_;
+  std::map<std::pair<const void*, KernelParameter>, bool> followed_;
 };
 
 }  // namespace

@@ -117,10 +117,11 @@ struct Path {
 
 // How many of a library routine's first arguments may be followed. Nothing if the routine is not known.
 std::optional<std::size_t> followed_arguments(std::string_view routine) {
-  constexpr std::array<std::string_view, 13> kOfRuntime = {
+  constexpr std::array<std::string_view, 17> kOfRuntime = {
       "__kmpc_for_",     "__kmpc_dispatch_", "__kmpc_push_",  "__kmpc_global_", "__kmpc_barrier",
       "__kmpc_critical", "__kmpc_single",    "__kmpc_master", "__kmpc_reduce",  "__kmpc_serialized",
-      "__kmpc_end_",     "omp_get_",         "omp_is_"};
+      "__kmpc_end_",     "omp_get_",         "omp_is_",       "GOMP_teams4",    "GOMP_barrier",
+      "GOMP_atomic_",    "GOMP_critical_"};
   constexpr std::array<std::string_view, 15> kOfNumbers = {"sqrt",  "cbrt",  "exp",  "log",  "pow",
                                                            "sin",   "cos",   "tan",  "tanh", "atan",
                                                            "atan2", "floor", "ceil", "fmod", "erf"};
@@ -304,6 +305,7 @@ class Walker {
 
   Outcome enter_library(std::string_view routine) {
     if (routine == "__kmpc_fork_call" || routine == "__kmpc_fork_teams") return fork();
+    if (routine == "GOMP_parallel") return call_with_argument();
     const std::optional<std::size_t> count = followed_arguments(routine);
     const auto passes = [&](ZydisRegister each) { return path_.leads_to_parameter(held_by(each)); };
     if (std::ranges::any_of(
@@ -340,6 +342,15 @@ class Walker {
     return Outcome::goes_on;
   }
 
+  // The runtime calls its first argument with its second.
+  Outcome call_with_argument() {
+    const Value body = held_by(ZYDIS_REGISTER_RDI);
+    if (body.kind != Kind::code) return Outcome::may_follow;
+    set_in(path_.registers, ZYDIS_REGISTER_RDI, held_by(ZYDIS_REGISTER_RSI));
+    path_.pc = static_cast<std::uintptr_t>(body.number);
+    return Outcome::goes_on;
+  }
+
   Outcome leave_function() {
     if (path_.calls.empty() || path_.calls.back().returns_to == 0) return Outcome::ends;
     path_.pc = path_.calls.back().returns_to;
@@ -355,13 +366,16 @@ class Walker {
 
 }  // namespace
 
-bool may_follow(const LoadedModule& image, const void* kernel, std::size_t parameter) {
+bool may_follow(const LoadedModule& image, const void* kernel, KernelParameter parameter) {
   Path entry{.pc = reinterpret_cast<std::uintptr_t>(kernel)};
-  if (parameter < kArgumentRegisters.size()) {
-    entry.registers[kArgumentRegisters.at(parameter)] = kParameter;
+  const auto index = static_cast<std::int64_t>(parameter.index);
+  if (parameter.is_in_array) {
+    entry.registers[kArgumentRegisters.front()] = {Kind::slot, kGap};
+    entry.slots[kGap + (index * kSlot)] = kParameter;
+  } else if (parameter.index < kArgumentRegisters.size()) {
+    entry.registers[kArgumentRegisters.at(parameter.index)] = kParameter;
   } else {
-    entry.slots[static_cast<std::int64_t>(parameter - kArgumentRegisters.size() + 1) * kSlot] =
-        kParameter;
+    entry.slots[(index - std::ssize(kArgumentRegisters) + 1) * kSlot] = kParameter;
   }
   std::vector<Path> open = {entry};
   std::set<Path> seen;

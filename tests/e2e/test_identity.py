@@ -134,6 +134,7 @@ class Identity(Case):
     def test_a_comment_hides_its_rule_on_its_line_or_the_next(self):
         for words in ({"after": "// mapsan-ignore: stale-host-read"},
                       {"after": "/* MAPSAN-IGNORE : leak,Stale_Host_Read*/", "ending": " \r\n"},
+                      {"before": "/* It is the reference.\n   mapsan-ignore: stale-host-read */"},
                       {"before": "\t//mapsan-ignore:stale-host-read, since it is the reference"}):
             done = self.commented(**words)
             self.assertEqual(done.returncode, 0, done.stderr)
@@ -143,6 +144,7 @@ class Identity(Case):
 
     def test_a_comment_hides_nothing_else(self):
         for words in ({"after": "// mapsan-ignore: leak"},
+                      {"after": "// do not mapsan-ignore stale-host-read here"},
                       {"inside": "// mapsan-ignore: stale-host-read"},
                       {"before": "puts(\"\"); // mapsan-ignore: stale-host-read"}):
             self.assertEqual(self.commented(**words).returncode, 86, words)

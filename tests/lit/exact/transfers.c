@@ -4,11 +4,14 @@
 // RUN: %exact backup --transfers | FileCheck %s --check-prefix=POINTER
 // RUN: %exact overwritten --transfers | FileCheck %s --check-prefix=PROVEN
 // RUN: %exact same_values --transfers | FileCheck %s --check-prefix=SAME
+// RUN: %exact in_library --transfers | FileCheck %s --check-prefix=LIBRARY
 // RUN: %build
 // RUN: %exact through_pointer --transfers | FileCheck %s --check-prefix=POINTER
 // RUN: %exact through_pointer --transfers --level=data | FileCheck %s --check-prefix=POINTER
 // RUN: %exact backup --transfers | FileCheck %s --check-prefix=POINTER
 // RUN: %exact overwritten --transfers | FileCheck %s --check-prefix=ASSUMED
+#include <string.h>
+
 #include "scenario.h"
 
 enum { N = 4096 };
@@ -57,4 +60,13 @@ SCENARIO(same_values) {
 #pragma omp target map(tofrom : a[0 : N])
   for (int i = 0; i < N; i++) a[i] *= faulty + 1;
   return a[1];
+}
+
+// LIBRARY-NOT: fix: write map(alloc
+// LIBRARY: mapsan: 0 errors, 0 warnings
+SCENARIO(in_library) {
+  int *a = ints(N), found = 0;
+#pragma omp target map(to : a[0 : N]) map(from : found)
+  found = memchr(a, 7, N * sizeof *a) != NULL;
+  return !found;
 }

@@ -7,6 +7,7 @@
 // RUN: %exact from_function | %check=FUNCTION
 // RUN: %exact from_helper | %check=HELPER
 // RUN: %exact one_element | %check=ELEMENT
+// RUN: %exact two_objects | %check=OBJECTS
 // RUN: %cxx -g -O2 %s -o %t
 // RUN: %exact vectors | %check=VECTORS
 // RUN: %exact member | %check=MEMBER
@@ -15,7 +16,8 @@
 // RUN: %exact from_function | %check=FUNCTION
 // RUN: %exact from_helper | %check=HELPER
 // RUN: %exact one_element | %check=ELEMENT
-// RUN: %on_device vectors member without_always own_container from_function from_helper one_element
+// RUN: %exact two_objects | %check=OBJECTS
+// RUN: %on_device vectors member without_always own_container from_function from_helper one_element two_objects
 #include <vector>
 
 #include "scenario.h"
@@ -153,4 +155,17 @@ SCENARIO(one_element) {
   // ELEMENT: warning: the host reads flux[3], which
   // ELEMENT: fix: if all elements are meant there, write out[:count] in place of out[count], which is one element and not a section
   return flux[3] != 1.1;
+}
+
+struct State {
+  explicit State(int length) : u(length), v(length) {}
+  Vector u, v;
+};
+
+SCENARIO(two_objects) {
+  State old(kLength), fresh(kLength);
+  fill(old.v.data(), true);
+  fill(fresh.v.data(), !faulty);
+  // OBJECTS: warning: the host reads fresh.v[3], which
+  return fresh.v[3] != old.v[3];
 }

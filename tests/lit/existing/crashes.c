@@ -10,8 +10,11 @@
 // RUN: %crashing own_handler | %check=HANDLER
 // RUN: %crashing raised_again --level=access | %check=RAISED
 // RUN: %crashing deep_recursion --level=access | %check=DEEP
+// RUN: %crashing blocked | %check=BLOCKED
+// RUN: %crashing just_past --level=data | %check=PAST
 // RUN: %crashing on_the_host | %check=HOST
 // RUN: %correct far_index null_pointer division assertion own_handler raised_again deep_recursion recovered
+// RUN: %correct blocked just_past
 #include <assert.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -25,7 +28,7 @@ SCENARIO(far_index) {
   int* a = ints(N);
   volatile long far = faulty ? 1L << 55 : 0;
   const long offset = far;
-  // FAR: crashes.c:[[#@LINE+5]]:{{.*}} error: the kernel has died of SIGSEGV at address 0x{{[0-9a-f]+}}; the nearest mapping is that of a[0:{{N|64}}], which ends {{[0-9]+}} bytes earlier, so that this would be a[{{[0-9]+}}] [kernel-crash]
+  // FAR: crashes.c:[[#@LINE+5]]:{{.*}} error: the kernel has died of SIGSEGV at address 0x{{[0-9a-f]+}}; no mapping is near, and the nearest is that of a[0:{{N|64}}] [kernel-crash]
   // FAR: crashes.c:[[#@LINE+3]]:{{.*}} note: the kernel was launched here
   // FAR-NOT: still running
   // FAR: mapsan: 1 error, 0 warnings
@@ -97,10 +100,29 @@ __attribute__((noinline)) static int descend(volatile char* outer, long depth) {
 SCENARIO(deep_recursion) {
   int result = 0;
   const long depth = faulty ? 1L << 24 : 10;
-  // DEEP: crashes.c:[[#@LINE+1]]:{{.*}} error: the program has died of SIGSEGV while this kernel ran, and had no room on its stack{{.*}} [kernel-crash]
+  // DEEP: crashes.c:[[#@LINE+1]]:{{.*}} error: the program has died of SIGSEGV while this kernel ran, and cannot tell the address or the thread, since it had run out of stack{{.*}} [kernel-crash]
 #pragma omp target map(from : result)
   result = descend(NULL, depth);
   return result != 1;
+}
+
+SCENARIO(blocked) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGFPE);
+  sigprocmask(SIG_BLOCK, &signals, NULL);
+  // BLOCKED: error: the program has died of SIGFPE while this kernel ran, {{.*}} had blocked the signal [kernel-crash]
+  return divide_on_device(!faulty) != 100;
+}
+
+SCENARIO(just_past) {
+  int* a = ints(N);
+  volatile long far = faulty ? 1L << 28 : 0;
+  const long offset = far;
+  // PAST: error: the kernel has died of SIGSEGV at {{.*}}; the nearest mapping is that of a[0:{{N|64}}], which ends {{[0-9]+}} bytes earlier, so that this would be a[268435456] [kernel-crash]
+#pragma omp target map(tofrom : a[0 : N])
+  a[offset] = 1;
+  return a[0] != 1;
 }
 
 SCENARIO(on_the_host) {
