@@ -1,5 +1,7 @@
 #include "process/statements.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/trim.hpp>
 
@@ -181,6 +183,11 @@ bool is_returned_later(const Location& place, std::string_view variable) {
       if (value.ends_with(')') && value.find("_cast<", word) != kNowhere) value.remove_suffix(1);
       if (value.substr(before_word(value).size()) == variable &&
           length_of_selector(before_word(value)) == 0)
+        return true;
+      // It may be a header, behind which the storage lies.
+      if (const std::string_view start = std::string_view(code).substr(word);
+          start.starts_with(fmt::format("return {}->", variable)) ||
+          start.starts_with(fmt::format("return {}+", variable)))
         return true;
       if (depth <= 0 && word == 0) return false;
     }

@@ -33,7 +33,7 @@ class CallText {
   std::size_t end_ = 0;
 };
 
-// Whether a line from `place` to the end of its function returns the variable, or a cast of it.
+// Whether a line from `place` to the end of its function returns the variable, a cast of it, or an address that it leads to.
 bool is_returned_later(const Location& place, std::string_view variable);
 
 }  // namespace mapsan

@@ -116,12 +116,14 @@ class CallCheck {
     }
     if (belongs(memory, operand.device)) {
       if (!context_.leaves(range, memory)) return;
-      report(bounds_rule, fmt::format("{} {}", role, overrun(range, memory)),
-             in_language(call_.site, "lengths and offsets are in bytes, except in the rect forms",
-                         "lengths are in bytes"),
-             history(memory),
-             picture({{"storage", memory.range, describe(memory)},
-                      {"requested", range, bytes(range.size)}}));
+      report(
+          bounds_rule, fmt::format("{} {}", role, overrun(range, memory)),
+          "copy less, or allocate more; " +
+              in_language(call_.site, "lengths and offsets are in bytes, except in the rect forms",
+                          "lengths are in bytes"),
+          history(memory),
+          picture({{"storage", memory.range, describe(memory)},
+                   {"requested", range, bytes(range.size)}}));
     } else if (!context_.is_untranslated(operand.device, range.begin)) {
       report_misplaced(memory, operand, role);
     }

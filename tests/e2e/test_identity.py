@@ -95,6 +95,12 @@ class Identity(Case):
         (new,) = [each for each in self.report()["findings"] if each["severity"] != "note"]
         self.assertEqual(new["location"]["line"], 14)
 
+    def test_a_new_comment_does_not_make_a_finding_new(self):
+        self.commented()
+        self.record("./p")
+        self.commented(after="// the reference")
+        self.assert_gate(0, "./p")
+
     def test_any_line_of_a_kernel_stands_for_its_mistake(self):
         self.build(THREADS)
         self.record("./p", "0")

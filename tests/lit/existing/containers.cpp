@@ -6,6 +6,7 @@
 // RUN: %exact own_container | %check=OWN
 // RUN: %exact from_function | %check=FUNCTION
 // RUN: %exact from_helper | %check=HELPER
+// RUN: %exact behind_header | %check=HEADER
 // RUN: %exact one_element | %check=ELEMENT
 // RUN: %exact two_objects | %check=OBJECTS
 // RUN: %cxx -g -O2 %s -o %t
@@ -15,9 +16,11 @@
 // RUN: %exact own_container | %check=OWN
 // RUN: %exact from_function | %check=FUNCTION
 // RUN: %exact from_helper | %check=HELPER
+// RUN: %exact behind_header | %check=HEADER
 // RUN: %exact one_element | %check=ELEMENT
 // RUN: %exact two_objects | %check=OBJECTS
 // RUN: %on_device vectors member without_always own_container from_function from_helper one_element two_objects
+// RUN: %on_device behind_header
 #include <vector>
 
 #include "scenario.h"
@@ -141,6 +144,23 @@ SCENARIO(from_helper) {
   return unmap(heat.data(), heat[3] != 1.1);
 }
 
+struct Record {
+  double values[kLength];
+};
+
+static double* make_record() {
+  Record* record = new Record();
+#pragma omp target enter data map(to : record[0 : 1])
+  return record->values;
+}
+
+SCENARIO(behind_header) {
+  double* mass = make_record();
+  fill(mass, !faulty);
+  // HEADER: warning: the host reads {{.*}}mass
+  return unmap(mass, mass[3] != 1.1);
+}
+
 SCENARIO(one_element) {
   Vector flux(kLength);
   double* volatile kept = flux.data();
@@ -149,6 +169,8 @@ SCENARIO(one_element) {
   fill(out, false);
   if (faulty) {
 #pragma omp target update from(out[count])
+    // Without a statement here, GCC makes one call of the two directives.
+    kept = nullptr;
   } else {
 #pragma omp target update from(out[ : count])
   }

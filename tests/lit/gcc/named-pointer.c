@@ -1,6 +1,6 @@
 // A pointer that a kernel only names in a clause needs no mapping.
 // RUN: %build
-// RUN: %faulty only_shared --level=data | %check=SHARED
+// RUN: %crashing only_shared --level=data | FileCheck %s --check-prefix=SHARED
 // RUN: %correct only_shared
 // RUN: %cc -g -O0 %s -o %t
 // RUN: %correct only_shared
