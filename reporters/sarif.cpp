@@ -132,27 +132,34 @@ std::string format_sarif(const Report& report, const Options& options) {
   std::ranges::sort(open, {}, [](const Finding* each) {
     return std::tuple(std::string_view(each->location.file), each->location.line, each);
   });
-  std::map<std::string, int> seen;
-  json results = json::array();
-  for (const Finding* finding : open) {
-    json& out = results.emplace_back(result(*finding, root));
-    const std::string print = fingerprint(*finding);
-    out["partialFingerprints"] = {{"mapsan/v1", fmt::format("{}:{}", print, ++seen[print])}};
-    if (report.gone_from_baseline) out["baselineState"] = "new";
-  }
   const json run = {
       {"tool", {{"driver", {{"name", "mapsan"}, {"version", MAPSAN_VERSION}, {"rules", rules}}}}},
       {"originalUriBaseIds",
        {{kRootName, {{"uri", "file://" + as_uri_path((root / "").string())}}}}},
       {"invocations", json::array({{{"executionSuccessful", is_successful},
                                     {"toolExecutionNotifications", notifications}}})},
-      {"results", results}};
+      {"results", json::array()}};
   const json document = {{"$schema",
                           "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
                           "sarif-schema-2.1.0.json"},
                          {"version", "2.1.0"},
                          {"runs", json::array({run})}};
-  return document.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+  const std::string frame = document.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+  // A tree of all results would take many times the memory of their text.
+  constexpr std::string_view kList = "\"results\": [";
+  const std::size_t inside = frame.find(kList) + kList.size();
+  std::string all = frame.substr(0, inside);
+  std::map<std::string, int> seen;
+  for (const Finding* finding : open) {
+    json out = result(*finding, root);
+    const std::string print = fingerprint(*finding);
+    out["partialFingerprints"] = {{"mapsan/v1", fmt::format("{}:{}", print, ++seen[print])}};
+    if (report.gone_from_baseline) out["baselineState"] = "new";
+    all += finding == open.front() ? "\n" : ",\n";
+    all += out.dump(-1, ' ', false, json::error_handler_t::replace);
+  }
+  all.append(frame, inside);
+  return all;
 }
 
 }  // namespace mapsan

@@ -97,7 +97,9 @@ Finding Shortener::shortened(Finding finding) {
     if (frame.line > 0 && frame.function.starts_with("__omp_offloading_"))
       frame.function = "the kernel";
     if (frame.line > 0)
-      frame.function = frame.function.substr(0, frame.function.find(".omp_outlined"));
+      frame.function =
+          frame.function.substr(0, std::min(frame.function.find(" [clone .omp_outlined"),
+                                            frame.function.find(".omp_outlined")));
     shorten(frame);
   }
   return finding;

@@ -203,7 +203,7 @@ class Identity(Case):
                              (f'{head},"findings":[{{"stack":[{"{}," * 13_000_000}{{}}]}}]}}', 2)):
             (self.folder / "long.json").write_text(text)
             done = self.execute("python3", "-c", PEAK, MAPSAN, "report", "--log-file=/dev/null",
-                                "long.json")
+                                "--sarif=long.sarif", "long.json")
             ended, kibibytes = map(int, done.stdout.split())
             self.assertEqual(ended, status, done.stderr)
             self.assertLess(kibibytes * 1024, (4 if status != 2 else 6) * len(text))
