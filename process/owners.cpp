@@ -97,7 +97,7 @@ std::string follow(Symbols& symbols, std::span<const std::uintptr_t> calls, std:
       if (way.is_named)
         return name.empty() || best.empty() || !CallText(place).is_declared(name)
                    ? best
-                   : name + '.' + best;
+                   : fmt::format("{}.{}", name, best);
       const bool has_name = !name.empty() && !is_first;
       if (has_name) best = name + way.members;
       const bool is_argument = way.argument.has_value();

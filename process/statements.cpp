@@ -117,7 +117,7 @@ std::string CallText::target(std::string_view callee) const {
   const std::string_view name = text.substr(begin_, end_ - begin_);
   const bool is_method = length_of_selector(head) > 0;
   if (is_method) head.remove_suffix(length_of_selector(head) + object().size());
-  const bool is_called = is_method || mentions(name, callee) || before_word(name) != "";
+  const bool is_called = is_method || mentions(name, callee) || !before_word(name).empty();
   const std::string_view start = head;
   // Casts and `new` may stand between the call and the equals sign.
   for (std::string_view before; head != before;) {

@@ -51,7 +51,8 @@ bool Baseline::take(const Finding& finding, const Location& place) {
   const Entry now = entry_for(finding, place);
   const std::string mistake = mistake_at(finding, place);
   const std::string part = member_or_item(finding);
-  if (taken_.contains(mistake) || taken_.contains(mistake + '\n' + part)) return true;
+  const std::string mistake_in_part = mistake + '\n' + part;
+  if (taken_.contains(mistake) || taken_.contains(mistake_in_part)) return true;
   // Ranks can be compared only while no such line has been added or removed.
   const auto has_rank = [&](const Entry& old, int Location::Rank::* which) {
     return old.rank.alike != now.rank.alike || old.rank.*which == now.rank.*which;
@@ -74,7 +75,7 @@ bool Baseline::take(const Finding& finding, const Location& place) {
              fits(old.second);
     });
     if (found == last) continue;
-    taken_.insert(found->second.member_or_item ? mistake + '\n' + part : mistake);
+    taken_.insert(found->second.member_or_item ? mistake_in_part : mistake);
     entries_.erase(found);
     return true;
   }

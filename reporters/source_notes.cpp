@@ -85,10 +85,9 @@ void SourceNotes::add_to(Location& location) {
   if (location.line < 1 || statement.empty()) return;
   const bool is_fortran = boost::algorithm::istarts_with(
       std::filesystem::path(location.file).extension().string(), ".f", std::locale::classic());
-  const bool has_own_comment =
-      statement.data() != lines.data() && has_only_comment(statement.data()[-1], is_fortran);
-  for (const std::string& line :
-       std::span(statement.data() - (has_own_comment ? 1 : 0), std::to_address(statement.end())))
+  const std::string* first = statement.data();
+  if (first != lines.data() && has_only_comment(*std::prev(first), is_fortran)) --first;
+  for (const std::string& line : std::span(first, std::to_address(statement.end())))
     std::ranges::move(ignored_rules(line, is_fortran), std::back_inserter(location.ignores));
 
   const auto [file, is_new] = alike_.try_emplace(location.path());

@@ -32,7 +32,8 @@ class Manual(unittest.TestCase):
         self.assertRegex(output("--version"), r"^mapsan \d+\.\d+\.\d+\n$")
 
     def test_each_rule_is_explained_and_has_a_test(self):
-        tests = "".join(path.read_text() for folder in ("rules", "waits", "advice", "exact")
+        tests = "".join(path.read_text()
+                        for folder in ("rules", "waits", "advice", "exact", "existing")
                         for path in (SOURCE / "tests/lit" / folder).iterdir())
         rules = re.findall(r"^\S+", output("explain"), re.MULTILINE)
         self.assertIn("map-extension", rules)

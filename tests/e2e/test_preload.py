@@ -56,7 +56,7 @@ class Preload(Case):
         hook = re.compile(r"__tgt_|(llvm_)?omp_target_|omp_get_mapped_ptr$"
                           r"|GOMP_(target|offload)_|.*alloc|free$|.*memalign$|m(un|re)?map"
                           r"|_Z[nd][wal]|__asan_default_|sigaction$|(__sysv_)?signal$"
-                          r"|mlockall$|sigsuspend$"
+                          r"|mlockall$|sigsuspend$|_?exit$|_Exit$"
                           r"|sigprocmask$|pthread_sigmask$|(__)?[pf]?(read|write)|send|(__)?recv"
                           r"|getrandom$|aio_|lio_listio|pthread_(create|join)$"
                           r"|f?exec[lv]|posix_spawn"

@@ -1,7 +1,8 @@
 // Pointers that a kernel gets, and either follows, replaces or leaves alone.
 // RUN: %build
 // RUN: %exact left_out | FileCheck %s --check-prefix=LEFT
-// RUN: %faulty only_shared | %check=SHARED
+// Before LLVM 16 the unmapped pointer becomes null, so the kernel crashes too.
+// RUN: %crashing only_shared | FileCheck %s --check-prefix=SHARED --implicit-check-not=warning:
 // RUN: %faulty attached_by_hand --level=data | %check=HAND
 // RUN: %faulty attached_by_hand --level=access | FileCheck %s --check-prefix=HAND
 // RUN: %correct left_out only_shared attached_by_hand

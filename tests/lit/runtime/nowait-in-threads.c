@@ -1,4 +1,6 @@
 // Several host threads start nowait kernels with parallel regions. With its helper threads, libomp often aborts.
+// LLVM 14 skips iterations of a teams loop inside a parallel region, also without nowait and without mapsan.
+// REQUIRES: since15
 // RUN: %build
 // RUN: for run in 1 2 3 4 5; do %on_device four_threads || exit 1; done
 #include "scenario.h"
