@@ -240,7 +240,10 @@ void handle(EngineState& state, const event::ConstructBegins& event) {
     }
     record(state, plan);
     // Without a device, libgomp calls the kernel at once.
-    if (construct.lacks_device && construct.host_code) state.kernels.add(run);
+    if (construct.host_code && dispatch.context.simulated()) {
+      state.kernels.add(run);
+      dispatch.facts.kernel = construct.host_code;
+    }
     run.arguments_unchecked =
         construct.kind == ConstructKind::kernel && !plan.fatal() && has_pointer_arguments(plan);
     // The CPU device's plugin can read the kernel's code once it starts.

@@ -230,7 +230,8 @@ std::optional<bool> ProgramFacts::accessible(int device, HostRange range, const 
 }
 
 std::optional<bool> ProgramFacts::kernel_may_follow(KernelParameter parameter) {
-  Plugin* cpu = parameter.is_in_array ? state_.plugins.cpu_plugin() : state_.devices.cpu();
+  Plugin* cpu = parameter.passing == Passing::array_of_values ? state_.plugins.cpu_plugin()
+                                                              : state_.devices.cpu();
   return cpu && kernel ? cpu->may_follow(kernel, parameter) : std::nullopt;
 }
 

@@ -24,6 +24,10 @@ constexpr int kNoKernel = -1;
 // The virtual device whose kernel this thread is running. The threads that a kernel starts inherit it.
 [[gnu::tls_model("initial-exec")]] inline thread_local int kernel_device = kNoKernel;
 
+// Whether this thread is in a kernel of libgomp's, or in a parallel region of one. Without a device, the host's
+// own threads run those.
+[[gnu::tls_model("initial-exec")]] inline thread_local bool serves_kernel = false;
+
 inline void set_kernel_device(int device) {
   kernel_device = device;
   rebuilt::this_thread.in_kernel = device == kNoKernel ? 0 : 1;

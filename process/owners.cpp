@@ -7,6 +7,7 @@
 #include <boost/container_hash/hash.hpp>
 #include <filesystem>
 
+#include "process/libraries.h"
 #include "process/locate.h"
 #include "process/statements.h"
 
@@ -65,8 +66,8 @@ bool passes_on(const Location& place, const Function& function, const std::strin
     if (member->second || !function.is_of_container) way.members = '.' + name + way.members;
     return in_object();
   }
-  if (is_plain &&
-      (place.source.empty() ? function.returns_pointer : is_returned_later(place, name)))
+  if (is_plain && (place.source.empty() ? function.returns_pointer
+                                        : is_returned_later(place, name, function.returns_pointer)))
     return way.is_pointer = function.returns_pointer, true;
   return is_plain && way.is_pointer && function.is_of_container && in_object();
 }
@@ -103,7 +104,8 @@ std::string follow(Symbols& symbols, std::span<const std::uintptr_t> calls, std:
       const bool is_argument = way.argument.has_value();
       if (passes_on(place, functions[index], name, way)) {
         is_first = false;
-      } else if (has_name || is_first || (is_argument && !best.empty())) {
+      } else if (has_name || is_first || (is_argument && !best.empty()) ||
+                 !is_programs_code(library_holding(pc))) {
         return best;
       } else {
         return fmt::format("<allocated at {}:{}>",

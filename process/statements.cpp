@@ -172,7 +172,7 @@ bool CallText::is_returned() const {
   return mentions(head.substr(head.find_last_of(";{}") + 1), "return");
 }
 
-bool is_returned_later(const Location& place, std::string_view variable) {
+bool is_returned_later(const Location& place, std::string_view variable, bool returns_pointer) {
   const std::span<const std::string> lines = source_lines(place);
   int depth = 0;
   for (auto index = static_cast<std::size_t>(place.line - 1); index < lines.size(); ++index) {
@@ -182,12 +182,13 @@ bool is_returned_later(const Location& place, std::string_view variable) {
       std::string_view value = std::string_view(code).substr(0, code.find(';', word));
       if (value.ends_with(')') && value.find("_cast<", word) != kNowhere) value.remove_suffix(1);
       if (value.substr(before_word(value).size()) == variable &&
-          length_of_selector(before_word(value)) == 0)
+          length_of_selector(before_word(value)) == 0 &&
+          (returns_pointer || !before_word(value).ends_with('*')))
         return true;
       // It may be a header, behind which the storage lies.
       if (const std::string_view start = std::string_view(code).substr(word);
-          start.starts_with(fmt::format("return {}->", variable)) ||
-          start.starts_with(fmt::format("return {}+", variable)))
+          returns_pointer && (start.starts_with(fmt::format("return {}->", variable)) ||
+                              start.starts_with(fmt::format("return {}+", variable))))
         return true;
       if (depth <= 0 && word == 0) return false;
     }

@@ -33,7 +33,8 @@ class CallText {
   std::size_t end_ = 0;
 };
 
-// Whether a line from `place` to the end of its function returns the variable, a cast of it, or an address that it leads to.
-bool is_returned_later(const Location& place, std::string_view variable);
+// Whether a line from `place` to the end of its function returns the variable or a cast of it. If the function
+// returns a pointer, an address that the variable leads to counts too.
+bool is_returned_later(const Location& place, std::string_view variable, bool returns_pointer);
 
 }  // namespace mapsan

@@ -8,6 +8,7 @@
 
 #include "shadow/address.h"
 #include "shadow/directive_notes.h"
+#include "shadow/kernel_parameter.h"
 #include "shadow/source.h"
 
 namespace mapsan {
@@ -119,8 +120,7 @@ struct Construct {
   bool lacks_device = false;
   // Parameters that the runtime passes to the kernel before those of the items.
   std::size_t leading_parameters = 0;
-  // The kernel gets one pointer, to an array of its parameters or of pointers to them.
-  bool parameters_in_array = false;
+  Passing passing = Passing::one_by_one;
   // The bits of its map types that mapsan does not know. An item that has one passes for private.
   std::uint64_t unknown_map_bits = 0;
   DirectiveNotes notes;

@@ -248,9 +248,9 @@ void check_kernel_arguments(const Context& context, const Plan& plan, bool sees_
     if (!misplaced_host && !unportable && !unusable) continue;
     // Where the code cannot be read, firstprivate is taken at its word.
     const bool asked_for_value = item.literal && captured(item) && unmapped;
-    const bool is_in_array = plan.construct.parameters_in_array;
-    const std::optional<bool> may_follow =
-        context.program.kernel_may_follow({is_in_array ? item.argument : parameter, is_in_array});
+    const Passing passing = plan.construct.passing;
+    const std::optional<bool> may_follow = context.program.kernel_may_follow(
+        {passing == Passing::array_of_values ? item.argument : parameter, passing});
     if (!may_follow.value_or(!asked_for_value)) continue;
     Finding finding = misplaced_host ? host_pointer(context, plan, item, memory)
                       : unportable   ? unportable_pointer(context, plan, item, memory)

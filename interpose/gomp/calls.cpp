@@ -139,7 +139,7 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   construct.lacks_code =
       call.kernel && device && !runtime.has_code(*device, reinterpret_cast<void*>(call.kernel));
   if (!runtime.runs_on_device(construct.device)) return construct;
-  construct.parameters_in_array = true;
+  construct.passing = Passing::array_of_values;
   if (!decode(runtime.traits(), call.arguments, construct)) {
     if (runtime.virtual_devices()) refuse_unknown_item();
     runtime.session().leave_unchecked(
@@ -184,7 +184,9 @@ std::optional<std::vector<Hold>> carry_out(GompRuntime& runtime, const Construct
     // A kernel's own tasks and waits are nothing to the host's.
     Task in_kernel;
     const tasks::Switch apart(on_device ? in_kernel : tasks::current());
+    const bool served = std::exchange(serves_kernel, on_device && construct.host_code);
     forward();
+    serves_kernel = served;
     return inside_hook = true;
   });
   if (!on_device) return {};

@@ -187,13 +187,16 @@ struct TeamRegion {
   Body body;
   void* data;
   tasks::ParallelRegion region;
+  bool is_in_kernel = serves_kernel;
 };
 
 void run_member(void* given) {
   const host_threads::Running running;
   const auto& region = *static_cast<const TeamRegion*>(given);
   const tasks::ParallelRegion::Member member(region.region);
+  const bool served = std::exchange(serves_kernel, region.is_in_kernel);
   region.body(region.data);
+  serves_kernel = served;
 }
 
 template <SymbolName kName, typename... Rest>

@@ -83,7 +83,7 @@ Crash crash_of(Session& session, const OwnFault& fault) {
   // It has jumped to where there is no code.
   if (cause.signal != 0 && crash.calls.empty()) crash.calls = {pc_of(cause) + 1};
   session.emit(event::ProgramDies{crash, cause.code == SI_KERNEL ? &cause.registers : nullptr,
-                                  kernel_device != kNoKernel});
+                                  serves_kernel || kernel_device != kNoKernel});
   _exit(0);
 }
 

@@ -296,7 +296,8 @@ void decode(const Ident* location, std::uintptr_t pc, const MapArguments& argume
       arguments.version == KernelArguments::kWithLeadingEnvironment ||
       (construct.kind == ConstructKind::kernel && dialect.traits.always_passes_environment);
   construct.leading_parameters = has_leading_environment ? 1 : 0;
-  construct.parameters_in_array = arguments.version >= KernelArguments::kFirstWithParameterArray;
+  if (arguments.version >= KernelArguments::kFirstWithParameterArray)
+    construct.passing = Passing::array_of_addresses;
   Decoder decoder(dialect, construct);
   decoder.add_arguments(arguments);
   const std::scoped_lock lock(lock_named(LockName::llvm_strings));

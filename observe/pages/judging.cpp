@@ -22,6 +22,8 @@ using rebuilt::this_thread;
 constexpr std::size_t kNearMembers = 512;
 
 constinit std::atomic<bool> has_given_up = false;
+// A page with unset bytes has been opened, so that the stores to it are found only by their values.
+constinit std::atomic<bool> has_opened_unset = false;
 constinit SpinLock entering;
 
 bool is_mapsans_own() { return inside_hook || this_thread.is_busy; }
@@ -113,11 +115,10 @@ Bad bad_bytes_in(AnyRange range, std::size_t lane) {
 
 // A compiler loads lanes that it does not use only where a loop skips elements or members, and the bad bytes then
 // come again and again. One stretch of them, with no other near, is the edge of something that was not copied.
-bool is_lone_stretch(const Bad& bad) {
-  constexpr std::size_t kNear = 2 * GateFrame::kWidest;
+bool is_lone_stretch(const Bad& bad, std::size_t near = 2 * GateFrame::kWidest) {
   int stretches = 0;
   bool is_inside = false;
-  words().states.for_each_run({bad.span.begin - kNear, bad.span.size + (2 * kNear)},
+  words().states.for_each_run({bad.span.begin - near, bad.span.size + (2 * near)},
                               [&](AnyRange /*run*/, WordState state) {
                                 stretches += state.load_matters() && !is_inside ? 1 : 0;
                                 is_inside = state.load_matters();
@@ -146,6 +147,11 @@ bool is_all_unset_around(AnyRange range) {
   return all;
 }
 
+// An unseen store to a short member may have written the poison's own byte. With its padding, such a member looks unset.
+bool may_be_stored_unseen(const Bad& bad) {
+  return bad.span.size < sizeof kPoison && has_opened_unset && !is_lone_stretch(bad, kNearMembers);
+}
+
 // All that the same instruction would get the same finding for.
 AnyRange array_holding(AnyAddress address) {
   const CopyPairs::Found found = words().pairs.find(address, is_on_device(address));
@@ -169,6 +175,7 @@ void judge_use(Trapped& load, AnyRange range, const Bad& bad, std::uintptr_t pc)
     counts = is_whole ||
              (load.is_vector && is_used &&
               (is_lone_stretch(bad) || (load.lane == 0 && !has_bad_lanes_like_neighbour(range))));
+    if (may_be_stored_unseen(bad)) counts = false;
     if (is_used && is_whole) operation = rebuilt::kCompute;
     if (!is_used &&
         (load.flow != Flow::copied || !bad.state.on_device() || !is_all_unset_around(range))) {
@@ -433,6 +440,9 @@ void give_up(AnyRange range, bool for_good) {
     WordAccesses accesses(words(), this_thread.cache, 0);
     for_each_stored(pages_around(range), enter_store);
     if (Observer::running()->may_matter(pages_around(range), true)) has_given_up = true;
+    words().states.for_each_run(pages_around(range), [](AnyRange /*run*/, WordState state) {
+      if (state.is_unset()) has_opened_unset = true;
+    });
     accesses.doubt(pages_around(range));
   });
   keep_open(range, for_good);

@@ -369,9 +369,11 @@ class Walker {
 bool may_follow(const LoadedModule& image, const void* kernel, KernelParameter parameter) {
   Path entry{.pc = reinterpret_cast<std::uintptr_t>(kernel)};
   const auto index = static_cast<std::int64_t>(parameter.index);
-  if (parameter.is_in_array) {
+  if (parameter.passing != Passing::one_by_one) {
+    const bool has_value = parameter.passing == Passing::array_of_values;
     entry.registers[kArgumentRegisters.front()] = {Kind::slot, kGap};
-    entry.slots[kGap + (index * kSlot)] = kParameter;
+    entry.slots[kGap + (index * kSlot)] = has_value ? kParameter : Value{Kind::slot, 2 * kGap};
+    if (!has_value) entry.slots[2 * kGap] = kParameter;
   } else if (parameter.index < kArgumentRegisters.size()) {
     entry.registers[kArgumentRegisters.at(parameter.index)] = kParameter;
   } else {

@@ -5,8 +5,9 @@
 // RUN: %faulty past_allocation | %check=BOUNDS
 // RUN: %faulty left_mapped | %check=STALE
 // RUN: %faulty element_size | %check=SIZE
-// RUN: %crashing no_map | %check=POINTER
-// RUN: %correct extension more_of_struct past_allocation left_mapped element_size no_map
+// RUN: %crashing no_map | %check=POINTER %if device %{ --check-prefix=CRASH %}
+// RUN: %crashing second_thread | %check=THREAD
+// RUN: %correct extension more_of_struct past_allocation left_mapped element_size no_map second_thread
 #include "scenario.h"
 
 SCENARIO(extension) {
@@ -77,7 +78,16 @@ SCENARIO(no_map) {
 #pragma omp target data map(tofrom : squares[0 : 256]) if (!faulty)
 #pragma omp target teams distribute parallel for
   // POINTER: :[[@LINE-1]]:{{.*}} warning: squares points into {{.*}} [unmapped-pointer]
-  // POINTER: error: the kernel has died of SIGSEGV at address {{.*}}; the pointer squares is not mapped [kernel-crash]
+  // CRASH: error: the kernel has died of SIGSEGV at address {{.*}}; the pointer squares is not mapped [kernel-crash]
   for (int k = 0; k < 256; k++) squares[k] = k * k;
   return squares[3] != 9;
+}
+
+SCENARIO(second_thread) {
+  int* divisors = ints(2);
+  divisors[0] = 1, divisors[1] = !faulty;
+#pragma omp target parallel for map(tofrom : divisors[0 : 2]) num_threads(2)
+  // THREAD: :[[@LINE+1]]:{{.*}} error: the kernel has died of SIGFPE{{.*}} [kernel-crash]
+  for (int k = 0; k < 2; k++) divisors[k] = 100 / divisors[k];
+  return divisors[1] != 100;
 }

@@ -1,4 +1,6 @@
 // A pointer that a kernel only names in a clause needs no mapping.
+// The test device stands for a GPU, whose code mapsan cannot read.
+// UNSUPPORTED: gcc-device
 // RUN: %build
 // RUN: %crashing only_shared --level=data | FileCheck %s --check-prefix=SHARED
 // RUN: %correct only_shared

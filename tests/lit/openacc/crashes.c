@@ -1,5 +1,4 @@
-// A compute construct that dies of a signal.
-// REQUIRES: virtual
+// A compute construct that dies of a signal, with a device and without one.
 // RUN: %build -fopenacc
 // RUN: %crashing division | %check=DIVISION
 // RUN: %crashing queued --level=access | %check=QUEUED

@@ -5,7 +5,8 @@
 // RUN: %crashing only_shared | FileCheck %s --check-prefix=SHARED --implicit-check-not=warning:
 // RUN: %faulty attached_by_hand --level=data | %check=HAND
 // RUN: %faulty attached_by_hand --level=access | FileCheck %s --check-prefix=HAND
-// RUN: %correct left_out only_shared attached_by_hand
+// RUN: %faulty value_returned | %check=VALUE
+// RUN: %correct left_out only_shared attached_by_hand value_returned
 // RUN: mapsan %t attached_by_hand 2>&1 | FileCheck %s --check-prefix=QUIET
 #include "scenario.h"
 
@@ -52,6 +53,20 @@ SCENARIO(only_shared) {
   int* a = ints(N);
   add_up(N - faulty, a, ints(1), faulty);
   return a[7] != 1;
+}
+
+static int first_on_device(int is_deleted) {
+  int* cell = ints(1);
+#pragma omp target enter data map(to : cell[0 : 1])
+#pragma omp target exit data map(delete : cell[0 : 1]) if (is_deleted)
+  return *cell;
+}
+
+// A function that returns what its storage holds is no allocator.
+SCENARIO(value_returned) {
+  // VALUE: note: 1 mapping {{.*}} (cell[0:1]; 4 bytes) [leak]
+  const int first = first_on_device(!faulty);
+  return first;
 }
 
 SCENARIO(attached_by_hand) {

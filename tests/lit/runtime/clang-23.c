@@ -4,7 +4,7 @@
 // RUN: %clang23 -w -g -O1 -fopenmp -fopenmp-targets=%triple -I%S/.. -c %s -o %t.o \
 // RUN:   -idirafter $(clang -print-resource-dir)/include
 // RUN: %cc %t.o @%t.runtime -o %t
-// RUN: %correct extension pointer member stale
+// RUN: %correct extension pointer member stale compared
 // RUN: mapsan --strict %t member 2>&1 | FileCheck %s --check-prefix=SUMMARY
 // RUN: %aborting extension | %check=EXTENSION
 // RUN: %faulty pointer | %check=POINTER
@@ -32,6 +32,13 @@ SCENARIO(pointer) {
     first[1] = 1, second[1] = 2;
   }
   return first[1] + second[1] != 3;
+}
+
+SCENARIO(compared) {
+  int *first = ints(8), *second = ints(8);
+#pragma omp target map(tofrom : first[0 : 8])
+  first[1] = second != first;
+  return first[1] != 1;
 }
 
 // SUMMARY: 0 errors, 0 warnings, 0 notes in 1 construct (level access, LLVM 23, cpu)

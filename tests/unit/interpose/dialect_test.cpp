@@ -61,12 +61,12 @@ TEST(Dialect, SaysWhereAKernelHasItsParameters) {
   const auto kernel = [](int release, std::uint32_t version) {
     const Construct construct =
         decoded(dialect_of_release(release), ConstructKind::kernel, 0x120, version);
-    return std::pair(construct.leading_parameters, construct.parameters_in_array);
+    return std::pair(construct.leading_parameters, construct.passing);
   };
-  EXPECT_EQ(kernel(17, 2), std::pair(0UL, false));
-  EXPECT_EQ(kernel(18, 2), std::pair(1UL, false));
-  EXPECT_EQ(kernel(22, 3), std::pair(1UL, false));
-  EXPECT_EQ(kernel(23, 5), std::pair(0UL, true));
+  EXPECT_EQ(kernel(17, 2), std::pair(0UL, Passing::one_by_one));
+  EXPECT_EQ(kernel(18, 2), std::pair(1UL, Passing::one_by_one));
+  EXPECT_EQ(kernel(22, 3), std::pair(1UL, Passing::one_by_one));
+  EXPECT_EQ(kernel(23, 5), std::pair(0UL, Passing::array_of_addresses));
 }
 
 // The records are clang 23's for m[1:2:2][2:3] of an int m[4][6].
