@@ -23,6 +23,11 @@ bool is_exact(const Dispatch& dispatch, const ConstructRun& run) {
 
 void check_arguments(Dispatch& dispatch, ConstructRun& run) {
   if (!std::exchange(run.arguments_unchecked, false)) return;
+  if (dispatch.facts.kernel && !dispatch.state.code_reader) {
+    Plugin* loaded = nullptr;
+    dispatch.unlocked([&] { loaded = dispatch.state.plugins.cpu_plugin(); });
+    dispatch.state.code_reader = loaded;
+  }
   const bool sees_accesses = run.is_rebuilt && is_exact(dispatch, run);
   dispatch.check(
       [&] { check_kernel_arguments(dispatch.context, run.plan, sees_accesses, dispatch.results); });

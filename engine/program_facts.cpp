@@ -230,9 +230,7 @@ std::optional<bool> ProgramFacts::accessible(int device, HostRange range, const 
 }
 
 std::optional<bool> ProgramFacts::kernel_may_follow(KernelParameter parameter) {
-  Plugin* cpu = parameter.passing == Passing::array_of_values ? state_.plugins.cpu_plugin()
-                                                              : state_.devices.cpu();
-  return cpu && kernel ? cpu->may_follow(kernel, parameter) : std::nullopt;
+  return kernel ? state_.code_reader->may_follow(kernel, parameter) : std::nullopt;
 }
 
 DeviceRange ProgramFacts::margin_of(int device, DeviceAddress address) {

@@ -47,6 +47,8 @@ struct EngineState : EngineParts {
   ExactCheck exact;
   // What a forked child has from its parent. Only process_life.cpp changes it.
   Inherited inherited;
+  // The plugin that reads kernels' code. It is loaded before the first kernel's arguments are checked.
+  Plugin* code_reader = nullptr;
   // Whether a kernel has atomic operations or critical sections. Nothing if its code cannot be read.
   boost::unordered_flat_map<const Site*, std::optional<bool>> kernel_has_atomics;
   boost::unordered_flat_map<const Site*, bool> kernel_checks_all_reads;
