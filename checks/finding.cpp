@@ -47,6 +47,11 @@ bool is_same_mistake(const Finding& one, const Finding& other) {
 
 }  // namespace
 
+void Finding::rename(std::string name) {
+  if (!variable.empty() && variable != name) other_names.push_back(variable);
+  variable = std::move(name);
+}
+
 std::string Finding::object() const {
   if (has_name()) return member_path(variable);
   return item.number > 0 ? variable + '#' + std::to_string(item.number) : variable;

@@ -92,7 +92,8 @@ struct Finding {
   Severity severity = Severity::error;
   std::string message;
   std::string variable;
-  // What an allocator calls the variable's storage. Baselines and suppressions may have those names.
+  // What an allocator calls the variable's storage, and the mapped struct of which it is a member.
+  // Baselines and suppressions may have those names.
   std::vector<std::string> other_names;
   ListItem item;
   int device = kNoDevice;
@@ -110,6 +111,8 @@ struct Finding {
   std::vector<int> ranks;
   Standing standing = Standing::open;
 
+  // Gives it a more exact name, and keeps the present one among the others.
+  void rename(std::string name);
   // False also for a stand-in such as "<allocated at a.c:3>", which several arrays may share.
   [[nodiscard]] bool has_name() const { return !variable.empty() && !variable.starts_with('<'); }
   // What tells its variable or member from the others of the directive, whatever the section.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cassert>
+#include <iterator>
 #include <mutex>
 #include <utility>
 
@@ -33,7 +35,8 @@ class Dispatch {
       if (!dispatch.results.findings.empty())
         name_returned_locals(dispatch.context, state.lifetimes.returned_locals(), dispatch.results);
       for (Finding& finding : dispatch.results.findings) {
-        finding.other_names = state.owners.other_names(finding.variable);
+        std::ranges::copy(state.owners.other_names(finding.variable),
+                          std::back_inserter(finding.other_names));
         explain_pointer_to_elements(finding);
       }
     }

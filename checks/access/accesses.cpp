@@ -74,7 +74,7 @@ class Wording {
               mapped_.spans_members ? context_.program.member_at(mapped_, facts_.range.begin)
                                     : std::nullopt) {
         finding.message = deed(access_, member->path) + ", a member that is not mapped";
-        finding.variable = member->path;
+        finding.rename(member->path);
         finding.fix = map_member(*member, mapped_.site);
         if (member->is_pointer)
           finding.fix += fmt::format(
@@ -144,7 +144,7 @@ class Wording {
     const std::optional<StructMember> member =
         context_.program.member_at(mapped_, facts_.range.begin);
     if (member && mapped_.spans_members && !facts_.host_has_stored && !facts_.fetched_unset) {
-      finding.variable = member->path;
+      finding.rename(member->path);
       finding.fix = map_member(*member, mapped_.site);
     }
     return finding;

@@ -73,14 +73,14 @@ std::optional<Finding> through_mapped_data(const Context& context, const Plan& k
       context.program.variable_at(*kernel.construct.site, facts.memory.range, place, use);
   const std::optional<StructMember> member = context.program.member_at(Mapped(*holder), place);
   if (!name || name->is_container) {
-    if (member) finding.variable = member->path;
+    if (member) finding.rename(member->path);
     return finding;
   }
   // The kernel may have another name for the object than the directive that has mapped it.
   const std::size_t component = name->expression.rfind('%');
   const std::string object =
       component == std::string::npos ? subject(*holder) : name->expression.substr(0, component);
-  finding.variable = name->expression;
+  finding.rename(name->expression);
   finding.message = fmt::format("{} reaches device {} as a host address, since it is not attached",
                                 name->expression, finding.device);
   finding.fix =

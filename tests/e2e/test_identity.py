@@ -6,6 +6,7 @@ import subprocess
 from harness import LIBRARY_PATHS_OF_GCC, MAPSAN, SOURCE, Case, compile_offload, sarif_run
 
 SAVED = SOURCE / "tests/e2e/saved/containers"
+STRUCTS = SOURCE / "tests/e2e/saved/structs"
 HEAD = "#include <stdio.h>\n#include <stdlib.h>\n"
 TWO_KERNELS = HEAD + """int main(int argc, char **argv) {
   double *u = calloc(100, 8), sum = 0;
@@ -83,6 +84,17 @@ class Identity(Case):
         self.build_containers()
         for option in (f"--baseline={SAVED}/baseline.json", f"--suppressions={SAVED}/suppressions"):
             done = self.mapsan("--strict", option, "./p", "both")
+            self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_files_of_the_release_still_hide_a_member_by_its_struct(self):
+        self.build((STRUCTS / "structs.c").read_text(), name="structs.c")
+        self.record("./p")
+        findings = self.report("b.json")["findings"]
+        errors = [each["variable"] for each in findings if each["severity"] == "error"]
+        self.assertCountEqual(errors, ["one.samples", "pair.left.samples"])
+        for option in (f"--baseline={STRUCTS}/baseline.json",
+                       f"--suppressions={STRUCTS}/suppressions"):
+            done = self.mapsan("--strict", option, "./p")
             self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_equal_directives_are_told_apart_and_may_move(self):
