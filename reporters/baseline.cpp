@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/erase.hpp>
 #include <functional>
 
 #include "reporters/fingerprint.h"
@@ -16,6 +17,8 @@ Finding with_name(Finding finding, std::string variable) {
   // Earlier releases named the members of the standard library.
   if (const std::size_t member = finding.variable.find("._M_"); member != std::string::npos)
     finding.variable.erase(member);
+  // They also named the part of a polymorphic variable that gfortran adds.
+  boost::algorithm::erase_all(finding.variable, "%_data");
   return finding;
 }
 
@@ -42,14 +45,15 @@ Baseline::Baseline(Report report) {
     std::string variable = std::move(saved.variable);
     const Finding finding = with_name(std::move(saved), std::move(variable));
     const Location& place = finding.directive_or_line();
+    if (!finding.has_name() && finding.item.number > 0) stand_ins_.insert(finding.variable);
     if (seen.insert(mistake_at(finding, place) + member_or_item(finding)).second)
       entries_.emplace(rough_identity(finding, place), entry_for(finding, place));
   }
 }
 
-bool Baseline::take(const Finding& finding, const Location& place) {
+bool Baseline::take(const Finding& finding, const Location& place, const std::string& array) {
   const Entry now = entry_for(finding, place);
-  const std::string mistake = mistake_at(finding, place);
+  const std::string mistake = mistake_at(finding, place) + array;
   const std::string part = member_or_item(finding);
   const std::string mistake_in_part = mistake + '\n' + part;
   if (taken_.contains(mistake) || taken_.contains(mistake_in_part)) return true;
@@ -85,16 +89,22 @@ bool Baseline::take(const Finding& finding, const Location& place) {
 // Earlier releases named a container as its allocator does, knew a finding in a kernel by its own line, and
 // placed one inside a library.
 bool Baseline::take(const Finding& finding) {
-  std::vector<std::string> names{finding.variable};
-  names.insert(names.end(), finding.other_names.begin(), finding.other_names.end());
-  return std::ranges::any_of(names, [&](const std::string& name) {
+  const auto take_as = [&](const std::string& name, const std::string& array) {
     const Finding named = with_name(finding, name);
     const auto own = std::ranges::find(named.stack, place_key(named.location), place_key);
-    return take(named, named.directive_or_line()) || take(named, named.location) ||
+    return take(named, named.directive_or_line(), array) || take(named, named.location, array) ||
            (own != named.stack.end() &&
             std::any_of(named.stack.begin(), own,
-                        [&](const Location& inner) { return take(named, inner); }));
-  });
+                        [&](const Location& inner) { return take(named, inner, array); }));
+  };
+  const auto is_known_as = [&](const std::string& name) { return take_as(name, ""); };
+  if (is_known_as(finding.variable) || std::ranges::any_of(finding.other_names, is_known_as))
+    return true;
+  // The earlier run may have had no name for this item.
+  return finding.has_name() && finding.item.number > 0 &&
+         std::ranges::any_of(stand_ins_, [&](const std::string& stand_in) {
+           return take_as(stand_in, finding.object());
+         });
 }
 
 }  // namespace mapsan

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <filesystem>
@@ -133,6 +134,10 @@ bool suppresses(const Suppression& suppression, const Finding& finding) {
   // Earlier releases named the members of the standard library.
   if (const std::size_t member = pattern.find("._m_"); member != kNowhere)
     pattern.replace(member, kNowhere, "$");
+  // They also named the part of a polymorphic variable that gfortran adds.
+  if (lower(std::filesystem::path(finding.location.file).extension().string()).starts_with(".f")) {
+    for (const char* part : {"._data", "%_data"}) boost::algorithm::erase_all(pattern, part);
+  }
   if (const std::size_t last = pattern.rfind('@'); last != kNowhere) {
     const std::string name = lower(full_name(finding));
     const bool lacks_mark = name.ends_with('@') && pattern.find('@') != last;

@@ -7,6 +7,7 @@ from harness import LIBRARY_PATHS_OF_GCC, MAPSAN, SOURCE, Case, compile_offload,
 
 SAVED = SOURCE / "tests/e2e/saved/containers"
 STRUCTS = SOURCE / "tests/e2e/saved/structs"
+NAMES = SOURCE / "tests/e2e/saved/fortran"
 HEAD = "#include <stdio.h>\n#include <stdlib.h>\n"
 TWO_KERNELS = HEAD + """int main(int argc, char **argv) {
   double *u = calloc(100, 8), sum = 0;
@@ -96,6 +97,22 @@ class Identity(Case):
                        f"--suppressions={STRUCTS}/suppressions"):
             done = self.mapsan("--strict", option, "./p")
             self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_files_of_the_release_still_hide_fortran_arrays_that_have_better_names(self):
+        (self.folder / "names.f90").write_text((NAMES / "names.f90").read_text())
+        built = self.execute("gfortran", "-g", "-O1", "-fopenacc", "-foffload=disable",
+                             "names.f90", "-o", "p", **LIBRARY_PATHS_OF_GCC)
+        self.assertEqual(built.returncode, 0, built.stderr)
+
+        def warnings(*command):
+            self.mapsan("--strict", "--json=r.json", *command, **LIBRARY_PATHS_OF_GCC)
+            return [each["variable"] for each in self.report()["findings"]
+                    if each["severity"] != "note"]
+
+        self.assertCountEqual(warnings("./p"), ["a9", "self%u"])
+        self.assertEqual(warnings(f"--suppressions={NAMES}/suppressions", "./p"), [])
+        self.assertEqual(warnings(f"--baseline={NAMES}/baseline.json", "./p"), [])
+        self.assertEqual(warnings(f"--baseline={NAMES}/baseline.json", "./p", "more"), ["a10"])
 
     def test_equal_directives_are_told_apart_and_may_move(self):
         self.build(TWO_KERNELS)
