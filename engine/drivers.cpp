@@ -129,8 +129,8 @@ void handle(EngineState& state, const event::AccessesTrapped& /*event*/) {
 
 void handle(EngineState& state, const event::AccessSeen& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
-    event.answer =
-        state.exact.is_on() ? state.exact.take(dispatch, event.access) : rebuilt::Answer();
+    event.answer = state.exact.is_on() ? state.exact.take_from_thread(dispatch, event.access)
+                                       : rebuilt::Answer();
   });
 }
 

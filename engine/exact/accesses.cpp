@@ -358,11 +358,19 @@ void ExactCheck::note_first_copy(Cause number, FirstCopy first) {
   if (number != 0) copies_[number].first = std::make_shared<const FirstCopy>(std::move(first));
 }
 
-rebuilt::Answer ExactCheck::take(Dispatch& dispatch, Access access) {
+rebuilt::Answer ExactCheck::take_from_thread(Dispatch& dispatch, Access access) {
+  // The observer knows no kernel while several run. The others may have ended since.
+  if (!access.kernel) {
+    const rebuilt::Busy busy;
+    if (const RunningKernel* kernel = kernel_of(dispatch, access))
+      access.kernel = kernel->run->plan.construct.site;
+  }
+  return take(dispatch, access);
+}
+
+rebuilt::Answer ExactCheck::take(Dispatch& dispatch, const Access& access) {
   const rebuilt::Busy busy;
   const RunningKernel* kernel = kernel_of(dispatch, access);
-  if (kernel && !access.kernel && kernels_.size() > 1)
-    access.kernel = kernel->run->plan.construct.site;
   if (access.in_concurrent_loop)
     return take_in_concurrent_loop(dispatch, access), rebuilt::Answer();
   if (access.operation == Access::Operation::store && !access.by_kernel &&

@@ -74,7 +74,8 @@ class ExactCheck {
 
   // accesses.cpp
 
-  rebuilt::Answer take(Dispatch& dispatch, Access access);
+  // One that the calling thread is making.
+  rebuilt::Answer take_from_thread(Dispatch& dispatch, Access access);
   // Those that signal handlers have made, or that came while their thread was inside mapsan.
   void take_queued(Dispatch& dispatch, const Site* routine = nullptr);
   void report_unused_copies(Dispatch& dispatch);
@@ -141,6 +142,7 @@ class ExactCheck {
                           HostRange range, const Site* site);
 
   // accesses.cpp
+  rebuilt::Answer take(Dispatch& dispatch, const Access& access);
   [[nodiscard]] const RunningKernel* kernel_of(Dispatch& dispatch, const Access& access) const;
   // `known` is the mapping whose device copy has the bytes, where the model may have removed it already.
   WordFacts facts_of(Dispatch& dispatch, const Access& access, const Mapping* known = nullptr);

@@ -1,6 +1,7 @@
 // Two host threads run a kernel each, with threads of its own. The finding names the kernel that has made it.
 // RUN: %build
 // RUN: env OMP_MAX_ACTIVE_LEVELS=3 %exact side_by_side | %check=CHECK
+// RUN: env OMP_MAX_ACTIVE_LEVELS=3 %exact ending_meanwhile | %check=CHECK
 // RUN: env OMP_MAX_ACTIVE_LEVELS=3 %on_device side_by_side
 #include <unistd.h>
 
@@ -27,5 +28,25 @@ SCENARIO(side_by_side) {
 #pragma omp target data map(tofrom : a[0 : N], b[0 : N])
 #pragma omp parallel num_threads(2)
   for (int step = 0; step < 30; step++) omp_get_thread_num() ? harmless(b) : overrun(a, N + faulty);
+  return a[3] != 3;
+}
+
+static void brief(int* b) {
+#pragma omp target
+  b[0] = 1;
+}
+
+// The other kernel often ends between the access and the moment at which mapsan looks at it.
+SCENARIO(ending_meanwhile) {
+  int *a = ints(N), *b = ints(N);
+  _Atomic int is_done = 0;
+#pragma omp target data map(tofrom : a[0 : N], b[0 : N])
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+    for (int step = 0; step < 300; step++) overrun(a, N + faulty);
+    is_done = 1;
+  } else {
+    while (!is_done) brief(b);
+  }
   return a[3] != 3;
 }
