@@ -1,5 +1,7 @@
 #include "reporters/baseline.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/erase.hpp>
@@ -29,6 +31,15 @@ std::string mistake_at(const Finding& finding, const Location& place) {
          (mapped == finding.related.end() ? "" : place_key(mapped->location));
 }
 
+// The finding's list item, by its number and the text of its directive.
+std::string item_key(const Finding& finding) {
+  const auto mapped = std::ranges::find(finding.related, "mapped here", &Related::role);
+  const Location& place = mapped == finding.related.end() ? finding.location : mapped->location;
+  return valid_utf8(
+      fmt::format("{}\n{}\n{}", finding.item.number, plain_function(place.function),
+                  place.source.empty() ? std::to_string(place.line) : line_text(place.source)));
+}
+
 }  // namespace
 
 Baseline::Entry Baseline::entry_for(const Finding& finding, const Location& place) {
@@ -45,7 +56,7 @@ Baseline::Baseline(Report report) {
     std::string variable = std::move(saved.variable);
     const Finding finding = with_name(std::move(saved), std::move(variable));
     const Location& place = finding.directive_or_line();
-    if (!finding.has_name() && finding.item.number > 0) stand_ins_.insert(finding.variable);
+    if (finding.item.number > 0) names_of_items_[item_key(finding)].insert(finding.variable);
     if (seen.insert(mistake_at(finding, place) + member_or_item(finding)).second)
       entries_.emplace(rough_identity(finding, place), entry_for(finding, place));
   }
@@ -100,10 +111,13 @@ bool Baseline::take(const Finding& finding) {
   const auto is_known_as = [&](const std::string& name) { return take_as(name, ""); };
   if (is_known_as(finding.variable) || std::ranges::any_of(finding.other_names, is_known_as))
     return true;
-  // The earlier run may have had no name for this item.
-  return finding.has_name() && finding.item.number > 0 &&
-         std::ranges::any_of(stand_ins_, [&](const std::string& stand_in) {
-           return take_as(stand_in, finding.object());
+  // The earlier run may have had no name for this item, or only that of the variable which holds it.
+  const auto earlier = names_of_items_.find(item_key(finding));
+  return finding.has_name() && earlier != names_of_items_.end() &&
+         std::ranges::any_of(earlier->second, [&](const std::string& name) {
+           return (name.empty() || name.starts_with('<') ||
+                   finding.object().starts_with(member_path(name) + '.')) &&
+                  take_as(name, finding.object());
          });
 }
 

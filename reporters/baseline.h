@@ -28,13 +28,13 @@ class Baseline {
   };
 
   static Entry entry_for(const Finding& finding, const Location& place);
-  // `array` tells apart the findings that are tried under one stand-in.
+  // `array` tells apart the findings that are tried under one earlier name.
   bool take(const Finding& finding, const Location& place, const std::string& array);
 
   // By rough identity.
   std::multimap<std::string, Entry> entries_;
-  // What the entries have in place of a name, where they have the item's number.
-  std::set<std::string> stand_ins_;
+  // What the entries call each item of a directive.
+  std::map<std::string, std::set<std::string>> names_of_items_;
   // The mistakes that have taken an entry, with their places in this run.
   std::set<std::string> taken_;
 };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <filesystem>
@@ -83,6 +82,17 @@ std::string full_name(const Finding& finding) {
       place.source.empty() ? "" : line_mark(place));
 }
 
+// Earlier releases wrote "self%_data%u" for "self%u" in a polymorphic variable. In C++ a member may have that name.
+bool is_with_gfortrans_part(const std::string& pattern, const Finding& finding) {
+  const bool is_fortran =
+      finding.variable.find('%') != kNowhere ||
+      lower(std::filesystem::path(finding.location.file).extension().string()).starts_with(".f");
+  const std::string path = member_path(pattern);
+  const std::string shorter = boost::algorithm::replace_all_copy(path + '.', "._data.", ".");
+  return is_fortran && shorter != path + '.' &&
+         shorter == lower(member_path(finding.variable)) + '.';
+}
+
 }  // namespace
 
 std::vector<Suppression> parse_suppressions(std::string_view text, const std::string& file) {
@@ -134,10 +144,7 @@ bool suppresses(const Suppression& suppression, const Finding& finding) {
   // Earlier releases named the members of the standard library.
   if (const std::size_t member = pattern.find("._m_"); member != kNowhere)
     pattern.replace(member, kNowhere, "$");
-  // They also named the part of a polymorphic variable that gfortran adds.
-  if (lower(std::filesystem::path(finding.location.file).extension().string()).starts_with(".f")) {
-    for (const char* part : {"._data", "%_data"}) boost::algorithm::erase_all(pattern, part);
-  }
+  if (is_with_gfortrans_part(pattern, finding)) return true;
   if (const std::size_t last = pattern.rfind('@'); last != kNowhere) {
     const std::string name = lower(full_name(finding));
     const bool lacks_mark = name.ends_with('@') && pattern.find('@') != last;

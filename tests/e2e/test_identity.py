@@ -98,21 +98,35 @@ class Identity(Case):
             done = self.mapsan("--strict", option, "./p")
             self.assertEqual(done.returncode, 0, done.stderr)
 
-    def test_files_of_the_release_still_hide_fortran_arrays_that_have_better_names(self):
-        (self.folder / "names.f90").write_text((NAMES / "names.f90").read_text())
+    def build_names(self, text):
+        (self.folder / "names.f90").write_text(text)
         built = self.execute("gfortran", "-g", "-O1", "-fopenacc", "-foffload=disable",
                              "names.f90", "-o", "p", **LIBRARY_PATHS_OF_GCC)
         self.assertEqual(built.returncode, 0, built.stderr)
 
-        def warnings(*command):
-            self.mapsan("--strict", "--json=r.json", *command, **LIBRARY_PATHS_OF_GCC)
-            return [each["variable"] for each in self.report()["findings"]
-                    if each["severity"] != "note"]
+    def assert_warns_of(self, variables, *command):
+        self.mapsan("--strict", "--json=r.json", *command, **LIBRARY_PATHS_OF_GCC)
+        self.assertCountEqual([each["variable"] for each in self.report()["findings"]
+                               if each["severity"] != "note"], variables)
 
-        self.assertCountEqual(warnings("./p"), ["a9", "self%u"])
-        self.assertEqual(warnings(f"--suppressions={NAMES}/suppressions", "./p"), [])
-        self.assertEqual(warnings(f"--baseline={NAMES}/baseline.json", "./p"), [])
-        self.assertEqual(warnings(f"--baseline={NAMES}/baseline.json", "./p", "more"), ["a10"])
+    def test_files_of_the_release_still_hide_fortran_arrays_that_have_better_names(self):
+        self.build_names((NAMES / "names.f90").read_text())
+        everything = ["a9", "self%u", "owner%v", "whole"]
+        self.assert_warns_of(everything, "./p")
+        baseline = f"--baseline={NAMES}/baseline.json"
+        suppressions = f"--suppressions={NAMES}/suppressions"
+        self.assert_warns_of([], baseline, "./p")
+        self.assert_warns_of(["a10", "whole%u"], baseline, "./p", "more")
+        self.assert_warns_of([], suppressions, "./p")
+        # The release hid an array without a name by its function, and a10 is read there too.
+        self.assert_warns_of(["whole%u"], suppressions, "./p", "more")
+        (self.folder / "s").write_text("*:%_data\n*:*%_data*\n")
+        self.assert_warns_of(everything, "--suppressions=s", "./p")
+
+    def test_an_entry_without_a_name_hides_nothing_at_another_directive(self):
+        text = (NAMES / "names.f90").read_text()
+        self.build_names(text.replace("data copyin(a1, a2,", "data copyin(a2, a1,"))
+        self.assert_warns_of(["a9"], f"--baseline={NAMES}/baseline.json", "./p")
 
     def test_equal_directives_are_told_apart_and_may_move(self):
         self.build(TWO_KERNELS)
