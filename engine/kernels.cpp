@@ -96,7 +96,6 @@ void handle(EngineState& state, const event::ProgramDies& event) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     if (Plugin* cpu = state.devices.cpu(); cpu && event.registers)
       crash.address = cpu->operand_address(*event.registers);
-    state.kernels.stop_counting();
     const bool is_in_image =
         std::ranges::count(crash.calls, Library::device_image, library_holding) > 0;
     ConstructRun* run = state.kernels.of_thread(crash.calls, crash.address.value_or(0),
@@ -109,6 +108,8 @@ void handle(EngineState& state, const event::ProgramDies& event) {
     state.model.shadow.locate(run->plan, probes);
     check_crash(dispatch.context, run->plan, crash, dispatch.results);
   });
+  // Only now is it sure that no other attempt follows. This copy of the process has a single thread.
+  state.kernels.stop_counting();
 }
 
 }  // namespace mapsan

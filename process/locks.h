@@ -48,6 +48,10 @@ class Lock {
   }
 
   [[nodiscard]] bool is_free() const { return holder_ == nullptr; }
+  // Unlike that, this also sees a thread that is just taking or releasing it.
+  [[nodiscard]] bool can_be_taken() {
+    return pthread_mutex_trylock(&mutex_) == 0 && pthread_mutex_unlock(&mutex_) == 0;
+  }
   // Whether the calling thread holds this lock or a later one.
   [[nodiscard]] bool held_from_here_on() const {
     return holder_ == this_thread() || (!last_ && this[1].held_from_here_on());

@@ -6,6 +6,10 @@
 
 namespace mapsan {
 
+// What a thread does while another holds a lock that it spins on. The copy of a dying process has no other
+// threads, and so must not wait for them.
+inline constinit auto* wait_for_holder = &sched_yield;
+
 // For a few instructions that a signal handler may need too. The handler must not take it while the code
 // that it has interrupted holds it.
 class SpinLock {
@@ -13,7 +17,7 @@ class SpinLock {
   void lock() {
     while (held_.exchange(true, std::memory_order_acquire)) {
       for (int tries = 0; held_.load(std::memory_order_relaxed); ++tries) {
-        if (tries > 100) sched_yield();
+        if (tries > 100) wait_for_holder();
       }
     }
   }

@@ -18,6 +18,7 @@
 #include "interpose/libc/last_allocator.h"
 #include "interpose/session.h"
 #include "shadow/caps.h"
+#include "shadow/spin_lock.h"
 
 namespace mapsan {
 namespace {
@@ -68,7 +69,8 @@ Crash crash_of(Session& session, const OwnFault& fault) {
 [[noreturn]] void report_in_copy(Session& session, const OwnFault* fault) {
   inside_hook = true;
   // The thread that held it does not exist in the copy.
-  if (!locks.are_free()) _exit(kLockWasHeld);
+  if (!std::ranges::all_of(locks.all, &Lock::can_be_taken)) _exit(kLockWasHeld);
+  wait_for_holder = []() noexcept -> int { _exit(kLockWasHeld); };
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -110,6 +112,7 @@ void report(const OwnFault* fault) {
     const long copy = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
     if (copy == 0) report_in_copy(*session, fault);
     if (copy < 0 || wait_for(static_cast<pid_t>(copy)) != kLockWasHeld) return;
+    nanosleep(&kMoment, nullptr);
   }
 }
 

@@ -14,6 +14,7 @@
 #include "process/heap.h"
 #include "process/modules.h"
 #include "process/remap.h"
+#include "shadow/spin_lock.h"
 
 // Null unless the program has LeakSanitizer.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_do_leak_check();
@@ -255,7 +256,7 @@ void Exclusive::begin() {
     syscall(SYS_rt_sigprocmask, long{SIG_BLOCK}, &kOthers, &mask, sizeof mask);
     for (const void* none = nullptr;
          !holder.compare_exchange_strong(none, __builtin_thread_pointer()); none = nullptr)
-      sched_yield();
+      wait_for_holder();
     mask_of_holder = mask;
   }
   ++depth;

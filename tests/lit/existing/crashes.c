@@ -6,6 +6,7 @@
 // RUN: %crashing null_pointer --level=access | %check=NULL
 // RUN: %crashing division | %check=DIVISION
 // RUN: %crashing division --level=access | %check=DIVISION
+// RUN: %crashing beside_faults --level=access | %check=BESIDE
 // RUN: %crashing assertion | %check=ASSERTION
 // RUN: %crashing own_handler | %check=HANDLER
 // RUN: %crashing raised_again --level=access | %check=RAISED
@@ -16,6 +17,7 @@
 // RUN: %correct far_index null_pointer division assertion own_handler raised_again deep_recursion recovered
 // RUN: %correct blocked just_past
 #include <assert.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <unistd.h>
@@ -141,4 +143,22 @@ SCENARIO(recovered) {
   signal(SIGSEGV, go_back);
   if (sigsetjmp(before_fault, 1) == 0) *none = faulty;
   exit(first != divide_on_device(1));
+}
+
+// At that moment another thread often holds a lock of mapsan's, in the handler for a closed page.
+SCENARIO(beside_faults) {
+  enum { kPages = 60000, kInPage = 1024 };
+  int* a = ints(kPages * kInPage);
+  _Atomic int done = 0;
+#pragma omp target data map(to : a[0 : kPages * kInPage])
+  // BESIDE: error: the kernel has died of SIGFPE, {{.*}} [kernel-crash]
+#pragma omp target parallel map(tofrom : done) num_threads(4)
+  if (omp_get_thread_num() == 0) {
+    while (done < 200) sched_yield();
+    done = 100 / (1 - faulty);
+  } else {
+    for (int page = omp_get_thread_num(); page < kPages; page += 3, done++)
+      a[page * 997 % kPages * kInPage] = 1;
+  }
+  return 0;
 }
