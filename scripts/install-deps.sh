@@ -94,7 +94,7 @@ packages=(g++ cmake ninja-build pkg-config "$boost" libabsl-dev libcli11-dev lib
   {clang,clang-tools,lld,llvm}-"$newest" "libomp-$newest-dev" "$(runtime_package "$newest")")
 available libhsa-runtime-dev && packages+=(libhsa-runtime-dev)
 # The compilers' headers are for mapsan's plugins.
-gcc=$(apt-cache depends gcc | grep -oP -m 1 'Depends: gcc-\K\d+')
+gcc=$(apt-cache depends gcc | grep -oP 'Depends: gcc-\K\d+')
 packages+=("gcc-$gcc-plugin-dev" "llvm-$newest-dev")
 if [[ $purpose == test ]]; then
   packages+=(man-db libopenmpi-dev openmpi-bin libmpich-dev mpich python3-jsonschema libnetcdff-dev
