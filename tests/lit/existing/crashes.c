@@ -149,16 +149,18 @@ SCENARIO(recovered) {
 SCENARIO(beside_faults) {
   enum { kPages = 60000, kInPage = 1024 };
   int* a = ints(kPages * kInPage);
-  _Atomic int done = 0;
+  int done = 0;
 #pragma omp target data map(to : a[0 : kPages * kInPage])
   // BESIDE: error: the kernel has died of SIGFPE, {{.*}} [kernel-crash]
 #pragma omp target parallel map(tofrom : done) num_threads(4)
   if (omp_get_thread_num() == 0) {
-    while (done < 200) sched_yield();
+    while (__atomic_load_n(&done, __ATOMIC_RELAXED) < 200) sched_yield();
     done = 100 / (1 - faulty);
   } else {
-    for (int page = omp_get_thread_num(); page < kPages; page += 3, done++)
+    for (int page = omp_get_thread_num(); page < kPages; page += 3) {
       a[page * 997 % kPages * kInPage] = 1;
+      __atomic_fetch_add(&done, 1, __ATOMIC_RELAXED);
+    }
   }
   return 0;
 }
