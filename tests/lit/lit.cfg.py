@@ -6,6 +6,7 @@ tests/gomp, and with the doubles of the CUDA and HSA drivers.
 
 import os
 import platform
+import subprocess
 
 import lit.formats
 
@@ -30,6 +31,8 @@ if config.environment["WATCHPOINTS"] == "yes":
     config.available_features.add("watchpoints")
 
 if "gcc" in parameters:
+    version = int(subprocess.check_output(["gcc", "-dumpversion"], text=True).split(".")[0])
+    config.available_features.update(f"gcc-since{v}" for v in range(11, version + 1))
     runtime = f"gcc-{parameters['gcc']}"
     mode = parameters["gcc"]
     on_driver = mode in ("cuda", "hsa")
@@ -79,7 +82,7 @@ else:
     config.excludes += [] if version >= 22 else ["exact"]
 
 config.name = f"mapsan-{runtime}"
-config.test_exec_root = f"{build}/tests/lit/{runtime}"
+config.test_exec_root = f"{build}/tests/lit/{runtime}-{version}"
 config.available_features.add(runtime)
 config.substitutions += [(name, f"{compiler} -w -I{here} $(mapsan flags {compiler})")
                          for name, compiler in rebuilding.items()]
