@@ -15,7 +15,7 @@ target_compile_definitions(mapsan_cli PRIVATE MAPSAN_LIBRARY_FROM_BIN="${library
 add_executable(mapsan main.cpp)
 target_link_libraries(mapsan PRIVATE mapsan_cli CLI11::CLI11)
 add_dependencies(mapsan mapsan_preload)
-target_link_options(mapsan PRIVATE -static-libstdc++ LINKER:--gc-sections)
+target_link_options(mapsan PRIVATE ${static_libraries} LINKER:--gc-sections)
 # The launcher only waits, and optimising its parser would take a tenth of the build.
 target_compile_options(mapsan PRIVATE -O0)
 

@@ -19,6 +19,7 @@
 #include "cli/orphans.h"
 #include "cli/static_command.h"
 #include "options/options.h"
+#include "process/modules.h"
 #include "reporters/channel.h"
 #include "reporters/collector.h"
 #include "reporters/files.h"
@@ -142,8 +143,7 @@ Options Launch::parsed() const {
 }
 
 std::filesystem::path library_path() {
-  return (std::filesystem::read_symlink("/proc/self/exe").parent_path() / MAPSAN_LIBRARY_FROM_BIN)
-      .lexically_normal();
+  return (executable_path().parent_path() / MAPSAN_LIBRARY_FROM_BIN).lexically_normal();
 }
 
 int run_checked(const Launch& launch) {

@@ -21,7 +21,7 @@ target_compile_options(mapsan_common INTERFACE
 add_library(mapsan_fmt STATIC cmake/fmt.cpp)
 target_link_libraries(mapsan_fmt PUBLIC mapsan_common)
 target_precompile_headers(mapsan_fmt PRIVATE
-  <absl/container/btree_map.h> <absl/container/inlined_vector.h> <fmt/core.h>
+  <absl/container/btree_map.h> <absl/container/inlined_vector.h> <fmt/format.h>
   <boost/unordered/unordered_flat_map.hpp>
   <algorithm> <atomic> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional> <ranges>
   <set> <span> <string> <variant> <vector>)
@@ -46,8 +46,15 @@ function(mapsan_folder)
   target_precompile_headers(mapsan_${folder} REUSE_FROM mapsan_fmt)
 endfunction()
 
+set(static_libraries -static-libstdc++)
+set(unwinder gcc_s)
+if(MAPSAN_STANDALONE)
+  list(APPEND static_libraries -static-libgcc)
+  set(unwinder -Wl,--whole-archive,-lgcc_eh,--no-whole-archive)
+endif()
+
 function(mapsan_loadable target exports)
-  target_link_options(${target} PRIVATE -static-libstdc++
+  target_link_options(${target} PRIVATE ${static_libraries}
     LINKER:--version-script=${exports},--gc-sections,--no-undefined
     LINKER:-Bsymbolic-functions,-z,now)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${exports})

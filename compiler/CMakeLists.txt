@@ -27,6 +27,8 @@ string(REGEX MATCH "kWrapped = {[^}]*}" wrapped "${interface}")
 string(REGEX MATCHALL "\"[a-z_]+\"" options "${wrapped}")
 list(TRANSFORM options REPLACE "\"(.*)\"" "--wrap=\\1")
 list(APPEND options --undefined=__mapsan_access --undefined=__wrap_memcpy --undefined=__mapsan_flang_array)
+# Before glibc 2.34, dlsym has a library of its own.
+list(APPEND options --push-state --no-as-needed -ldl --pop-state)
 list(JOIN options "\n" lines)
 file(CONFIGURE OUTPUT ${folder}/linker-options CONTENT "${lines}\n")
 # Clang 15 and 16 take an argument with "=" for one that names a target.
@@ -46,6 +48,9 @@ install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_LIBDIR}/mapsan/sources/compiler
   FILES_MATCHING PATTERN *.h PATTERN *.cpp PATTERN support EXCLUDE)
 
 # These spare most users the wait for that.
+if(MAPSAN_STANDALONE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
 file(GLOB gcc_sources CONFIGURE_DEPENDS gcc/*.cpp)
 file(GLOB llvm_sources CONFIGURE_DEPENDS llvm/*.cpp)
 set(MAPSAN_PLUGIN_GCCS gcc CACHE STRING "The GCC drivers to build a plugin for")

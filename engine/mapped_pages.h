@@ -29,7 +29,7 @@ class MappedPages {
 
   template <typename Test>
   static bool any_page(HostRange range, const Test& test) {
-    const HostRange pages = pages_around(range);
+    const HostRange pages = pages_around(range, kPageSize);
     for (std::size_t count = 0; count < std::min(pages.size / kPageSize, kPages); ++count) {
       const std::size_t page = ((pages.begin.value() / kPageSize) + count) % kPages;
       if (test(page / 64, std::uint64_t{1} << (page % 64))) return true;

@@ -68,6 +68,8 @@ set_source_files_properties(
 set_source_files_properties(libc/malloc_hooks.cpp libc/new_hooks.cpp libc/own_pages.cpp
   PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
 target_link_libraries(mapsan_preload PRIVATE mapsan_interpose)
+# Before glibc 2.34 this library has the aio_* routines, which the hooks look up at the start.
+target_link_libraries(mapsan_preload PRIVATE -Wl,--push-state,--no-as-needed,-lrt,--pop-state)
 target_precompile_headers(mapsan_preload REUSE_FROM mapsan_fmt)
 target_link_options(mapsan_preload PRIVATE
   LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "interpose/libc/hidden.h"
 #include "interpose/pending.h"
 #include "interpose/session.h"
 #include "interpose/tasks.h"
@@ -88,7 +89,7 @@ bool redirect_modules() {
   bool complete = true;
   for (const LoadedModule& module : loaded_modules()) {
     if (!(calls_for_program(module) || may_meet_closed_pages(module)) || !module.dynamic) continue;
-    if (!module_holding(module.dynamic)) {
+    if (!is_fully_loaded(module)) {
       complete = false;
       continue;
     }
@@ -111,7 +112,7 @@ TaskImports redirect_tasks() {
   for (const LoadedModule& module : loaded_modules()) {
     const bool is_program = module.library() == Library::program;
     if (!module.dynamic || (!is_program && module.library() != Library::llvm_offload)) continue;
-    if (!module_holding(module.dynamic)) {
+    if (!is_fully_loaded(module)) {
       found.complete = false;
       continue;
     }
@@ -155,7 +156,7 @@ void* definition_for(const LoadedModule& importer, const char* name) {
     // An executable at a fixed address passes off its own stub as a function whose address it takes.
     const std::optional<LoadedModule> holder = module_holding(found);
     const bool is_stub = holder && *holder->path == '\0' && imports_any(*holder, {name});
-    return is_stub ? look_up(RTLD_NEXT, name) : found;
+    return is_stub ? newest_version(look_up(RTLD_NEXT, name), name) : found;
   }
   // The module may have come with RTLD_LOCAL. At start-up, opening it would run its constructors.
   void* handle = Session::running() && *importer.path ? open_library(importer) : nullptr;
@@ -180,7 +181,7 @@ void follow_waits() {
   const std::uint64_t loaded = modules_ever_loaded();
   if (followed.exchange(loaded) == loaded) return;
   for (const LoadedModule& module : loaded_modules()) {
-    if (module.library() != Library::program || !module_holding(module.dynamic) ||
+    if (module.library() != Library::program || !is_fully_loaded(module) ||
         !has_host_threads(module))
       continue;
     redirect_imports(module, [&](const char* name, void* bound) {

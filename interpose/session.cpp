@@ -115,9 +115,20 @@ Session::Session(HookedRuntime& runtime, Options chosen, Symbols& of_process)
       plugins(make_plugin_loader(device_hooks(), claim_signal, access_listener())),
       engine({options, runtime, symbols, *plugins, publisher}) {}
 
+void Session::name_what_needs_decoder() {
+  const auto lacks = [&](const char* what) { leave_unchecked({what, MAPSAN_NO_DECODER}); };
+  lacks(
+      "whether kernels that run at the same time use atomics; a shared scalar is taken for a "
+      "counter");
+  if (options.level != Level::access || !rebuilt::program_is_rebuilt())
+    lacks("whether a kernel follows a host pointer; one that is firstprivate gets no finding");
+  if (options.transfers) lacks("which copies to the device no kernel reads");
+}
+
 void Session::settle_level(HookedRuntime& runtime, bool kernels_run_here) try {
   std::call_once(level_is_settled_, [&] {
     if (!options.level_is_given && !kernels_run_here) options.level = Level::data;
+    if (kernels_run_here && !has_own_module("traps")) name_what_needs_decoder();
     if (options.level != Level::access) return;
     const std::string kLost = "the rules of level access, and so most reads of stale or unset data";
     // It would stop at each signal, and show zeros in closed pages.

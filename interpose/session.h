@@ -48,6 +48,7 @@ class Session {
 
  private:
   Session(HookedRuntime& runtime, Options chosen, Symbols& of_process);
+  void name_what_needs_decoder();
 
   std::once_flag level_is_settled_;
   std::once_flag crashes_are_watched_;

@@ -28,8 +28,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(mapsan_observe PRIVATE pages/gate.cpp)
   set_source_files_properties(pages/gate.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_OPTIONS "-O2;-mno-sse;-fno-sanitize=all;-fno-stack-protector;-fno-lto;-U_GLIBCXX_ASSERTIONS")
+endif()
 
-  # The code that decodes instructions goes into a module.
+# The code that decodes instructions goes into a module.
+if(zydis_FOUND)
   mapsan_module(traps
     traps.cpp
     instructions/code_copier.cpp

@@ -6,6 +6,13 @@
 #include "plugins/plugin.h"
 #include "process/libraries.h"
 
+// Why a mapsan has no module that reads instructions.
+#ifdef __x86_64__
+#define MAPSAN_NO_DECODER "this mapsan was built without Zydis, with which it reads instructions"
+#else
+#define MAPSAN_NO_DECODER "mapsan does not read Arm's instructions"
+#endif
+
 namespace mapsan {
 
 // Loads and starts the plugins. Thread-safe; its calls throw ModuleError and rebuilt::CannotCheck.

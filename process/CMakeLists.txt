@@ -7,15 +7,17 @@ mapsan_folder(USES checks SOURCES
   imports.cpp
   libraries.cpp
   locate.cpp
+  module_search.cpp
   modules.cpp
   remap.cpp
   naming.cpp
+  own_memory.cpp
   own_modules.cpp
   owners.cpp
   statements.cpp
   stacks.cpp
   unsupported.cpp)
-target_link_libraries(mapsan_process PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(mapsan_process PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 
 mapsan_module(symbols
   symbols/classes.cpp
@@ -25,5 +27,5 @@ mapsan_module(symbols
   symbols/symbols.cpp
   symbols/types.cpp
   symbols/variables.cpp)
-# libgcc_s comes first, so that exceptions are not thrown by libunwind's stand-ins.
-target_link_libraries(mapsan_symbols PRIVATE mapsan_process gcc_s PkgConfig::LIBDW PkgConfig::LIBUNWIND)
+# The compiler's unwinder comes first, so that exceptions are not thrown by libunwind's stand-ins.
+target_link_libraries(mapsan_symbols PRIVATE mapsan_process ${unwinder} PkgConfig::LIBDW PkgConfig::LIBUNWIND)

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include <algorithm>
+#include <fstream>
 #include <mutex>
 #include <span>
 
@@ -11,6 +12,7 @@ namespace mapsan {
 namespace {
 
 constinit Lock* list_lock = &locks.all.back();
+constinit auto* search_for_module = &search_modules;
 
 }  // namespace
 
@@ -60,6 +62,20 @@ LoadedModule with_segments(const char* path, std::uintptr_t bias,
 
 }  // namespace
 
+std::filesystem::path executable_path() {
+  std::error_code missing;
+  if (getauxval(AT_BASE) != 0) return std::filesystem::read_symlink("/proc/self/exe", missing);
+  // The system has then run the loader, and knows the program only as a mapped file.
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; std::getline(mappings, line);) {
+    std::size_t dash = 0;
+    if (std::stoull(line, &dash, 16) <= getauxval(AT_PHDR) &&
+        getauxval(AT_PHDR) < std::stoull(line.substr(dash + 1), nullptr, 16))
+      return line.substr(std::min(line.find('/'), line.size()));
+  }
+  return {};
+}
+
 std::vector<LoadedModule> loaded_modules() {
   std::vector<LoadedModule> modules;
   const std::scoped_lock held(*list_lock);
@@ -97,14 +113,20 @@ void* open_library(const LoadedModule& module) {
 }
 
 std::optional<LoadedModule> module_holding(const void* address) {
-  dl_find_object found;
-  if (_dl_find_object(const_cast<void*>(address), &found) != 0) return {};
-  const link_map& loaded = *found.dlfo_link_map;
-  return LoadedModule{.path = loaded.l_name,
-                      .bias = loaded.l_addr,
-                      .begin = reinterpret_cast<std::uintptr_t>(found.dlfo_map_start),
-                      .end = reinterpret_cast<std::uintptr_t>(found.dlfo_map_end),
-                      .dynamic = loaded.l_ld};
+  const FoundModule found = search_for_module(address);
+  if (!found.map) return {};
+  return LoadedModule{.path = found.map->l_name,
+                      .bias = found.map->l_addr,
+                      .begin = found.begin,
+                      .end = found.end,
+                      .dynamic = found.map->l_ld};
+}
+
+// dladdr waits until no other thread is in dlopen.
+bool is_fully_loaded(const LoadedModule& module) {
+  Dl_info ignored;
+  return finds_unfinished_modules() ? dladdr(module.dynamic, &ignored) != 0
+                                    : module_holding(module.dynamic).has_value();
 }
 
 // The loader reports each segment of an executable with gaps as a module, and only the first has the header.
@@ -128,6 +150,8 @@ void* look_up(void* handle, const char* name) {
 
 }  // namespace mapsan
 
-extern "C" [[gnu::visibility("default")]] void mapsan_share_list_lock(mapsan::Lock& lock) {
+extern "C" [[gnu::visibility("default")]] void mapsan_share_module_list(
+    mapsan::Lock& lock, decltype(&mapsan::search_modules) search) {
+  mapsan::search_for_module = search;
   mapsan::list_lock = &lock;
 }

@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -10,6 +11,7 @@
 
 #include "process/libraries.h"
 #include "process/locks.h"
+#include "process/module_search.h"
 #include "shadow/address.h"
 
 namespace mapsan {
@@ -49,8 +51,13 @@ struct LoadedModule {
   [[nodiscard]] std::uintptr_t dynamic_address(int tag) const;
 };
 
+// The file of this process's program, also if the dynamic loader was the command that ran it.
+std::filesystem::path executable_path();
+
 std::vector<LoadedModule> loaded_modules();
 std::uint64_t modules_ever_loaded();
+// False while another thread loads it. Like dlsym, this may need the loader's lock.
+bool is_fully_loaded(const LoadedModule& module);
 // The first one whose soname says so.
 std::optional<LoadedModule> find_library(Library library);
 // The handle is never closed: that keeps the library, and so the addresses of its functions.
@@ -83,5 +90,6 @@ bool bind(Function*& function, void* handle, const char* name) {
 
 }  // namespace mapsan
 
-// Each of mapsan's own modules has a copy of these functions, which must use the library's lock.
-extern "C" void mapsan_share_list_lock(mapsan::Lock& lock);
+// Each of mapsan's own modules has a copy of these functions, which must use the library's lock and search.
+extern "C" void mapsan_share_module_list(mapsan::Lock& lock,
+                                         decltype(&mapsan::search_modules) search);

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,20 +14,29 @@
 
 namespace mapsan {
 
+// The smallest that any system has, and the only one on x86-64, where mapsan closes pages.
 constexpr std::size_t kPageSize = 4096;
 
-// The pages that have any of the range in them, and those that lie in it.
+// What the system counts in. Linux for Arm is built with pages of 4, 16 or 64 KiB.
+inline std::size_t system_page_size() {
+#ifdef __x86_64__
+  return kPageSize;
+#else
+  return static_cast<std::size_t>(getpagesize());
+#endif
+}
+
+// The system's pages that have any of the range in them, and those that lie in it.
 template <typename Side>
-constexpr Range<Side> pages_around(Range<Side> range) {
-  return Range<Side>::between(
-      Address<Side>(range.begin.value() / kPageSize * kPageSize),
-      Address<Side>((range.end().value() + kPageSize - 1) / kPageSize * kPageSize));
+Range<Side> pages_around(Range<Side> range, std::size_t page = system_page_size()) {
+  return Range<Side>::between(Address<Side>(range.begin.value() & -page),
+                              Address<Side>((range.end().value() + page - 1) & -page));
 }
 template <typename Side>
-constexpr Range<Side> pages_inside(Range<Side> range) {
-  return Range<Side>::between(
-      Address<Side>((range.begin.value() + kPageSize - 1) / kPageSize * kPageSize),
-      Address<Side>(range.end().value() / kPageSize * kPageSize));
+Range<Side> pages_inside(Range<Side> range) {
+  const std::size_t page = system_page_size();
+  return Range<Side>::between(Address<Side>((range.begin.value() + page - 1) & -page),
+                              Address<Side>(range.end().value() & -page));
 }
 
 // Null if the system refuses them. Only pages that are written take memory.
@@ -47,11 +55,6 @@ inline void* zeroed_pages(std::size_t size) {
 }
 
 // Through the kernel, so it cannot fault, trips no watchpoint, and is nothing to a sanitizer.
-inline bool read_own_memory(std::uintptr_t address, std::span<std::byte> into) {
-  const iovec local{into.data(), into.size()};
-  const iovec remote{reinterpret_cast<void*>(address), into.size()};
-  return std::cmp_equal(syscall(SYS_process_vm_readv, getpid(), &local, 1L, &remote, 1L, 0L),
-                        into.size());
-}
+bool read_own_memory(std::uintptr_t address, std::span<std::byte> into);
 
 }  // namespace mapsan

@@ -28,9 +28,9 @@ void* load_own_module(std::string_view name, std::string_view kind) {
   void* module = dlopen(path_of(name).c_str(), RTLD_NOW | RTLD_LOCAL);
   void* create = module ? dlsym(module, fmt::format("mapsan_create_{}", kind).c_str()) : nullptr;
   if (!create) throw ModuleError(dlerror());
-  if (decltype(&mapsan_share_list_lock) share = nullptr;
-      bind(share, module, "mapsan_share_list_lock"))
-    share(lock_named(LockName::module_list));
+  if (decltype(&mapsan_share_module_list) share = nullptr;
+      bind(share, module, "mapsan_share_module_list"))
+    share(lock_named(LockName::module_list), search_modules);
   return create;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -19,9 +17,8 @@ class PageMap {
     constexpr int kPresentOrSwappedShift = 62;
     const HostRange pages = pages_around(range);
     std::array<std::uint64_t, 17> buffer{};
-    if (pages.size / kPageSize > buffer.size() || std::cmp_not_equal(getpagesize(), kPageSize))
-      return false;
-    const std::span entries = std::span(buffer).first(pages.size / kPageSize);
+    if (pages.size / system_page_size() > buffer.size()) return false;
+    const std::span entries = std::span(buffer).first(pages.size / system_page_size());
     // A system that fills in nothing, not even for this function's own stack, is not to be believed.
     std::uint64_t own = 0;
     return read(pages.begin, entries) &&
@@ -32,7 +29,7 @@ class PageMap {
 
  private:
   bool read(HostAddress first, std::span<std::uint64_t> entries) {
-    return file_.read(first.value() / kPageSize * sizeof entries.front(),
+    return file_.read(first.value() / system_page_size() * sizeof entries.front(),
                       std::as_writable_bytes(entries));
   }
 

@@ -12,8 +12,7 @@ namespace {
 
 // The frame's stack must still exist.
 bool holds_return_address(const Frame& frame) {
-  return *static_cast<const volatile std::uintptr_t*>(frame.slot().pointer()) ==
-         frame.return_address;
+  return *static_cast<const volatile std::uintptr_t*>(frame.slot.pointer()) == frame.in_slot;
 }
 
 }  // namespace
@@ -65,14 +64,14 @@ std::optional<Frame> Stacks::frame_holding(HostAddress address) {
 }
 
 bool Stacks::has_returned(const Frame& frame, bool walk) {
-  if (!stack_holding(frame.slot()) || !holds_return_address(frame)) return true;
+  if (!stack_holding(frame.slot) || !holds_return_address(frame)) return true;
   const HostAddress depth(__builtin_frame_address(0));
-  if (!own_stack.contains(frame.slot()) || !own_stack.contains(depth)) return false;
+  if (!own_stack.contains(frame.slot) || !own_stack.contains(depth)) return false;
   if (!walk) return false;
   // A shallower stack proves nothing, as it may be a fiber's inside a live frame. But the slot may lie,
   // not yet overwritten, among the locals of a later function.
-  const std::optional<Frame> now = walk_to(frame.slot());
-  return now && now->slot() != frame.slot() && now->locals.contains(frame.slot());
+  const std::optional<Frame> now = walk_to(frame.slot);
+  return now && now->slot != frame.slot && now->locals.contains(frame.slot);
 }
 
 }  // namespace mapsan

@@ -76,7 +76,7 @@ std::vector<Unchecked> unsupported_libraries() {
 }
 
 std::optional<Unchecked> own_static_runtime() {
-  const Executable own("/proc/self/exe");
+  const Executable own(executable_path().c_str());
   if (!own.has_kernels() ||
       imports_any(loaded_modules().front(),
                   {"GOMP_target_ext", "GOACC_parallel_keyed", "__tgt_register_lib"}))

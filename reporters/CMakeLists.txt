@@ -22,8 +22,10 @@ mapsan_folder(USES options process SOURCES
   transfers.cpp
   verdict.cpp)
 target_link_libraries(mapsan_reporters PRIVATE nlohmann_json::nlohmann_json)
-# Optimising the JSON library fully would take a fifth of the build.
-target_compile_options(mapsan_reporters PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+# Optimising the JSON library fully would take a fifth of the build. A newer GCC would not use the precompiled headers then.
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  target_compile_options(mapsan_reporters PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endif()
 
 file(READ page.html page)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)

@@ -13,13 +13,14 @@ namespace mapsan {
 
 // One activation of a function. It is over once the slot no longer holds the return address.
 struct Frame {
-  // Up to the slot.
+  // On x86-64 they end at the slot. On Arm the slot lies among them.
   HostRange locals;
   std::uintptr_t return_address = 0;
   // Where the function was when the frame was seen.
   std::uintptr_t pc = 0;
-
-  [[nodiscard]] HostAddress slot() const { return locals.end(); }
+  HostAddress slot;
+  // The return address as it is stored, which on Arm may be with a signature.
+  std::uintptr_t in_slot = 0;
 };
 
 // The end of some host storage.

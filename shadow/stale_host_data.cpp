@@ -7,8 +7,8 @@ namespace {
 
 bool has_returned(const Frame& frame, MemoryReader& reader) {
   std::uintptr_t in_slot = 0;
-  return !reader.read_host(frame.slot(), std::as_writable_bytes(std::span(&in_slot, 1))) ||
-         in_slot != frame.return_address;
+  return !reader.read_host(frame.slot, std::as_writable_bytes(std::span(&in_slot, 1))) ||
+         in_slot != frame.in_slot;
 }
 
 }  // namespace

@@ -21,7 +21,11 @@ namespace mapsan {
 class WordStates {
  public:
   static constexpr std::size_t kWord = 4;
+#ifdef __aarch64__
+  static constexpr int kAddressBits = 48;
+#else
   static constexpr int kAddressBits = 47;
+#endif
   static constexpr std::size_t kAllAddresses = std::size_t{1} << kAddressBits;
   static constexpr std::size_t kAllStates = kAllAddresses / kWord;
 

@@ -44,7 +44,7 @@ std::optional<Watch> watch_from(Words& words, const Watches::Array& array, WordS
                  .by_kernel = array.by_kernel,
                  .in_libraries =
                      array.home.contains(around) && words.states.first_run(around).range == around,
-                 .return_slot = array.frame ? array.frame->slot().value() : 0,
+                 .return_slot = array.frame ? array.frame->slot.value() : 0,
                  .return_address = array.frame ? array.frame->return_address : 0,
                  .bytes = {byte, 1},
                  .state = run.state,

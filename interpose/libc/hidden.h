@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 // The definitions that the hooks on the C and C++ libraries hide.
 namespace mapsan {
@@ -15,6 +16,18 @@ struct SymbolName {
   constexpr SymbolName(const char (&name)[kSize]) { std::copy_n(name, kSize, text); }
   char text[kSize]{};
 };
+
+// Before glibc 2.36, dlsym with RTLD_NEXT finds the oldest of a routine's versions, which only very old programs call.
+inline void* newest_version(void* found, const char* name) {
+  if (found && found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) {
+    for (const char* version :
+         {"GLIBC_2.3.2", "GLIBC_2.3.3", "GLIBC_2.3.4", "GLIBC_2.4", "GLIBC_2.15"}) {
+      if (void* newer = dlvsym(RTLD_NEXT, name, version)) found = newer;
+    }
+  }
+  dlerror();
+  return found;
+}
 
 // dlsym may itself allocate.
 [[gnu::tls_model("initial-exec")]] inline thread_local bool looking_up = false;
@@ -43,6 +56,10 @@ class Hidden {
     looking_up = true;
     void* found = dlsym(RTLD_NEXT, kName.text);
     looking_up = false;
+    // Only these hooked routines have versions that differ.
+    if constexpr (constexpr std::string_view kText = kName.text;
+                  kText.starts_with("posix_spawn") || kText.starts_with("lio_listio"))
+      found = newest_version(found, kName.text);
     known_ = found ? reinterpret_cast<std::uintptr_t>(found) : kAbsent;
     // dlerror calls these two, and a look-up from there would free the error that it is working on.
     Hidden<"realloc">::address();

@@ -6,6 +6,7 @@
 #include "compiler/quick_tests.h"
 #include "shadow/caps.h"
 #include "shadow/kernel_race.h"
+#include "shadow/word_states.h"
 
 namespace mapsan::rebuilt {
 
@@ -95,7 +96,7 @@ class LastUses {
 
  private:
   static constexpr std::size_t kChunk = std::size_t{1} << 26;
-  static constexpr std::size_t kChunks = (std::size_t{1} << 47) / kChunk;
+  static constexpr std::size_t kChunks = WordStates::kAllAddresses / kChunk;
   static constexpr std::size_t kChunkBytes = ((kChunk / 4) + kChunk) * sizeof(LastUse);
 
   static constexpr std::size_t kPairs = caps::kDeviceAddresses / 8;

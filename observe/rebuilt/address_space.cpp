@@ -13,7 +13,8 @@ namespace mapsan::rebuilt {
 namespace {
 
 constexpr std::string_view kRefused =
-    "the exact check of a rebuilt program reserves 36 TiB of addresses, of which it uses few, and "
+    "the exact check of a rebuilt program reserves 36 TiB of addresses (68 on Arm), of which it "
+    "uses few, and "
     "the system refuses them; lift the limit with `ulimit -v unlimited`, or set "
     "vm.overcommit_memory to 0, or check a build without it, from `mapsan flags --plain`";
 

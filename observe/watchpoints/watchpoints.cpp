@@ -22,6 +22,19 @@
 namespace mapsan {
 namespace {
 
+// A perf_event_attr of Linux 5.13. Older headers lack what it has added.
+using PerfRequest = std::array<std::uint64_t, 16>;
+
+// Adds inherit_thread, remove_on_exec, sigtrap and sig_data.
+PerfRequest with_signal(const perf_event_attr& attributes, std::uint64_t data) {
+  constexpr std::size_t kWordOfFlags = 5;
+  PerfRequest request{};
+  std::memcpy(request.data(), &attributes, std::min(sizeof attributes, sizeof request));
+  request[kWordOfFlags] |= std::uint64_t{0b111} << 35;
+  request.back() = data;
+  return request;
+}
+
 // The C library does not declare this yet.
 struct PerfSignal {
   void* address;
@@ -203,20 +216,20 @@ class PerfWatchpoints final : public Watchpoints {
   int open(Slot& slot) {
     perf_event_attr attributes{};
     attributes.type = PERF_TYPE_BREAKPOINT;
-    attributes.size = sizeof attributes;
+    attributes.size = sizeof(PerfRequest);
     attributes.bp_type = HW_BREAKPOINT_RW;
     attributes.bp_addr = slot.watch.address;
     attributes.bp_len = HW_BREAKPOINT_LEN_1;
     attributes.sample_period = 1;
     attributes.exclude_kernel = attributes.exclude_hv = 1;
-    attributes.inherit = attributes.inherit_thread = attributes.remove_on_exec = 1;
-    attributes.sigtrap = 1;
-    attributes.sig_data = kOurs + static_cast<std::uint64_t>(&slot - slots_.data());
+    attributes.inherit = 1;
+    const PerfRequest request =
+        with_signal(attributes, kOurs + static_cast<std::uint64_t>(&slot - slots_.data()));
     std::error_code error;
     for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", error)) {
       if (slot.count == slot.descriptors.size()) return EMFILE;
       const long descriptor =
-          syscall(SYS_perf_event_open, &attributes, std::stoi(thread.path().filename()), -1, -1,
+          syscall(SYS_perf_event_open, &request, std::stoi(thread.path().filename()), -1, -1,
                   PERF_FLAG_FD_CLOEXEC);
       if (descriptor < 0 && errno != ESRCH) return errno;
       if (descriptor < 0) continue;

@@ -1,20 +1,16 @@
 #include "plugins/cpu/kernel_calls.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdarg>
-#include <cstring>
 #include <mutex>
-#include <span>
 #include <vector>
 
+#include "plugins/cpu/thunks.h"
 #include "process/imports.h"
 #include "process/plugin_lock.h"
-#include "shadow/caps.h"
 
 namespace mapsan::cpu {
 namespace {
@@ -33,7 +29,6 @@ struct State {
   std::vector<Image> images;
   boost::unordered_flat_map<const void*, bool> is_kernel;
   boost::unordered_flat_map<const void*, void*> thunks;
-  std::span<std::uint8_t> thunk_space;
 };
 
 // Never destroyed: kernels may run from static destructors.
@@ -75,64 +70,15 @@ void call_through_ffi(void* signature, void* code, void* result, void** argument
           [&] { state().ffi_call(signature, code, result, arguments); });
 }
 
-#ifdef __x86_64__
-
-constexpr std::size_t kInRegisters = 6;
-
-// A struct passed by value lies on the stack just as that many more arguments would.
-template <std::size_t kOnStack>
-[[gnu::noinline]] void call_with(void* code, std::va_list arguments, std::size_t count) {
-  using Rest = std::array<void*, kOnStack>;
-  std::array<void*, kInRegisters> first{};
-  Rest rest{};
-  for (void*& each : first) each = va_arg(arguments, void*);
-  for (std::size_t index = kInRegisters; index < count; ++index) {
-    rest[index - kInRegisters] = va_arg(arguments, void*);
-  }
-  reinterpret_cast<void (*)(void*, void*, void*, void*, void*, void*, Rest)>(code)(
-      first[0], first[1], first[2], first[3], first[4], first[5], rest);
-}
-
-// All of a kernel's parameters are integers, so its thunk can pass the kernel itself in a
-// floating-point register without moving any of them.
 void enter_kernel(double code_bits, ...) {  // NOLINT(modernize-avoid-variadic-functions)
-  constexpr std::size_t kFew = 16;
-  constexpr std::size_t kUsual = 256;
+  constexpr std::size_t kWithoutLaunch = 256;
   void* code = std::bit_cast<void*>(code_bits);
   const std::optional<KernelObserver::Launch> launch = state().observer->launch();
-  const std::size_t count = launch ? launch->parameters : kUsual;
   std::va_list arguments;
   va_start(arguments, code_bits);
-  observe(code, launch, [&] {
-    if (count <= kInRegisters + kFew) return call_with<kFew>(code, arguments, count);
-    if (count <= kInRegisters + kUsual) return call_with<kUsual>(code, arguments, count);
-    call_with<caps::kMostKernelParameters>(code, arguments,
-                                           std::min(count, caps::kMostKernelParameters));
-  });
+  observe(code, launch,
+          [&] { call_kernel(code, arguments, launch ? launch->parameters : kWithoutLaunch); });
   va_end(arguments);
-}
-
-// Null if executable memory is refused; the kernel then runs unobserved.
-void* make_thunk(void* code) {
-  constexpr std::size_t kChunk = 1 << 16;
-  // movabs rax, code; movq xmm0, rax; movabs r11, enter_kernel; mov al, 1; jmp r11
-  std::array<std::uint8_t, 32> bytes = {0x48, 0xb8, 0,    0,    0,    0,    0,    0,    0,    0,
-                                        0x66, 0x48, 0x0f, 0x6e, 0xc0, 0x49, 0xbb, 0,    0,    0,
-                                        0,    0,    0,    0,    0,    0xb0, 1,    0x41, 0xff, 0xe3};
-  const auto target = &enter_kernel;
-  std::memcpy(&bytes[2], static_cast<const void*>(&code), sizeof code);
-  std::memcpy(&bytes[17], static_cast<const void*>(&target), sizeof(void*));
-  std::span<std::uint8_t>& space = state().thunk_space;
-  if (space.empty()) {
-    void* chunk = mmap(nullptr, kChunk, PROT_READ | PROT_WRITE | PROT_EXEC,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (chunk == MAP_FAILED) return nullptr;
-    space = {static_cast<std::uint8_t*>(chunk), kChunk};
-  }
-  void* thunk = space.data();
-  std::ranges::copy(bytes, space.begin());
-  space = space.subspan(bytes.size());
-  return thunk;
 }
 
 // What the runtime gets in place of a symbol that it has looked up.
@@ -148,7 +94,8 @@ void* wrap_if_kernel(void* found, const char* name) {
   // The address may be that of a kernel in an image since unloaded.
   state().is_kernel.erase(found);
   void*& thunk = state().thunks[found];
-  if (!thunk) thunk = make_thunk(found);
+  // Without a thunk the kernel runs unobserved.
+  if (!thunk) thunk = make_thunk(found, enter_kernel);
   return thunk ? thunk : found;
 }
 
@@ -159,8 +106,6 @@ void* find_through_llvm(void* library, const char* name) {
 void* find_through_libc(void* library, const char* name) {
   return wrap_if_kernel(state().find_through_libc(library, name), name);
 }
-
-#endif
 
 // Redirects the module's import, once the function that it would have called is known.
 template <typename Function>
@@ -182,13 +127,11 @@ void intercept_kernel_calls(KernelObserver& observer) {
   for (const LoadedModule& module : loaded_modules()) {
     if (!is_cpu_device_runtime(module.library())) continue;
     if (redirect(module, "ffi_call", state().ffi_call, call_through_ffi)) continue;
-#ifdef __x86_64__
     // A runtime that has LLVM's support library linked into it calls dlsym itself.
     if (!redirect(module, "_ZN4llvm3sys14DynamicLibrary18getAddressOfSymbolEPKc",
                   state().find_through_llvm, find_through_llvm)) {
       redirect(module, "dlsym", state().find_through_libc, find_through_libc);
     }
-#endif
   }
 }
 

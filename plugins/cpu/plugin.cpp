@@ -43,18 +43,15 @@ class CpuPlugin final : public Plugin {
     return cpu::image_holding(address);
   }
 
-  std::optional<bool> may_follow([[maybe_unused]] const void* kernel,
-                                 [[maybe_unused]] KernelParameter parameter) override {
-#ifdef __x86_64__
+#ifdef MAPSAN_HAS_DECODER
+  std::optional<bool> may_follow(const void* kernel, KernelParameter parameter) override {
     const auto known = followed_.find({kernel, parameter});
     if (known != followed_.end()) return known->second;
     if (const std::optional<LoadedModule> image = module_holding(kernel))
       return followed_[{kernel, parameter}] = cpu::may_follow(*image, kernel, parameter);
-#endif
     return {};
   }
 
-#ifdef __x86_64__
   std::optional<std::uintptr_t> operand_address(const mcontext_t& registers) override {
     return cpu::operand_address(registers);
   }

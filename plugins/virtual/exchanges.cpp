@@ -38,7 +38,7 @@ void swap_pages(HostRange variable, std::uintptr_t copy) {
   const std::uintptr_t host = pages.begin.value();
   const std::size_t before = pages.begin - variable.begin;
   const std::uintptr_t device = copy + before;
-  const std::uintptr_t room = device + pages.size + kPageSize;
+  const std::uintptr_t room = device + pages.size + system_page_size();
   swap_bytes(variable.begin.value(), copy, before);
   swap_bytes(host + pages.size, device + pages.size, variable.end() - pages.end());
   const pages::Exclusive exclusive;
@@ -54,7 +54,7 @@ void swap_pages(HostRange variable, std::uintptr_t copy) {
 DeviceAddress Exchanges::make_copy(HostRange variable) {
   const HostRange pages = pages_around(variable);
   const long first = syscall(
-      SYS_mmap, 0L, variable.size < kMovedFrom ? pages.size : (2 * pages.size) + kPageSize,
+      SYS_mmap, 0L, variable.size < kMovedFrom ? pages.size : (2 * pages.size) + system_page_size(),
       long{PROT_READ | PROT_WRITE}, long{MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE}, -1L, 0L);
   if (first == -1) return {};
   const DeviceAddress copy(static_cast<std::uintptr_t>(first) + (variable.begin - pages.begin));

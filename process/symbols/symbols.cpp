@@ -24,13 +24,43 @@ namespace {
 // A loaded file's path and load bias.
 using ModuleKey = std::pair<std::string, std::uintptr_t>;
 
-// The innermost frame of this thread that is calling from `pc`.
-std::optional<Activation> activation_of([[maybe_unused]] std::uintptr_t pc) {
+// libunwind numbers these as DWARF does.
 #ifdef __x86_64__
-  // libunwind numbers these as DWARF does.
-  constexpr std::array kSurviveCalls = {UNW_X86_64_RBX, UNW_X86_64_RBP, UNW_X86_64_RSP,
-                                        UNW_X86_64_R12, UNW_X86_64_R13, UNW_X86_64_R14,
-                                        UNW_X86_64_R15};
+constexpr std::array kSurviveCalls = {UNW_X86_64_RBX, UNW_X86_64_RBP, UNW_X86_64_RSP,
+                                      UNW_X86_64_R12, UNW_X86_64_R13, UNW_X86_64_R14,
+                                      UNW_X86_64_R15};
+#else
+constexpr std::array kSurviveCalls = {UNW_AARCH64_X19, UNW_AARCH64_X20, UNW_AARCH64_X21,
+                                      UNW_AARCH64_X22, UNW_AARCH64_X23, UNW_AARCH64_X24,
+                                      UNW_AARCH64_X25, UNW_AARCH64_X26, UNW_AARCH64_X27,
+                                      UNW_AARCH64_X28, UNW_AARCH64_X29, UNW_AARCH64_SP};
+#endif
+
+// The frame that a cursor has just left, which began at `low`. Nothing for that of a signal, or of the function that
+// a signal has interrupted if it has not stored its return address.
+std::optional<Frame> frame_left(unw_cursor_t& cursor, HostAddress low, std::uintptr_t pc) {
+  unw_word_t top = 0;
+  unw_word_t return_address = 0;
+  unw_get_reg(&cursor, UNW_REG_SP, &top);
+  unw_get_reg(&cursor, UNW_REG_IP, &return_address);
+#ifdef __x86_64__
+  const HostAddress slot(top - sizeof return_address);
+  const HostAddress end = slot;
+#else
+  unw_save_loc_t saved{};
+  unw_get_save_loc(&cursor, UNW_AARCH64_X30, &saved);
+  const HostAddress slot(saved.type == UNW_SLT_MEMORY ? saved.u.addr : 0);
+  const HostAddress end(top);
+#endif
+  if (slot < low || slot >= HostAddress(top)) return {};
+  const auto in_slot = *static_cast<const std::uintptr_t*>(slot.pointer());
+  // A signature is in the bits that no address uses.
+  if ((in_slot ^ return_address) << 16 != 0) return {};
+  return Frame{HostRange::between(low, end), return_address, pc, slot, in_slot};
+}
+
+// The innermost frame of this thread that is calling from `pc`.
+std::optional<Activation> activation_of(std::uintptr_t pc) {
   unw_context_t context;
   unw_cursor_t cursor;
   unw_word_t value = 0;
@@ -45,7 +75,6 @@ std::optional<Activation> activation_of([[maybe_unused]] std::uintptr_t pc) {
     activation.canonical_frame_address = value;
     return activation;
   }
-#endif
   return {};
 }
 
@@ -67,15 +96,12 @@ class ElfSymbols final : public Symbols {
     std::size_t count = 0;
     while (count < found.size() && unw_get_reg(&cursor, UNW_REG_IP, &pc) == 0 &&
            unw_get_reg(&cursor, UNW_REG_SP, &low) == 0 && unw_step(&cursor) > 0) {
-      unw_word_t high = 0;
-      unw_word_t return_address = 0;
-      unw_get_reg(&cursor, UNW_REG_SP, &high);
-      unw_get_reg(&cursor, UNW_REG_IP, &return_address);
-      const HostAddress slot(high - sizeof return_address);
-      if (slot < from) continue;
-      // Other architectures, and signal frames, keep the return address elsewhere.
-      if (high <= low || *static_cast<const unw_word_t*>(slot.pointer()) != return_address) break;
-      found[count++] = {HostRange::between(HostAddress(low), slot), return_address, pc};
+      unw_word_t top = 0;
+      unw_get_reg(&cursor, UNW_REG_SP, &top);
+      if (HostAddress(top) <= from) continue;
+      const std::optional<Frame> frame = frame_left(cursor, HostAddress(low), pc);
+      if (!frame) break;
+      found[count++] = *frame;
     }
     return count;
   }
@@ -207,7 +233,7 @@ class ElfSymbols final : public Symbols {
     if (known == modules_.end()) {
       std::error_code error;
       std::string path = key.first;
-      if (path.empty()) path = std::filesystem::read_symlink("/proc/self/exe", error);
+      if (path.empty()) path = executable_path();
       // A frame is told to be mapsan's own by the name of its file.
       if (loaded->library() == Library::mapsan) path = std::filesystem::canonical(path, error);
       known = modules_.try_emplace(key, path, key.second).first;

@@ -21,11 +21,22 @@ config.suffixes = [".c", ".cpp", ".f90"]
 config.test_source_root = here
 config.environment["PATH"] = f"{build}/bin:{os.environ['PATH']}:{parameters['tools']}"
 config.environment["OMP_NUM_THREADS"] = "2"
-if platform.machine() == "x86_64":
+for variable in ("HOME", "XDG_CACHE_HOME", "MAPSAN_LLVM_ROOT", "QEMU_LD_PREFIX", "QEMU_PAGESIZE"):
+    if variable in os.environ:
+        config.environment[variable] = os.environ[variable]
+machine = subprocess.check_output(["gcc", "-dumpmachine"], text=True).split("-")[0]
+if machine != platform.machine():
+    config.available_features.add("emulated")
+if machine == "x86_64":
     config.available_features.add("x86-64")
-with open("/proc/cpuinfo") as processors:
-    if "avx2" in processors.read().split():
-        config.available_features.add("avx2")
+    with open("/proc/cpuinfo") as processors:
+        if "avx2" in processors.read().split():
+            config.available_features.add("avx2")
+# Without it, level access needs a rebuilt program.
+if os.path.exists(f"{build}/lib/mapsan/libmapsan-traps.so"):
+    config.available_features.add("decoder")
+if "OFFLOAD_TARGET_NAMES" in subprocess.getoutput("gcc -v"):
+    config.available_features.add("gcc-offloads")
 config.environment["WATCHPOINTS"] = parameters.get("watchpoints", "no")
 if config.environment["WATCHPOINTS"] == "yes":
     config.available_features.add("watchpoints")
@@ -33,6 +44,7 @@ if config.environment["WATCHPOINTS"] == "yes":
 if "gcc" in parameters:
     version = int(subprocess.check_output(["gcc", "-dumpversion"], text=True).split(".")[0])
     config.available_features.update(f"gcc-since{v}" for v in range(11, version + 1))
+    is_usual_gcc = version >= 12 and machine == "x86_64"
     runtime = f"gcc-{parameters['gcc']}"
     mode = parameters["gcc"]
     on_driver = mode in ("cuda", "hsa")
@@ -44,7 +56,7 @@ if "gcc" in parameters:
         config.environment["MAPSAN_OPTIONS"] = "device=virtual virtual_devices=2"
         config.excludes = ["output", "rules", "runtime", "gpu"]
         config.available_features.update(("device", mode))
-        if os.path.exists(f"{toolchains}/gcc-16/complete"):
+        if os.path.exists(f"{toolchains}/gcc-16/complete") and is_usual_gcc:
             config.available_features.add("gcc16")
             prefix = f"{toolchains}/gcc-16/bin/x86_64-conda-linux-gnu"
             config.substitutions.append(("%gcc16", prefix))
@@ -68,10 +80,10 @@ else:
     config.available_features.add("device")
     config.available_features.update(f"since{v}" for v in range(15, version + 1))
     clang23 = f"{toolchains}/clang-23/bin/clang"
-    if os.path.exists(clang23):
+    if os.path.exists(clang23) and machine == "x86_64":
         config.available_features.add("clang23")
         config.substitutions.append(("%clang23", clang23))
-    triple = f"{platform.machine()}-pc-linux-gnu"
+    triple = f"{machine}-pc-linux-gnu"
     config.substitutions.append(("%triple", triple))
     target = f"-w -fopenmp -fopenmp-targets={triple}"
     flags = f"{target} -fopenmp-version=51"
@@ -81,6 +93,8 @@ else:
     # There is a plugin only for this version. An end-to-end test covers the others.
     config.excludes += [] if version >= 22 else ["exact"]
 
+if "decoder" not in config.available_features:
+    config.excludes.append("existing")
 config.name = f"mapsan-{runtime}"
 config.test_exec_root = f"{build}/tests/lit/{runtime}-{version}"
 config.available_features.add(runtime)
