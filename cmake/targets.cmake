@@ -53,10 +53,22 @@ if(MAPSAN_STANDALONE)
   set(unwinder -Wl,--whole-archive,-lgcc_eh,--no-whole-archive)
 endif()
 
+# Its calls must be jumps, in any build, so that they add no frame to a stack.
+add_library(mapsan_unwinder OBJECT EXCLUDE_FROM_ALL cmake/unwinder.cpp)
+target_link_libraries(mapsan_unwinder PUBLIC mapsan_common ${CMAKE_DL_LIBS})
+target_compile_options(mapsan_unwinder PRIVATE -O2 -fno-exceptions)
+file(READ cmake/unwinder.cpp routines)
+string(REGEX MATCHALL "EACH.(_Unwind_[A-Za-z_]+)" routines "${routines}")
+list(TRANSFORM routines REPLACE "EACH." LINKER:--wrap=)
+target_link_options(mapsan_unwinder INTERFACE ${routines})
+
 function(mapsan_loadable target exports)
   target_link_options(${target} PRIVATE ${static_libraries}
     LINKER:--version-script=${exports},--gc-sections,--no-undefined
     LINKER:-Bsymbolic-functions,-z,now)
+  if(MAPSAN_STANDALONE)
+    target_link_libraries(${target} PRIVATE mapsan_unwinder)
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${exports})
 endfunction()
 

@@ -5,7 +5,7 @@
 # its symbols get new names, so that it can share a process with any version of the original. This needs patchelf 0.18.
 set -euo pipefail
 
-modules=$1/lib/mapsan pattern=$2
+modules=$1/lib/mapsan licences=$1/share/doc/mapsan/licences pattern=$2
 shift 2
 names=$(mktemp)
 trap 'rm "$names"' EXIT
@@ -21,6 +21,8 @@ for ((next = 0; next < ${#files[@]}; next++)); do
       [[ $original ]] || { echo "carry-libraries.sh: $name is in none of $*" >&2 && exit 1; }
       echo "$original"
       install -m 644 "$original" "$modules/$own"
+      # Zydis may come from anywhere, so its licence is here.
+      [[ $name != libZy* ]] || install -D -m 644 "$(dirname "$0")/../packaging/zydis-licence.txt" "$licences/zydis/LICENSE"
       strip --strip-unneeded "$modules/$own"
       # Type A is the name of a version, and the linker gives every library the last five.
       nm -D --defined-only --without-symbol-versions "$original" |

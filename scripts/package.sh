@@ -38,20 +38,16 @@ carried=$(scripts/carry-libraries.sh "$prefix" '^lib(dw|elf|unwind|z|zstd|lzma|b
 
 # The licences of what was copied, and of what is compiled in.
 licences=$prefix/share/doc/mapsan/licences
-packages=("$tools"/conda-meta/{libabseil,libboost-headers,cli11,fmt,nlohmann_json,xxhash,libgcc,libstdcxx}-[0-9]*.json)
+packages=("$tools"/conda-meta/{libabseil,libboost-headers,cli11,fmt,nlohmann_json,xxhash}-[0-9]*.json)
 while read -r file; do
-  if [[ $file == */libZy* ]]; then
-    install -D -m 644 "$(find "$zydis/share" -ipath '*zydis*' \( -name copyright -o -name LICENSE \) -print -quit)" \
-      "$licences/zydis/LICENSE"
-  else
-    packages+=("$(grep -lF "\"lib/${file##*/}\"" "$tools"/conda-meta/*.json)")
-  fi
+  [[ $file == */libZy* ]] || packages+=("$(grep -lF "\"lib/${file##*/}\"" "$tools"/conda-meta/*.json)")
 done <<<"$carried"
 for package in "${packages[@]}"; do
   mkdir -p "$licences/$(basename "$package" .json)"
   cp -r "$(sed -n 's/^ *"extracted_package_dir": "\(.*\)",\?$/\1/p' "$package")"/info/licenses/. \
     "$licences/$(basename "$package" .json)"
 done
+cp -r "$tools"/share/licenses/{gcc-libs,libstdc++} "$licences"
 
 tar -C $build --owner=0 --group=0 --mode=go=rX --sort=name -cJf "$out/$name.tar.xz" "$name"
 echo "$out/$name.tar.xz"

@@ -1,0 +1,3 @@
+repo:
+  namespace: mapsan
+  api: v2.0
