@@ -3,6 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+# shellcheck source=scripts/environment.sh
+source scripts/environment.sh
 scripts/install-deps.sh build >/dev/null
 cmake -S . -B build -G Ninja
 cmake --build build --target mapsan

@@ -109,7 +109,9 @@ void report(const OwnFault* fault) {
          ++moment)
       nanosleep(&kMoment, nullptr);
     // Unlike fork, this runs no handlers and sends no SIGCHLD.
-    const long copy = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    long copy = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    // An emulator can make only a child that does.
+    if (copy < 0 && errno == EINVAL) copy = syscall(SYS_clone, long{SIGCHLD}, 0L, 0L, 0L, 0L);
     if (copy == 0) report_in_copy(*session, fault);
     if (copy < 0 || wait_for(static_cast<pid_t>(copy)) != kLockWasHeld) return;
     nanosleep(&kMoment, nullptr);

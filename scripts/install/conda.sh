@@ -39,9 +39,7 @@ END
 
 if [[ $purpose == test ]]; then
   conda_folder test python=3.12 jsonschema {lit,llvm-tools,clang-format}=22 shellcheck=0.11 flake8=7 mypy=1 git
-  if [[ $(uname -m) == x86_64 ]]; then
-    gcc=("$root"/build/lib/gcc/*/*)
-    once 18 conda_llvm_18 "--gcc-install-dir=${gcc[0]}" "--sysroot=$(gcc -print-sysroot)"
-    echo 18 >&3
-  fi
+  gcc=("$root"/build/lib/gcc/*/*)
+  once 18 conda_llvm_18 "--gcc-install-dir=${gcc[0]}" "--sysroot=$(gcc -print-sysroot)"
+  echo 18 >&3
 fi
