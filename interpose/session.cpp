@@ -116,7 +116,7 @@ Session::Session(HookedRuntime& runtime, Options chosen, Symbols& of_process)
       engine({options, runtime, symbols, *plugins, publisher}) {}
 
 void Session::name_what_needs_decoder() {
-  const auto lacks = [&](const char* what) { leave_unchecked({what, MAPSAN_NO_DECODER}); };
+  const auto lacks = [&](const char* what) { leave_unchecked({what, kWhyNoDecoder}); };
   lacks(
       "whether kernels that run at the same time use atomics; a shared scalar is taken for a "
       "counter");
@@ -139,7 +139,10 @@ void Session::settle_level(HookedRuntime& runtime, bool kernels_run_here) try {
     }
     if (const char* why_not = plugins->start_observer(kernels_run_here)) {
       options.level = Level::data;
-      return leave_unchecked(missed_part_of_run(kLost, why_not));
+      // As on a GPU, the default is the deepest level that the processor allows.
+      return leave_unchecked({.what = kLost,
+                              .why = why_not,
+                              .fails_strict = kCanHaveDecoder || options.level_is_given});
     }
     runtime.switch_off_pool();
     if (!pages::are_in_use()) return;

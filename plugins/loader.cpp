@@ -38,10 +38,9 @@ class ModuleLoader final : public PluginLoader {
   const char* start_observer(bool kernels_run_here) override {
     if (kernels_run_here && rebuilt::program_is_rebuilt())
       return rebuilt::Observer::start(listener_), nullptr;
-    if (!has_own_module("traps"))
-      return MAPSAN_NO_DECODER
-          ", so level access needs a program that is rebuilt with mapsan flags and has its kernels "
-          "run on the CPU";
+    static const std::string kNeedsRebuild =
+        kWhyNoDecoder + std::string("; rebuild the program with mapsan flags, and run it without a GPU");
+    if (!has_own_module("traps")) return kNeedsRebuild.c_str();
     Traps traps{};
 #ifdef __x86_64__
     reinterpret_cast<decltype(&mapsan_create_traps)>(load_own_module("traps", "traps"))(mapsan_gate,

@@ -6,14 +6,17 @@
 #include "plugins/plugin.h"
 #include "process/libraries.h"
 
-// Why a mapsan has no module that reads instructions.
-#ifdef __x86_64__
-#define MAPSAN_NO_DECODER "this mapsan was built without Zydis, with which it reads instructions"
-#else
-#define MAPSAN_NO_DECODER "mapsan does not read Arm's instructions"
-#endif
-
 namespace mapsan {
+
+// The module that reads instructions, and why a mapsan lacks it.
+#ifdef __x86_64__
+constexpr bool kCanHaveDecoder = true;
+constexpr const char* kWhyNoDecoder =
+    "this mapsan was built without Zydis, with which it reads instructions";
+#else
+constexpr bool kCanHaveDecoder = false;
+constexpr const char* kWhyNoDecoder = "mapsan does not read Arm's instructions";
+#endif
 
 // Loads and starts the plugins. Thread-safe; its calls throw ModuleError and rebuilt::CannotCheck.
 class PluginLoader {

@@ -34,11 +34,13 @@ fi
 cat >"$root/toolchain.cmake" <<END
 list(APPEND CMAKE_PREFIX_PATH "$root/build" "$root/gpu" "$zydis")
 set(CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local)
+set(MAPSAN_LLVM_INCLUDE "" CACHE PATH "")
 set(CMAKE_LIBRARY_ARCHITECTURE $(uname -m)-linux-gnu)
 END
 
 if [[ $purpose == test ]]; then
-  conda_folder test python=3.12 jsonschema {lit,llvm-tools,clang-format}=22 shellcheck=0.11 flake8=7 mypy=1 git
+  # llvmdev has FileCheck.
+  conda_folder test python=3.12 jsonschema {lit,llvmdev,clang-format}=22 shellcheck=0.11 flake8=7 mypy=1 git
   gcc=("$root"/build/lib/gcc/*/*)
   once 18 conda_llvm_18 "--gcc-install-dir=${gcc[0]}" "--sysroot=$(gcc -print-sysroot)"
   echo 18 >&3
