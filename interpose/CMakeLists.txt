@@ -70,7 +70,8 @@ set_source_files_properties(libc/malloc_hooks.cpp libc/new_hooks.cpp libc/own_pa
 target_link_libraries(mapsan_preload PRIVATE mapsan_interpose)
 target_precompile_headers(mapsan_preload REUSE_FROM mapsan_fmt)
 target_link_options(mapsan_preload PRIVATE
-  LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm)
+  LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm
+  LINKER:--exclude-libs,ALL)
 # mapsan's own calls of these must reach an allocator in the executable, as the C library's do.
 foreach(name malloc calloc realloc free posix_memalign aligned_alloc)
   target_link_options(mapsan_preload PRIVATE LINKER:--export-dynamic-symbol=${name})

@@ -210,17 +210,37 @@ MAPSAN_HOOK size_t malloc_usable_size(void* block) noexcept {
   return usable;
 }
 
-MAPSAN_HOOK void* mmap(void* hint, size_t size, int protection, int flags, int file,
-                       off_t offset) noexcept {
+// Level access reserves far more addresses than there is memory.
+MAPSAN_HOOK int mlockall(int flags) noexcept {
+  const bool is_valid = (flags & (MCL_CURRENT | MCL_FUTURE)) != 0;
+  return MAPSAN_HIDDEN(mlockall)(Observer::running() && is_valid ? flags | MCL_ONFAULT : flags);
+}
+
+// Open MPI, UCX and libfabric overwrite the code of the routines below, to learn when memory goes that a network
+// card may know. They find that code with dlsym. If they found a hook, mapsan would miss the program's calls, and
+// they would miss those of the C library's allocator. So these hooks are exported with the C library's version,
+// but not as the default: the loader binds imports to them, while dlsym passes over them.
+#ifdef __x86_64__
+#define MAPSAN_FOR_IMPORTS_ONLY(name) asm(".symver hook_on_" #name ", " #name "@GLIBC_2.2.5")
+#else
+#define MAPSAN_FOR_IMPORTS_ONLY(name) asm(".symver hook_on_" #name ", " #name "@GLIBC_2.17")
+#endif
+MAPSAN_FOR_IMPORTS_ONLY(mmap);
+MAPSAN_FOR_IMPORTS_ONLY(mmap64);
+MAPSAN_FOR_IMPORTS_ONLY(munmap);
+MAPSAN_FOR_IMPORTS_ONLY(mremap);
+
+MAPSAN_HOOK void* hook_on_mmap(void* hint, size_t size, int protection, int flags, int file,
+                               off_t offset) noexcept {
   return map(MAPSAN_HIDDEN(mmap), hint, size, protection, flags, file, offset, MAPSAN_CALLER);
 }
 
-MAPSAN_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int file,
-                         off64_t offset) noexcept {
+MAPSAN_HOOK void* hook_on_mmap64(void* hint, size_t size, int protection, int flags, int file,
+                                 off64_t offset) noexcept {
   return map(MAPSAN_HIDDEN(mmap64), hint, size, protection, flags, file, offset, MAPSAN_CALLER);
 }
 
-MAPSAN_HOOK int munmap(void* begin, size_t size) noexcept {
+MAPSAN_HOOK int hook_on_munmap(void* begin, size_t size) noexcept {
   const HostRange range = whole_pages(begin, size);
   const bool valid = range.begin.value() % getpagesize() == 0 && !range.wraps();
   if (valid && tracks_pages(MAPSAN_CALLER)) {
@@ -231,14 +251,9 @@ MAPSAN_HOOK int munmap(void* begin, size_t size) noexcept {
   return MAPSAN_HIDDEN(munmap)(begin, size);
 }
 
-// Level access reserves far more addresses than there is memory.
-MAPSAN_HOOK int mlockall(int flags) noexcept {
-  const bool is_valid = (flags & (MCL_CURRENT | MCL_FUTURE)) != 0;
-  return MAPSAN_HIDDEN(mlockall)(Observer::running() && is_valid ? flags | MCL_ONFAULT : flags);
-}
-
 // NOLINTNEXTLINE(modernize-avoid-variadic-functions)
-MAPSAN_HOOK void* mremap(void* begin, size_t old_size, size_t size, int flags, ...) noexcept {
+MAPSAN_HOOK void* hook_on_mremap(void* begin, size_t old_size, size_t size, int flags,
+                                 ...) noexcept {
   std::va_list rest;
   va_start(rest, flags);
   void* wanted = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;

@@ -54,6 +54,7 @@ class Preload(Case):
         listing = self.execute("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
         self.assertIn("__tgt_target_kernel", listing)
         hook = re.compile(r"__tgt_|(llvm_)?omp_target_|omp_get_mapped_ptr$"
+                          r"|GLIBC_2\.(2\.5|17)$"
                           r"|GOMP_(target|offload)_|.*alloc|free$|.*memalign$|m(un|re)?map"
                           r"|_Z[nd][wal]|__asan_default_|sigaction$|(__sysv_)?signal$"
                           r"|mlockall$|sigsuspend$|_?exit$|_Exit$"
