@@ -124,6 +124,8 @@ struct WaitsAreOver {
   bool has_company = false;
 };
 struct ThreadExits {};
+// From now on, heap blocks and pages from mmap may be given back with no StorageReleased.
+struct ReleasesUnseen {};
 
 // Buffers of MPI, and of input and output.
 
@@ -204,8 +206,8 @@ using Event = std::variant<
     event::RoutineBegins, event::RoutineEnds, event::RoutineAnswersForHost, event::StorageReleased,
     event::ProgramDies, event::NowaitCreated, event::NowaitSubmitted, event::TaskWaited,
     event::WaitPointsReached, event::TaskEnds, event::OrderUnseen, event::ThreadHabitsKnown,
-    event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::BufferPassed,
-    event::OthersMayHaveStored, event::DevicesAvailable, event::DriverCalled,
+    event::ExitBegins, event::WaitsAreOver, event::ThreadExits, event::ReleasesUnseen,
+    event::BufferPassed, event::OthersMayHaveStored, event::DevicesAvailable, event::DriverCalled,
     event::AccessesTrapped, event::AccessSeen, event::ConcurrentLoopEnds, event::KernelsRunUnseen,
     event::GlobalRegistered, event::LibraryUnloaded, event::UnifiedMemoryRequired,
     event::MappingsUnseen, event::GlobalsUnseen, event::RuntimeStopping, event::RuntimeStopped,

@@ -25,6 +25,7 @@ void handle(EngineState& state, const event::RoutineAnswersForHost& event);
 // lifetimes.cpp
 void handle(EngineState& state, const event::StorageReleased& event);
 void handle(EngineState& state, const event::ThreadExits& event);
+void handle(EngineState& state, const event::ReleasesUnseen& event);
 
 // tasks.cpp
 void handle(EngineState& state, const event::NowaitCreated& event);

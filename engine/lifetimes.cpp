@@ -139,6 +139,14 @@ void handle(EngineState& state, const event::StorageReleased& event) {
   });
 }
 
+// Other storage may take the place of an array that lacks a device's changes, and have the same bytes.
+void handle(EngineState& state, const event::ReleasesUnseen& /*event*/) {
+  Dispatch::run(state, [&](Dispatch& dispatch) {
+    stale_host::forget(dispatch, {HostAddress(), PTRDIFF_MAX});
+    state.exact.releases_unseen(dispatch);
+  });
+}
+
 void handle(EngineState& state, const event::ThreadExits& /*event*/) {
   Dispatch::run(state, [&](Dispatch& dispatch) {
     const HostRange stack = state.process.stacks.remove_own();

@@ -31,6 +31,7 @@ add_library(mapsan_preload SHARED
   gomp/variables.cpp
   gomp/virtual_calls.cpp
   libc/aio_hooks.cpp
+  libc/bypass.cpp
   libc/exec_hooks.cpp
   libc/fatal_signal.cpp
   libc/io_hooks.cpp

@@ -14,6 +14,7 @@
 #include "interpose/hook.h"
 #include "interpose/host_threads.h"
 #include "interpose/interruptions.h"
+#include "interpose/libc/bypass.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/signals.h"
 #include "interpose/libc/spare_blocks.h"
@@ -180,6 +181,7 @@ void Session::start_as_child() {
 
 bool Session::begin(ConstructRun& run) {
   std::call_once(crashes_are_watched_, watch_for_crashes);
+  heap::notice_bypass();
   if (options.level != Level::map) follow_transfers();
   if (const Task* task = run.plan.construct.task) {
     run.has_company = tasks::has_company(*task);

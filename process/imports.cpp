@@ -15,14 +15,14 @@ std::span<const ElfW(Rela)> relocations(const LoadedModule& module, int table, i
 }
 
 template <typename Visit>
-void for_each_import(const LoadedModule& module, const Visit& visit) {
+void for_each_import(const LoadedModule& module, const Visit& visit, bool with_own = false) {
   const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(module.dynamic_address(DT_SYMTAB));
   const auto* strings = reinterpret_cast<const char*>(module.dynamic_address(DT_STRTAB));
   for (const auto table :
        {relocations(module, DT_JMPREL, DT_PLTRELSZ), relocations(module, DT_RELA, DT_RELASZ)}) {
     for (const auto& relocation : table) {
       const auto& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      if (symbol.st_shndx == SHN_UNDEF)
+      if (with_own || symbol.st_shndx == SHN_UNDEF)
         visit(std::string_view(strings + symbol.st_name), module.bias + relocation.r_offset);
     }
   }
@@ -44,6 +44,15 @@ bool imports_any(const LoadedModule& module, std::initializer_list<std::string_v
   for_each_import(module, [&](std::string_view name, std::uintptr_t /*slot*/) {
     found |= std::ranges::find(names, name) != names.end();
   });
+  return found;
+}
+
+void* const* slot_for(const LoadedModule& module, std::string_view name) {
+  void* const* found = nullptr;
+  const auto take_first = [&](std::string_view own_name, std::uintptr_t slot) {
+    if (!found && own_name == name) found = reinterpret_cast<void* const*>(slot);
+  };
+  for_each_import(module, take_first, true);
   return found;
 }
 

@@ -19,6 +19,9 @@ void redirect_imports(const LoadedModule& module,
 
 bool imports_any(const LoadedModule& module, std::initializer_list<std::string_view> names);
 
+// Where the module keeps the address that it calls by this name, even if it defines the name itself. Null if nowhere.
+void* const* slot_for(const LoadedModule& module, std::string_view name);
+
 // The name of the function whose address the module keeps in `slot`, or nothing.
 std::string_view import_at(const LoadedModule& module, std::uintptr_t slot);
 

@@ -22,6 +22,11 @@ class DroppedArrays {
     const auto found = arrays_.find(interval(range));
     return found == arrays_.end() ? nullptr : found->second.get();
   }
+  [[nodiscard]] std::optional<HostRange> first_range() const {
+    if (arrays_.empty()) return {};
+    const Interval& first = arrays_.begin()->first;
+    return HostRange::between(HostAddress(first.lower()), HostAddress(first.upper()));
+  }
 
  private:
   using Interval = boost::icl::right_open_interval<std::uintptr_t>;

@@ -337,7 +337,9 @@ void ExactCheck::unmap(Dispatch& dispatch, Mapping& mapping, const Site* site) {
   CopyPair* pair = pair_of(mapping);
   if (!pair) return;
   const std::optional<Frame> frame = mapping.lifetime ? mapping.lifetime->frame : std::nullopt;
-  if (frame && dispatch.facts.has_returned(*frame, false)) return remove_pair(*pair);
+  if ((frame && dispatch.facts.has_returned(*frame, false)) ||
+      may_end_unseen(dispatch, mapping.storage()))
+    return remove_pair(*pair);
   const std::optional<Skip> skip =
       mapping.history && !mapping.history->is_reported && !pair->has_stored[1]
           ? mapping.history->skipped_from

@@ -52,6 +52,9 @@ class ExactCheck {
   void routine_ends(Dispatch& dispatch, const ApiCall& call);
   void buffer_passed(Dispatch& dispatch, const Buffer& buffer);
   void storage_released(Dispatch& dispatch, HostRange storage);
+  void releases_unseen(Dispatch& dispatch);
+  // Whether the end of this storage would go unnoticed.
+  [[nodiscard]] bool may_end_unseen(Dispatch& dispatch, HostRange storage) const;
   // The device's images are about to go.
   void runtime_stopping(Dispatch& dispatch);
   void library_unloaded(Dispatch& dispatch);
@@ -176,6 +179,7 @@ class ExactCheck {
   // Of each side.
   std::map<const CopyPair*, std::array<WrittenPages, 2>> written_pages_;
   Watches watches_;
+  bool releases_are_unseen_ = false;
   std::vector<RunningKernel> kernels_;
   // The device copies whose address a use_device_ptr or use_device_addr region has now.
   std::vector<DeviceAddress> addresses_given_;

@@ -21,6 +21,7 @@ void ExactCheck::mark_stale_on_gpu(Dispatch& dispatch, const Mapping& mapping,
     return stale.first_in({HostAddress(part.begin.value()), part.size});
   };
   forget_stale_on_gpu(storage);
+  if (may_end_unseen(dispatch, storage)) return;
   pages::allow(all);
   for (std::optional<HostAddress> byte = marked(all); byte;) {
     AnyRange run = word_around(AnyAddress(byte->value()), all);

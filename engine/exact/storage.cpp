@@ -5,6 +5,7 @@
 #include "engine/dispatch.h"
 #include "engine/exact/exact_check.h"
 #include "observe/rebuilt/thread.h"
+#include "process/modules.h"
 
 namespace mapsan {
 namespace {
@@ -159,6 +160,19 @@ void ExactCheck::storage_released(Dispatch& dispatch, HostRange storage) {
   words().states.forget(any_side(storage));
   watches_.forget(any_side(storage));
   dispatch.model.dropped.remove(storage);
+}
+
+void ExactCheck::releases_unseen(Dispatch& dispatch) {
+  releases_are_unseen_ = true;
+  while (const std::optional<HostRange> range = dispatch.model.dropped.first_range()) {
+    forget_stale_on_gpu(*range);
+    dispatch.model.dropped.remove(*range);
+  }
+}
+
+bool ExactCheck::may_end_unseen(Dispatch& dispatch, HostRange storage) const {
+  return releases_are_unseen_ && !module_holding(storage.begin.value()) &&
+         !dispatch.facts.frame_holding(storage.begin);
 }
 
 void ExactCheck::runtime_stopping(Dispatch& dispatch) {

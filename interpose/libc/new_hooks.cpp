@@ -6,6 +6,7 @@
 
 #include "interpose/hook.h"
 #include "interpose/interruptions.h"
+#include "interpose/libc/bypass.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/spare_blocks.h"
 #include "interpose/libc/tracking.h"
@@ -39,7 +40,11 @@ void* plain_block(size_t size, std::align_val_t alignment, const std::nothrow_t&
 }
 
 // The standard library's operators only call malloc and free, which would record each block again.
-bool skips_library() { return mapsan::heap::new_is_malloc.load(std::memory_order_relaxed); }
+// Once the hooks are bypassed, a block may be one of another allocator's.
+bool skips_library() {
+  return mapsan::heap::new_is_malloc.load(std::memory_order_relaxed) &&
+         !mapsan::heap::hooks_are_bypassed();
+}
 
 // The library's operator is missing if it came with RTLD_LOCAL.
 template <mapsan::SymbolName kName, typename... More>

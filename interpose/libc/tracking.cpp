@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "interpose/hook.h"
+#include "interpose/libc/bypass.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/session.h"
 #include "process/modules.h"
@@ -42,6 +43,7 @@ bool start_tracking() {
   ignore_calls_from(allocator_code);
   system_code = {module_range(gnu_get_libc_version()),
                  module_range(reinterpret_cast<void*>(_r_debug.r_ldbase))};
+  watch_imports();
   tracks_malloc = true;
   tracks_malloc = passes_through_hooks("malloc", "free");
   // A program's own operator new is seen through malloc, or not at all.
