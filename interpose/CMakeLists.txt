@@ -55,6 +55,7 @@ add_library(mapsan_preload SHARED
   mpi/hooks.cpp
   mpi/library.cpp
   mpi/operations.cpp
+  mpi/partitions.cpp
   mpi/windows.cpp
   openacc/declared_arrays.cpp
   openacc/devices.cpp

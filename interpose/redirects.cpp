@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "interpose/mpi/library.h"
 #include "interpose/pending.h"
 #include "interpose/session.h"
 #include "interpose/tasks.h"
@@ -34,6 +35,10 @@ Redirect transfer_redirect(const LoadedModule& module, std::string_view name) {
   if (!redirect.hook && may_meet_closed_pages(module)) redirect = system_call_redirect(name);
   if (!redirect.hook && may_meet_closed_pages(module)) redirect = signal_room_redirect(name);
   if (!redirect.hook && calls_for_program(module)) redirect = mpi_redirect(name);
+  // A Fortran program imports no routine that has a hook, but an MPI of an unknown kind must still be named.
+  if (calls_for_program(module) &&
+      (name.starts_with("mpi_init_") || name.starts_with("mpi_session_init_")))
+    mpi::recognise(module);
   if (!redirect.hook && calls_for_program(module)) redirect = stream_redirect(name);
   return redirect;
 }

@@ -21,6 +21,14 @@ void tell(const Buffer& buffer) {
   pthread_setcancelstate(state, nullptr);
 }
 
+void name_unknown_layout() {
+  static constinit std::atomic<bool> is_in_summary = false;
+  if (is_in_summary.exchange(true)) return;
+  Session::running()->leave_unchecked(cap_reached(
+      "some of the buffers that go to MPI",
+      "their datatype is a distributed array, is of an unknown kind, or has too many pieces"));
+}
+
 }  // namespace
 
 bool buffers_matter() {
@@ -38,6 +46,7 @@ bool may_concern(HostRange range, bool is_only_read) {
 Transfer::Transfer(CallBuffers of_call, std::uintptr_t pc)
     : buffers(std::move(of_call)), pc_(pc), began_unseen_(!Session::running()) {
   if (began_unseen_) return;
+  if (buffers.has_unknown_layout) name_unknown_layout();
   if (buffers.use != Buffer::Use::lent) tell({buffers.use, buffers.routine, buffers.outgoing, pc});
   hold_pages();
 }

@@ -35,6 +35,8 @@ struct CallBuffers {
   std::vector<HostRange> incoming;
   // It only has to stay accessible.
   std::vector<HostRange> other;
+  // Set if some bytes that are sent or received could not be listed.
+  bool has_unknown_layout = false;
 
   [[nodiscard]] bool empty() const { return outgoing.empty() && incoming.empty() && other.empty(); }
   bool operator==(const CallBuffers&) const = default;

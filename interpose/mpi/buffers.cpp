@@ -12,8 +12,8 @@ using Ranges = std::vector<HostRange>;
 // The outgoing or the incoming buffer of a call. It may have a block for each process.
 class Side {
  public:
-  Side(const Call& call, bool incoming, Ranges& inexact)
-      : call_(call), incoming_(incoming), inexact_(inexact) {
+  Side(const Call& call, bool incoming, CallBuffers& buffers)
+      : call_(call), incoming_(incoming), buffers_(buffers) {
     buffer = call.word(call.has('x') ? 'x' : own('b'));
   }
 
@@ -51,7 +51,7 @@ class Side {
   // Block `kept` stays where it is, though MPI may look at it.
   void add_blocks(Ranges& ranges, int blocks, int kept = -1) {
     for (int block = 0; block < blocks; ++block)
-      add_block(block == kept ? inexact_ : ranges, block);
+      add_block(block == kept ? buffers_.other : ranges, block);
   }
 
   Word buffer;
@@ -78,13 +78,14 @@ class Side {
   }
 
   void add(Ranges& ranges, const Datatype& of_elements, HostAddress origin, std::int64_t elements) {
-    if (!of_elements.append_to(ranges, origin, elements))
-      inexact_.push_back(of_elements.hull(origin, elements));
+    if (of_elements.append_to(ranges, origin, elements)) return;
+    buffers_.other.push_back(of_elements.hull(origin, elements));
+    buffers_.has_unknown_layout = true;
   }
 
   const Call& call_;
   bool incoming_;
-  Ranges& inexact_;
+  CallBuffers& buffers_;
   std::optional<Datatype> type_;
 };
 
@@ -156,8 +157,8 @@ class Decoder {
         sent_(buffers.outgoing),
         filled_(buffers.incoming),
         lent_(buffers.other),
-        out_(call, false, lent_),
-        in_(call, true, lent_) {}
+        out_(call, false, buffers),
+        in_(call, true, buffers) {}
 
   void decode() {
     using enum Action;
@@ -182,6 +183,8 @@ class Decoder {
         out_.add_whole(sent_);
       }
     }
+    // Open MPI over UCX loads the operand of MPI_Fetch_and_op even so.
+    if (only_fetches && !call_.has('n')) out_.add_whole(lent_);
     if (in_.exists() && !in_.has_null_peer()) in_.add_whole(filled_);
   }
 

@@ -1,6 +1,8 @@
 #include "interpose/mpi/datatypes.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "shadow/caps.h"
@@ -8,54 +10,47 @@
 namespace mapsan::mpi {
 namespace {
 
-// Both implementations number them in this order.
-enum class Combiner : std::uint8_t {
-  named,
-  dup,
-  contiguous,
-  vector,
-  hvector_integer,
-  hvector,
-  indexed,
-  hindexed_integer,
-  hindexed,
-  indexed_block,
-  struct_integer,
-  structure,
-  subarray,
-  darray,
-  f90_real,
-  f90_complex,
-  f90_integer,
-  resized,
-  hindexed_block,
-};
-
 struct Envelope {
   explicit Envelope(Handle type) {
     const Implementation& mpi = implementation();
     int number = 0;
     if (mpi.type_get_envelope_c) {
       // The older routine raises an error for a type that was made with large counts.
-      std::int64_t sizes[3]{};
-      mpi.type_get_envelope_c(type, &sizes[0], &sizes[1], &large_counts, &sizes[2], &number);
-      numbers = static_cast<int>(sizes[0]);
-      addresses = static_cast<int>(sizes[1]);
-      types = static_cast<int>(sizes[2]);
+      mpi.type_get_envelope_c(type, &integers, &addresses, &large_counts, &types, &number);
     } else {
-      mpi.type_get_envelope(type, &numbers, &addresses, &types, &number);
+      int sizes[3]{};
+      mpi.type_get_envelope(type, &sizes[0], &sizes[1], &sizes[2], &number);
+      integers = sizes[0];
+      addresses = sizes[1];
+      types = sizes[2];
     }
-    combiner = static_cast<Combiner>(number - mpi.first_combiner);
+    const std::size_t place = number - mpi.first_combiner;
+    if (place < mpi.combiners.size()) combiner = mpi.combiners[place];
   }
 
-  [[nodiscard]] bool is_predefined() const {
-    return combiner == Combiner::named ||
-           (combiner >= Combiner::f90_real && combiner <= Combiner::f90_integer);
+  // The numbers that the type was made with, in the order of its routine's parameters. `handles` gets its types.
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> contents(Handle type,
+                                                                  Handle* handles) const {
+    const Implementation& mpi = implementation();
+    std::vector<int> small(integers);
+    std::vector<std::int64_t> numbers(integers + addresses + large_counts);
+    std::int64_t* wide = numbers.data() + integers;
+    const int error =
+        mpi.type_get_envelope_c
+            ? mpi.type_get_contents_c(type, integers, addresses, large_counts, types, small.data(),
+                                      wide, wide + addresses, handles)
+            : mpi.type_get_contents(type, static_cast<int>(integers), static_cast<int>(addresses),
+                                    static_cast<int>(types), small.data(), wide, handles);
+    if (error != 0) return {};
+    std::ranges::copy(small, numbers.begin());
+    // The order of a subarray is its last parameter, but stays an int among large counts.
+    if (combiner == Combiner::subarray && large_counts != 0)
+      std::rotate(numbers.begin() + 1, numbers.begin() + 2, numbers.end());
+    return numbers;
   }
 
-  int numbers = 0, addresses = 0, types = 0;
-  std::int64_t large_counts = 0;
-  Combiner combiner;
+  std::int64_t integers = 0, addresses = 0, large_counts = 0, types = 0;
+  Combiner combiner = Combiner::unknown;
 };
 
 void append(std::vector<HostRange>& ranges, HostRange range) {
@@ -68,13 +63,6 @@ void append(std::vector<HostRange>& ranges, HostRange range) {
 
 }  // namespace
 
-// The arguments of the routine that made a type, as MPI_Type_get_contents lists them.
-struct Datatype::Definition {
-  Combiner combiner;
-  std::vector<int> numbers;
-  std::vector<std::int64_t> addresses;
-};
-
 Datatype::Datatype(Handle type) {
   const Implementation& mpi = implementation();
   std::int64_t size = 0, lower = 0, reach = 0;
@@ -85,76 +73,60 @@ Datatype::Datatype(Handle type) {
   span_ = {HostAddress() + lower, static_cast<std::size_t>(reach)};
 
   const Envelope envelope(type);
-  if (envelope.is_predefined() || envelope.large_counts != 0) {
+  if (envelope.combiner == Combiner::predefined) {
     pieces_ = {span_};
+    // A pair such as MPI_SHORT_INT has a gap.
     exact_ = size == reach;
     return;
   }
-  Definition definition{envelope.combiner, std::vector<int>(envelope.numbers),
-                        std::vector<std::int64_t>(envelope.addresses)};
   std::vector<Handle> handles(envelope.types);
-  exact_ = mpi.type_get_contents(type, envelope.numbers, envelope.addresses, envelope.types,
-                                 definition.numbers.data(), definition.addresses.data(),
-                                 handles.data()) == 0;
-  if (!exact_) return;
+  const auto numbers = envelope.combiner == Combiner::unknown
+                           ? std::nullopt
+                           : envelope.contents(type, handles.data());
+  exact_ = numbers.has_value();
+  if (!numbers) return;
   std::vector<Datatype> parts;
   for (std::size_t index = 0; index < handles.size(); ++index) {
     Handle part = mpi.handle_at(reinterpret_cast<Word>(handles.data()), index);
     parts.emplace_back(part);
-    if (!Envelope(part).is_predefined()) mpi.type_free(&part);
+    if (Envelope(part).combiner != Combiner::predefined) mpi.type_free(&part);
   }
-  exact_ = !parts.empty() && add_blocks(definition, parts);
+  exact_ = !parts.empty() && add_blocks(envelope.combiner, *numbers, parts);
 }
 
-bool Datatype::add_blocks(const Definition& definition, const std::vector<Datatype>& parts) {
+bool Datatype::add_blocks(Combiner combiner, const std::vector<std::int64_t>& numbers,
+                          const std::vector<Datatype>& parts) {
   using enum Combiner;
-  const auto& [combiner, numbers, addresses] = definition;
   const Datatype& first = parts.front();
-  if (combiner == dup || combiner == resized) return first.append_to(pieces_, {}, 1);
+  if (combiner == same_bytes) return first.append_to(pieces_, {}, 1);
   if (combiner == contiguous) return first.append_to(pieces_, {}, numbers[0]);
   if (combiner == subarray) return add_subarray(numbers, first);
 
-  for (std::int64_t block = 0, blocks = numbers[0]; block < blocks; ++block) {
-    const auto add = [&](const Datatype& part, int length, std::int64_t displacement) {
-      return part.append_to(pieces_, HostAddress() + displacement, length);
-    };
-    const bool added = [&] {
-      switch (definition.combiner) {
-        case vector:
-          return add(first, numbers[1], block * numbers[2] * first.extent_);
-        case hvector:
-        case hvector_integer:
-          return add(first, numbers[1], block * addresses[0]);
-        case indexed:
-          return add(first, numbers[1 + block], numbers[1 + blocks + block] * first.extent_);
-        case hindexed:
-        case hindexed_integer:
-          return add(first, numbers[1 + block], addresses[block]);
-        case indexed_block:
-          return add(first, numbers[1], numbers[2 + block] * first.extent_);
-        case hindexed_block:
-          return add(first, numbers[1], addresses[block]);
-        case structure:
-        case struct_integer:
-          return add(parts[block], numbers[1 + block], addresses[block]);
-        default:
-          return false;
-      }
-    }();
-    if (!added) return false;
+  const bool is_in_elements =
+      combiner == vector || combiner == indexed || combiner == indexed_block;
+  const std::int64_t unit = is_in_elements ? first.extent_ : 1;
+  const bool is_regular = combiner == vector || combiner == hvector;
+  const bool has_one_length = is_regular || combiner == indexed_block || combiner == hindexed_block;
+  const std::int64_t blocks = numbers[0];
+  for (std::int64_t block = 0; block < blocks; ++block) {
+    const std::int64_t length = numbers[has_one_length ? 1 : 1 + block];
+    const std::int64_t place =
+        is_regular ? block * numbers[2] : numbers[1 + (has_one_length ? 1 : blocks) + block];
+    const Datatype& part = combiner == structure ? parts[block] : first;
+    if (!part.append_to(pieces_, HostAddress() + (place * unit), length)) return false;
   }
   return true;
 }
 
-bool Datatype::add_subarray(const std::vector<int>& numbers, const Datatype& element) {
-  const int rank = numbers[0];
+bool Datatype::add_subarray(const std::vector<std::int64_t>& numbers, const Datatype& element) {
+  const std::int64_t rank = numbers[0];
   const bool last_is_fastest = numbers[1 + 3 * rank] == implementation().order_c;
   // Each dimension makes the element of the next slower one.
   Datatype slice = element;
-  for (int step = 0; step < rank; ++step) {
-    const int dimension = last_is_fastest ? rank - 1 - step : step;
-    const int size = numbers[1 + dimension], length = numbers[1 + rank + dimension],
-              start = numbers[1 + 2 * rank + dimension];
+  for (std::int64_t step = 0; step < rank; ++step) {
+    const std::int64_t dimension = last_is_fastest ? rank - 1 - step : step;
+    const std::int64_t size = numbers[1 + dimension], length = numbers[1 + rank + dimension],
+                       start = numbers[1 + 2 * rank + dimension];
     std::vector<HostRange> pieces;
     if (!slice.append_to(pieces, HostAddress() + start * slice.extent_, length)) return false;
     slice.pieces_ = std::move(pieces);

@@ -22,9 +22,9 @@ class Datatype {
   [[nodiscard]] HostRange hull(HostAddress origin, std::int64_t count) const;
 
  private:
-  struct Definition;
-  bool add_blocks(const Definition& definition, const std::vector<Datatype>& parts);
-  bool add_subarray(const std::vector<int>& numbers, const Datatype& element);
+  bool add_blocks(Combiner combiner, const std::vector<std::int64_t>& numbers,
+                  const std::vector<Datatype>& parts);
+  bool add_subarray(const std::vector<std::int64_t>& numbers, const Datatype& element);
 
   std::int64_t extent_ = 0;
   // As if the element lay at address 0. A negative displacement wraps around.

@@ -1,7 +1,9 @@
 // How long MPI has a buffer: until the call returns, its request completes or its window is synchronised.
 #include <absl/container/inlined_vector.h>
 
+#include "interpose/libc/bypass.h"
 #include "interpose/mpi/call.h"
+#include "interpose/mpi/partitions.h"
 #include "interpose/mpi/windows.h"
 #include "interpose/pending.h"
 
@@ -16,6 +18,13 @@ class Operation {
 
   int run() {
     switch (call_.routine.action) {
+      case Action::define_partitions:
+        return define_partitions();
+      case Action::send_partitions:
+        partitions::send(call_);
+        return forward();
+      case Action::ask_for_partition:
+        return ask_for_partition();
       case Action::start:
         return start();
       case Action::complete:
@@ -31,6 +40,8 @@ class Operation {
         return synchronise_window();
       case Action::complete_file:
         return complete_file();
+      case Action::initialize:
+        return initialize();
       case Action::finalize:
         return finalize();
       case Action::expose_window:
@@ -98,11 +109,27 @@ class Operation {
     return 0;
   }
 
+  int define_partitions() {
+    if (const int error = forward()) return error;
+    CallBuffers buffers = partitions::define(request(0), call_);
+    if (!buffers.empty()) pending::define(request(0), {std::move(buffers)});
+    return 0;
+  }
+
+  int ask_for_partition() {
+    if (const int error = forward()) return error;
+    if (*pointer<int>(call_.word('g')) != 0) partitions::receive_one(call_);
+    return 0;
+  }
+
   [[nodiscard]] int request_count() const {
+    if (call_.has('Q')) return 1;
     if (call_.word('q') == 0) return 0;
     return call_.has('n') ? std::max(call_.number('n'), 0) : 1;
   }
-  [[nodiscard]] Handle request(int index) const { return mpi_.handle_at(call_.word('q'), index); }
+  [[nodiscard]] Handle request(int index) const {
+    return call_.has('Q') ? call_.handle('Q') : mpi_.handle_at(call_.word('q'), index);
+  }
 
   int start() {
     struct Started {
@@ -122,6 +149,7 @@ class Operation {
     if (const int error = forward()) return error;
     for (Started& each : all) {
       const Handle now = request(each.index);
+      partitions::start(now);
       pending::add({Kind::request, now}, {std::move(each.transfer), each.definition.counts_bytes});
       // Open MPI replaces a request whose last buffered message is still on its way.
       if (now == each.request) continue;
@@ -151,6 +179,7 @@ class Operation {
       if (const auto entry = pending::take({Kind::request, before[index]})) {
         entry->transfer->arrived(entry->counts_bytes ? bytes_in_status(place) : Transfer::kAllBytes,
                                  call_.pc);
+        partitions::receive_rest(before[index], call_);
       }
     }
     return 0;
@@ -159,6 +188,7 @@ class Operation {
   int free_request() {
     if (request_count() == 0) return forward();
     pending::undefine(request(0));
+    partitions::undefine(request(0));
     if (auto entry = pending::take({Kind::request, request(0)}))
       pending::abandon(std::move(*entry));
     return forward();
@@ -231,6 +261,12 @@ class Operation {
     if (const int error = forward()) return error;
     if (entry) entry->transfer->arrived(bytes_in_status(), call_.pc);
     return 0;
+  }
+
+  int initialize() {
+    const int error = forward();
+    heap::notice_bypass();
+    return error;
   }
 
   int finalize() {

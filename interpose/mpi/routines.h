@@ -26,6 +26,9 @@ enum class Action : std::uint8_t {
   pack,
   unpack,
   // These begin or end what other routines have set up.
+  define_partitions,
+  send_partitions,
+  ask_for_partition,
   start,
   complete,
   free_request,
@@ -35,6 +38,7 @@ enum class Action : std::uint8_t {
   complete_accesses,
   free_window,
   complete_file,
+  initialize,
   finalize,
   // These only tell when other ranks may store into windows, and when they have done so.
   expose_window,
@@ -51,6 +55,7 @@ enum class Action : std::uint8_t {
 //   q    requests        s  statuses  g  flag              i    indices    j  number of indices
 //   h    window          H  its address   m  memory        M    its address    z  its size
 //   e    assertions about puts into the own window
+//   Q    one request, by value         l  number of partitions    u U  first and last partition
 //   f    file            .  anything else
 struct Row {
   std::string_view name;
@@ -140,7 +145,6 @@ inline constexpr std::array kRows = [] {
       {"Iprobe", synchronise, "....."},
       {"Mprobe", synchronise, "....."},
       {"Improbe", synchronise, "......"},
-      {"Request_get_status", synchronise, "..."},
 
       {"File_write", direct, "fbnts", true},
       {"File_write_all", direct, "fbnts", true},
@@ -167,6 +171,13 @@ inline constexpr std::array kRows = [] {
       {"File_read_ordered_end", complete_file, "f.s"},
       {"File_read_at_all_end", complete_file, "f.s"},
 
+      {"Psend_init", define_partitions, "blntp...q"},
+      {"Precv_init", define_partitions, "Blntp...q"},
+      {"Pready", send_partitions, "uQ"},
+      {"Pready_range", send_partitions, "uUQ"},
+      {"Pready_list", send_partitions, "niQ"},
+      {"Parrived", ask_for_partition, "Qug"},
+
       {"Start", start, "q"},
       {"Startall", start, "nq"},
       {"Wait", complete, "qs"},
@@ -177,7 +188,14 @@ inline constexpr std::array kRows = [] {
       {"Testall", complete, "nqgs"},
       {"Testany", complete, "nqigs"},
       {"Testsome", complete, "nqjis"},
+      {"Request_get_status", complete, "Qgs"},
+      {"Request_get_status_all", complete, "nqgs"},
+      {"Request_get_status_any", complete, "nqigs"},
+      {"Request_get_status_some", complete, "nqjis"},
       {"Request_free", free_request, "q"},
+      {"Init", initialize, ".."},
+      {"Init_thread", initialize, "...."},
+      {"Session_init", initialize, "..."},
       {"Finalize", finalize, ""},
   });
 }();

@@ -30,8 +30,11 @@ bool may_synchronise(const Call& call) {
   if (call.has('g') && *pointer<int>(call.word('g')) == 0) return false;
   if (action == complete) return true;
   if (call.has('q') || call.has('f')) return false;
-  if (action != direct)
-    return action != pack && action != unpack && action != expose_window && action != finalize;
+  if (action != direct) {
+    constexpr std::array kLocal = {pack,          unpack,     send_partitions,
+                                   expose_window, initialize, finalize};
+    return std::ranges::count(kLocal, action) == 0;
+  }
   return !call.has('h') &&
          (call.has('B') || call.has('x') || call.routine.name.view() == "MPI_Ssend");
 }
