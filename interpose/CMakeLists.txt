@@ -31,6 +31,7 @@ add_library(mapsan_preload SHARED
   gomp/variables.cpp
   gomp/virtual_calls.cpp
   libc/aio_hooks.cpp
+  libc/bypass.cpp
   libc/exec_hooks.cpp
   libc/fatal_signal.cpp
   libc/io_hooks.cpp
@@ -54,6 +55,7 @@ add_library(mapsan_preload SHARED
   mpi/hooks.cpp
   mpi/library.cpp
   mpi/operations.cpp
+  mpi/partitions.cpp
   mpi/windows.cpp
   openacc/declared_arrays.cpp
   openacc/devices.cpp
@@ -72,7 +74,8 @@ target_link_libraries(mapsan_preload PRIVATE mapsan_interpose)
 target_link_libraries(mapsan_preload PRIVATE -Wl,--push-state,--no-as-needed,-lrt,--pop-state)
 target_precompile_headers(mapsan_preload REUSE_FROM mapsan_fmt)
 target_link_options(mapsan_preload PRIVATE
-  LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm)
+  LINKER:--wrap=_Znwm,--wrap=_Znam,--wrap=_ZdlPv,--wrap=_ZdaPv,--wrap=_ZdlPvm
+  LINKER:--exclude-libs,ALL)
 # mapsan's own calls of these must reach an allocator in the executable, as the C library's do.
 foreach(name malloc calloc realloc free posix_memalign aligned_alloc)
   target_link_options(mapsan_preload PRIVATE LINKER:--export-dynamic-symbol=${name})
