@@ -7,7 +7,8 @@ target_include_directories(mapsan_common SYSTEM INTERFACE
   $<TARGET_PROPERTY:absl::btree,INTERFACE_INCLUDE_DIRECTORIES>
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(mapsan_common INTERFACE Boost::headers)
-target_compile_definitions(mapsan_common INTERFACE
+# From fmt 12.2 on, <fmt/core.h> has fmt::format only with this.
+target_compile_definitions(mapsan_common INTERFACE FMT_DEPRECATED_HEAVY_CORE
   $<$<NOT:$<CONFIG:Debug>>:NDEBUG> MAPSAN_VERSION="${PROJECT_VERSION}"
   MAPSAN_HOST_TRIPLE="${CMAKE_SYSTEM_PROCESSOR}-pc-linux-gnu")
 target_compile_options(mapsan_common INTERFACE
@@ -21,7 +22,7 @@ target_compile_options(mapsan_common INTERFACE
 add_library(mapsan_fmt STATIC cmake/fmt.cpp)
 target_link_libraries(mapsan_fmt PUBLIC mapsan_common)
 target_precompile_headers(mapsan_fmt PRIVATE
-  <absl/container/btree_map.h> <absl/container/inlined_vector.h> <fmt/format.h>
+  <absl/container/btree_map.h> <absl/container/inlined_vector.h> <fmt/core.h>
   <boost/unordered/unordered_flat_map.hpp>
   <algorithm> <atomic> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional> <ranges>
   <set> <span> <string> <variant> <vector>)

@@ -75,7 +75,7 @@ available libhsa-runtime-dev && packages+=(libhsa-runtime-dev)
 gcc=$(apt-cache depends gcc | grep -oP 'Depends: gcc-\K\d+')
 packages+=("gcc-$gcc-plugin-dev" "llvm-$newest-dev")
 if [[ $purpose != build ]]; then
-  packages+=(man-db libopenmpi-dev openmpi-bin libmpich-dev mpich python3-jsonschema libnetcdff-dev
+  packages+=(man-db iproute2 libopenmpi-dev openmpi-bin libmpich-dev mpich python3-jsonschema libnetcdff-dev
     libgtest-dev gfortran "gcc-$gcc-offload-nvptx" libgomp-plugin-nvptx1 "flang-$newest" libjemalloc2 "libclang-rt-$newest-dev" gdb git python3 flake8 mypy shellcheck "llvm-$newest-tools"
     {clang-format,clang-tidy}-"$newest")
   # Ubuntu has Chromium only as a snap.
@@ -131,6 +131,10 @@ elif [[ $purpose != build && $(uname -m) == x86_64 ]]; then
   # This clang comes without an offload runtime. Its objects run on a stand-in that is built on LLVM 22's.
   if [[ $newest == 22 ]]; then once clang-23 conda_clang "$root/clang-23" 23; fi
   # These GCCs are built without offloading, and their libgomp loads no plugin.
-  once gcc-16 from_conda_forge create "$root/gcc-16" {gcc,gfortran}_impl_linux-64=16
+  conda_folder gcc-16 {gcc,gfortran}_impl_linux-64=16
+  if [[ $purpose == more ]]; then
+    conda_folder openmpi-5 openmpi=5 ucx
+    conda_folder mpich-5 mpich=5 ucx
+  fi
 fi
 echo "${versions[@]}" "$newest" >&3
