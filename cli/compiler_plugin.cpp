@@ -10,6 +10,7 @@
 #include <mutex>
 #include <set>
 
+#include "options/gcc_versions.h"
 #include "reporters/files.h"
 
 namespace mapsan {
@@ -37,7 +38,7 @@ struct PluginRecipe {
 // The compiler builds its own plugin if it has C++, as a driver for any language then does. The libraries that it or its wrapper adds are not needed.
 constexpr PluginRecipe kForGcc = {
     "gcc",
-    12,
+    kOldestGcc,
     "-fplugin=",
     "-print-file-name=plugin",
     "include",
@@ -160,7 +161,8 @@ class PluginSearch {
         compiler_
             .output_of(fmt::format(
                 R"({} -std=c++20 -O1 -w -shared -fPIC -fno-rtti -fno-exceptions -fvisibility=hidden -DNDEBUG )"
-                R"(-DMAPSAN_FOR_ONE_COMPILER -DMAPSAN_VERSION='"{}"' -I"$MAPSAN_SOURCES" -I"$MAPSAN_HEADERS" "$MAPSAN_FOLDER/plugin.cpp" {} )"
+                R"(-DMAPSAN_FOR_ONE_COMPILER -DMAPSAN_VERSION='"{}"' -I"$MAPSAN_SOURCES" -I"$MAPSAN_HEADERS" )"
+                R"(-idirafter "$MAPSAN_SOURCES/compiler/gcc/without_gmp" "$MAPSAN_FOLDER/plugin.cpp" {} )"
                 R"(-o "$MAPSAN_FOLDER/unfinished.so" >"$MAPSAN_FOLDER/build.log" 2>&1)",
                 recipe_.builder, MAPSAN_VERSION, recipe_.libraries))
             .has_value();

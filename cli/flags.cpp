@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/compiler_plugin.h"
+#include "options/gcc_versions.h"
 #include "options/options.h"
 #include "reporters/files.h"
 
@@ -12,6 +13,19 @@ namespace {
 constexpr std::string_view kUsage =
     "flags takes one compiler: gcc, gfortran, clang or flang, or a wrapper of one such as "
     "mpicc. It may also take --openacc and --plain";
+
+// A compiler that cannot be run here gets the benefit of the doubt.
+void refuse_unknown_version(const Compiler& compiler) {
+  const int version = compiler.version;
+  if (compiler.family != Compiler::Family::gcc || version == 0 ||
+      (version >= kOldestGcc && version <= kNewestGcc))
+    return;
+  throw UsageError(fmt::format(
+      "{} is GCC {}, and mapsan checks only what GCC {} to {} compile; {}", compiler.command,
+      version, kOldestGcc, kNewestGcc,
+      version > kNewestGcc ? "update mapsan, or use one of those"
+                           : "use one of those, such as a gcc-toolset on RHEL or conda-forge's"));
+}
 
 std::string plain_flags(const Compiler& compiler, bool openacc) {
   if (compiler.family != Compiler::Family::gcc) {
@@ -87,6 +101,7 @@ std::string flags_for(std::span<const std::string> arguments) {
   const std::optional<Compiler> found = Compiler::identify(rest.front());
   if (!found) throw UsageError(std::string(kUsage));
   const Compiler& compiler = *found;
+  refuse_unknown_version(compiler);
   std::string plain = plain_flags(compiler, openacc);
   if (is_plain) return plain;
   const std::string plugin = plugin_flag(compiler);

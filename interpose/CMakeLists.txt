@@ -29,6 +29,7 @@ add_library(mapsan_preload SHARED
   gomp/runtime.cpp
   gomp/task_hooks.cpp
   gomp/variables.cpp
+  gomp/versions.cpp
   gomp/virtual_calls.cpp
   libc/aio_hooks.cpp
   libc/exec_hooks.cpp

@@ -68,6 +68,12 @@ bool synchronises(std::string_view name) {
                              [&](std::string_view each) { return name.starts_with(each); });
 }
 
+// GCC 17 calls the last two where older ones call the first.
+bool tells_thread_number(std::string_view name) {
+  return name.starts_with("omp_get_thread_num") || name.starts_with("GOMP_has_masked_thread_num") ||
+         name.starts_with("GOMP_loop_static_worksharing");
+}
+
 void* hook_for(const LoadedModule& module, const char* name, void* bound,
                const Redirect& redirect) {
   if (!redirect.hook || bound == redirect.hook) return nullptr;
@@ -121,7 +127,7 @@ TaskImports redirect_tasks() {
     redirect_imports(module, [&](const char* name, void* bound) {
       const std::string_view text = name;
       has_threads |= is_program && (text.starts_with("GOMP_") || text.starts_with("__kmpc_"));
-      found.habits.asks_thread_number |= is_program && text.starts_with("omp_get_thread_num");
+      found.habits.asks_thread_number |= is_program && tells_thread_number(text);
       has_locks |= synchronises(text);
       if (text == "GOMP_taskyield" || text == "__kmpc_omp_taskyield") tasks::program_yields = true;
       const Redirect of_libomp = libomp_redirect(text);

@@ -94,6 +94,8 @@ void report_at_exit(int status, void* /*unused*/) {
 
 }  // namespace
 
+void refuse_offloading(std::string why) { note(own_offloading(std::move(why))); }
+
 void name_unknown_runtime(const char* entry_point, const void* definition) {
   std::ranges::for_each(unsupported_libraries(), note);
   if (const std::optional<Unchecked> gap = unknown_runtime(entry_point, definition)) note(*gap);

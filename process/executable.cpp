@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstring>
 #include <span>
 
@@ -95,6 +96,30 @@ std::string_view Executable::runtime_inside() const {
     if (text.find("LIBOMPTARGET_INFO") != std::string_view::npos) return "libomptarget";
   }
   return "";
+}
+
+// Each has left a text such as "GCC: (GNU) 11.5.0 20240719 (Red Hat 11.5.0-5)".
+int Executable::newest_gcc() const {
+  const Elf64_Shdr comments = find_section({".comment"}).value_or(Elf64_Shdr());
+  std::array<char, 4096> buffer{};
+  const auto room = std::span(buffer).first(std::min<std::size_t>(buffer.size(), comments.sh_size));
+  std::string_view rest(buffer.data(), read_at(file_, room, comments.sh_offset));
+  int newest = 0;
+  while (!rest.empty()) {
+    const std::string_view text = rest.substr(0, rest.find('\0'));
+    rest.remove_prefix(std::min(rest.size(), text.size() + 1));
+    if (!text.starts_with("GCC: (")) continue;
+    // The vendor's name may have parentheses of its own.
+    for (std::size_t at = text.find(") "); at != std::string_view::npos;
+         at = text.find(") ", at + 1)) {
+      int version = 0;
+      const char* after = std::from_chars(text.begin() + at + 2, text.end(), version).ptr;
+      if (version == 0 || after == text.end() || *after != '.') continue;
+      newest = std::max(newest, version);
+      break;
+    }
+  }
+  return newest;
 }
 
 }  // namespace mapsan

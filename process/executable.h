@@ -23,6 +23,8 @@ class Executable {
   // "libgomp" or "libomptarget" if that runtime's own texts are in the file, or else nothing. This
   // reads all constants of the program.
   [[nodiscard]] std::string_view runtime_inside() const;
+  // The highest major version among the GCCs that have left their names in it, or 0.
+  [[nodiscard]] int newest_gcc() const;
 
  private:
   template <typename Entry, typename Test>

@@ -40,9 +40,17 @@ bool overwrite(std::uintptr_t slot, void* value) {
 }  // namespace
 
 bool imports_any(const LoadedModule& module, std::initializer_list<std::string_view> names) {
-  bool found = false;
+  const auto is_named = [&](std::string_view name) {
+    return std::ranges::find(names, name) != names.end();
+  };
+  return !first_import(module, is_named).empty();
+}
+
+std::string_view first_import(const LoadedModule& module,
+                              const std::function<bool(std::string_view name)>& test) {
+  std::string_view found;
   for_each_import(module, [&](std::string_view name, std::uintptr_t /*slot*/) {
-    found |= std::ranges::find(names, name) != names.end();
+    if (found.empty() && !name.empty() && test(name)) found = name;
   });
   return found;
 }

@@ -19,6 +19,10 @@ void redirect_imports(const LoadedModule& module,
 
 bool imports_any(const LoadedModule& module, std::initializer_list<std::string_view> names);
 
+// The name of an import that passes the test, or nothing.
+std::string_view first_import(const LoadedModule& module,
+                              const std::function<bool(std::string_view name)>& test);
+
 // The name of the function whose address the module keeps in `slot`, or nothing.
 std::string_view import_at(const LoadedModule& module, std::uintptr_t slot);
 

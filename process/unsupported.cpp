@@ -66,6 +66,10 @@ Executable find_program(const char* command, bool search) {
 
 }  // namespace
 
+Unchecked own_offloading(std::string why) {
+  return missed_part_of_run(offloading_by(program_invocation_name), std::move(why));
+}
+
 std::vector<Unchecked> unsupported_libraries() {
   std::vector<Unchecked> found;
   for (const LoadedModule& module : loaded_modules()) {
@@ -94,8 +98,7 @@ std::optional<Unchecked> unknown_runtime(std::string_view entry_point, const voi
   if (find_library(is_llvms ? Library::llvm_offload : Library::gcc_openmp)) return {};
   const std::optional<LoadedModule> holder = module_holding(definition);
   if (!holder || !unsupported_libraries().empty()) return {};
-  return missed_part_of_run(
-      offloading_by(program_invocation_name),
+  return own_offloading(
       fmt::format("its runtime is in {}, which mapsan does not know; only the shared libraries "
                   "libgomp and libomptarget are supported",
                   holder->file_name()));

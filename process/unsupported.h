@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -9,6 +10,8 @@
 // Recognises offloading that mapsan cannot check, and says what it is.
 namespace mapsan {
 
+// This process's offloading, which is not checked for the reason `why`.
+Unchecked own_offloading(std::string why);
 // The loaded libraries that are the offload runtimes of NVIDIA's and Cray's compilers.
 std::vector<Unchecked> unsupported_libraries();
 // If this process's executable has kernels, and its runtime is linked into it.

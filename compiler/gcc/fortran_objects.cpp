@@ -76,7 +76,9 @@ void map_as_implicit(const Statement& kernel, tree clause, tree object) {
   OMP_CLAUSE_SIZE(clause) = TYPE_SIZE_UNIT(TREE_TYPE(object));
   OMP_CLAUSE_SET_MAP_KIND(clause, GOMP_MAP_TOFROM);
   OMP_CLAUSE_MAP_MAYBE_ZERO_LENGTH_ARRAY_SECTION(clause) = 0;
+#if BUILDING_GCC_MAJOR >= 12
   OMP_CLAUSE_MAP_RUNTIME_IMPLICIT_P(clause) = is_gimple_omp_oacc(kernel.code) ? 0 : 1;
+#endif
   tree pointer = pointer_of(object);
   if (!pointer || kernel.clause_with(pointer, {OMP_CLAUSE_MAP})) return;
   tree added = build_omp_clause(OMP_CLAUSE_LOCATION(clause), OMP_CLAUSE_MAP);

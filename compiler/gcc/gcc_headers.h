@@ -17,6 +17,7 @@
 #include "compiler/quick_tests.h"
 
 #include <gcc-plugin.h>
+#include <bversion.h>
 #include <tree.h>
 #include <tree-pass.h>
 #include <context.h>
@@ -30,7 +31,6 @@
 #include <stringpool.h>
 #include <attribs.h>
 #include <asan.h>
-#include <builtins.h>
 #include <cfganal.h>
 #include <cfgloop.h>
 #include <cgraph.h>
@@ -46,3 +46,6 @@
 #include <tree-into-ssa.h>
 #include <varasm.h>
 // clang-format on
+
+// From builtins.h, which needs the headers of MPC and MPFR.
+unsigned int get_object_alignment(tree);

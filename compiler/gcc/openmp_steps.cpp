@@ -143,7 +143,9 @@ void add_steps(const Statement& each) {
       add_within(each, Step::single, Step::loop_end, kAmongThreads | kAnyThread);
       break;
     case GIMPLE_OMP_MASTER:
+#if BUILDING_GCC_MAJOR >= 12
     case GIMPLE_OMP_MASKED:
+#endif
       add_within(each, Step::single, Step::loop_end, kAmongThreads | kPrimaryThread);
       break;
     case GIMPLE_OMP_TASK:

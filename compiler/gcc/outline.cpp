@@ -68,8 +68,10 @@ tree Statement::clauses() const {
       return gimple_omp_sections_clauses(code);
     case GIMPLE_OMP_SINGLE:
       return gimple_omp_single_clauses(code);
+#if BUILDING_GCC_MAJOR >= 12
     case GIMPLE_OMP_SCOPE:
       return gimple_omp_scope_clauses(code);
+#endif
     default:
       return nullptr;
   }

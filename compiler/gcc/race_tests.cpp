@@ -11,6 +11,7 @@ constexpr std::array kGompRoutines = std::to_array<Routine>({
     {"GOMP_barrier", Step::barrier},
     {"GOMP_barrier_ext", Step::barrier},
     {"GOMP_barrier_cancel", Step::barrier},
+    {"GOMP_barrier_cancel_ext", Step::barrier},
     {"GOMP_loop_end", Step::barrier},
     {"GOMP_loop_end_cancel", Step::barrier},
     {"GOMP_sections_end", Step::barrier},
@@ -21,6 +22,8 @@ constexpr std::array kGompRoutines = std::to_array<Routine>({
     {"GOMP_critical_name_end", Step::unlock, Routine::kBefore, 0},
     {"GOMP_atomic_start", Step::atomic},
     {"GOMP_atomic_end", Step::atomic_end, Routine::kBefore},
+    {"GOMP_reduction_start", Step::atomic},
+    {"GOMP_reduction_end", Step::atomic_end, Routine::kBefore},
     {"GOMP_ordered_start", Step::ordered},
     {"GOMP_ordered_end", Step::ordered_end, Routine::kBefore},
 });

@@ -5,7 +5,7 @@
 
 #include "plugins/gomp_arguments.h"
 
-// What GCC passes to libgomp, from GCC 12 to 16.
+// What GCC passes to libgomp, from GCC 11 to 17.
 namespace mapsan::gomp {
 
 constexpr unsigned kCopiesTo = 0x01;
@@ -19,6 +19,8 @@ constexpr unsigned kExitData = 2;
 
 constexpr int kDefaultDevice = -1;
 constexpr int kHostDevice = -2;
+// From this GCC on, libgomp's routines know the host by the number after the last device's, and not by that.
+constexpr int kFirstToNumberHost = 11;
 // From GCC 13 on.
 constexpr int kInvalidDevice = -4;
 // device(omp_default_device), from GCC 16 on.

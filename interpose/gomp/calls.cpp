@@ -289,17 +289,15 @@ void defer(GompRuntime& runtime, const Call& call, Construct construct,
 // libgomp would wait inside the call, while other tasks change the tables.
 void wait_and_carry_out(GompRuntime& runtime, Call call, Construct& construct,
                         std::unique_ptr<Task> task) {
-  static const auto kWait =
-      reinterpret_cast<void (*)(void**)>(next_definition("GOMP_taskwait_depend"));
   HookScope scope;
   Kept kept(call.arguments, nullptr);
   kept.copy_private_data();
   call.arguments = kept.arguments();
   call.flags &= ~kNowait;
   scope.run_program([&] {
-    if (kWait && call.depend) {
+    if (call.depend) {
       const host_threads::Waiting waiting;
-      kWait(std::exchange(call.depend, nullptr));
+      wait_in_libgomp(std::exchange(call.depend, nullptr));
     }
     carry_out_in_task(std::move(task), construct, [&] { forward(runtime, call, construct); });
   });

@@ -15,9 +15,10 @@ namespace {
 
 bool is_virtual(int device) { return device >= 0 && device < GompRuntime::virtual_device_count(); }
 
-// To libgomp the host is device 0, and all higher numbers are wrong.
+// libgomp has another number for the host.
 int for_libgomp(int device) {
-  return device > 0 && device == GompRuntime::virtual_device_count() ? 0 : device;
+  const bool is_host = device > 0 && device == GompRuntime::virtual_device_count();
+  return is_host ? GompRuntime::get()->number_for_runtime(device) : device;
 }
 
 const char* uid_of(int device) {

@@ -10,6 +10,7 @@
 
 #include "checks/wording.h"
 #include "interpose/device_hooks.h"
+#include "interpose/gomp/versions.h"
 #include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
 #include "interpose/libc/tracking.h"
@@ -17,6 +18,7 @@
 #include "interpose/rebuilt_hooks.h"
 #include "interpose/redirects.h"
 #include "interpose/tasks.h"
+#include "interpose/unsupported.h"
 #include "plugins/virtual/factory.h"
 #include "process/fork_delay.h"
 #include "process/imports.h"
@@ -40,30 +42,17 @@ unsigned required_of_devices() {
 
 std::atomic<GompRuntime*> instance = nullptr;
 
-// The soname never changes, so the version shows in the newest routine that is exported.
-int version_of(void* handle) {
-  constexpr std::array<std::pair<const char*, int>, 5> kFirstExports = {
-      {{"omp_target_memset", 16},
-       {"GOMP_interop", 15},
-       {"GOMP_target_map_indirect_ptr", 14},
-       {"omp_get_mapped_ptr", 13},
-       {"GOMP_teams4", 12}}};
-  for (const auto& [name, version] : kFirstExports) {
-    if (look_up(handle, name)) return version;
-  }
-  return 0;
-}
-
 void stop_runtime() {
   const HookScope scope;
   Session::running()->emit(event::RuntimeStopping{});
 }
 
-bool has_constructs(const LoadedModule& module) {
-  return imports_any(module, {"GOMP_target_data_ext", "GOMP_target_enter_exit_data",
-                              "GOMP_target_update_ext", "GOACC_data_start", "GOACC_enter_data",
-                              "GOACC_enter_exit_data"}) ||
-         has_kernels(module);
+std::optional<std::string> objection_to_process(const LoadedModule& libgomp, void* handle) {
+  std::optional<std::string> objection = objection_to_libgomp(libgomp, libgomp_version(handle));
+  for (const LoadedModule& module : loaded_modules()) {
+    if (!objection) objection = objection_to_code(module, handle);
+  }
+  return objection;
 }
 
 bool may_be_fortran(Symbols& symbols, std::uintptr_t pc) {
@@ -130,7 +119,10 @@ int GompRuntime::virtual_device_count() {
 }
 
 GompRuntime::GompRuntime(void* handle)
-    : HookedRuntime(handle), version_(version_of(handle)), traits_(gcc_traits(version_)) {
+    : HookedRuntime(handle),
+      handle_(handle),
+      version_(libgomp_version(handle)),
+      traits_(gcc_traits(version_)) {
   int (*count_devices)() = nullptr;
   bind(count_devices, handle, "omp_get_num_devices");
   bind(default_device_, handle, "omp_get_default_device");
@@ -141,7 +133,7 @@ GompRuntime::GompRuntime(void* handle)
     devices_ = list_devices(required_of_devices());
     devices_.resize(static_cast<std::size_t>(count),
                     {.kind = "other", .capabilities = kRunsHostCode});
-  } else if (version_ != 0) {
+  } else {
     virtual_count_ = virtual_devices_wanted();
   }
 }
@@ -156,12 +148,17 @@ GompRuntime* GompRuntime::get() {
       tried ? std::nullopt : find_library(Library::gcc_openmp);
   void* handle = module ? open_library(*module) : nullptr;
   if (!module || !handle) return instance;
-  intercept_launches(*module);
-  // This starts libgomp and its drivers, so no other thread is kept waiting for it here.
-  std::unique_ptr<GompRuntime> runtime(new GompRuntime(handle));
+  std::optional<std::string> objection = objection_to_process(*module, handle);
+  std::unique_ptr<GompRuntime> runtime;
+  if (!objection) {
+    intercept_launches(*module);
+    // This starts libgomp and its drivers, so no other thread is kept waiting for it here.
+    runtime.reset(new GompRuntime(handle));
+    if (runtime->has_real_devices()) objection = objection_to_real_devices(runtime->version_);
+  }
   std::call_once(once, [&] {
-    runtime->start();
-    if (runtime->session_) instance = runtime.release();
+    objection ? refuse_offloading(*objection) : runtime->start();
+    if (!objection && runtime->session_) instance = runtime.release();
     tried = true;
   });
   return instance;
@@ -172,11 +169,6 @@ void GompRuntime::start() {
   if (!session_) return;
   if (!simulated()) session_->settle_level(*this, virtual_count_ > 0);
   follow_tasks();
-  if (version_ == 0) {
-    session_->emit(event::MappingsUnseen{});
-    session_->leave_unchecked(
-        missed_part_of_run("mappings", "libgomp before GCC 12 counts in a way that mapsan lacks"));
-  }
   if (virtual_count_ > 0) return start_virtual_devices();
   {
     const std::scoped_lock held(lock_named(LockName::gomp_tables));
@@ -216,9 +208,7 @@ void GompRuntime::require_shared_memory() {
   if (virtual_) virtual_->share_all();
 }
 
-std::string GompRuntime::name() const {
-  return version_ == 0 ? "GCC before 12" : fmt::format("GCC {}", version_);
-}
+std::string GompRuntime::name() const { return fmt::format("GCC {}", version_); }
 
 std::string GompRuntime::device_kind() {
   std::set<std::string_view> kinds;
@@ -305,9 +295,10 @@ std::optional<std::uintptr_t> GompRuntime::answer(const ApiCall& call) {
   return virtual_ ? virtual_->answer(call) : std::nullopt;
 }
 
-// To libgomp the memory of the virtual devices is the host's, whose number is 0.
+// To libgomp the memory of the virtual devices is the host's.
 int GompRuntime::number_for_runtime(int device) {
-  return virtual_ && device >= 0 && device <= virtual_count_ ? 0 : device;
+  if (!virtual_ || device < 0 || device > virtual_count_) return device;
+  return version_ >= kFirstToNumberHost ? 0 : kHostDevice;
 }
 
 const Site* GompRuntime::site_at(std::uintptr_t pc, Language language, DirectiveNotes notes) {
@@ -317,12 +308,28 @@ const Site* GompRuntime::site_at(std::uintptr_t pc, Language language, Directive
     known = &sites_.emplace_back(
         Site{.pc = pc, .language = language, .is_fortran = may_be_fortran(session_->symbols, pc)});
     if (known->is_fortran && !notes.are_known()) note_concurrent_loops(*known);
+    examine_new_modules();
     if (!devices_.empty()) return known;
     read_variable_tables();
     // With no image, only mapsan's plugin records the program's requirements.
     if (notes.has(DirectiveNotes::kUnifiedMemory)) require_shared_memory();
   }
   return known;
+}
+
+// It is too late to leave the program alone when a library comes with dlopen.
+void GompRuntime::examine_new_modules() {
+  const std::uint64_t loaded = modules_ever_loaded();
+  if (std::exchange(modules_examined_, loaded) == loaded) return;
+  for (const LoadedModule& module : loaded_modules()) {
+    if (!module_holding(module.dynamic)) {
+      // Another thread is still loading it.
+      modules_examined_ = 0;
+    } else if (std::optional<std::string> objection = objection_to_code(module, handle_)) {
+      session_->emit(event::MappingsUnseen{});
+      session_->leave_unchecked(missed_part_of_run("mappings", std::move(*objection)));
+    }
+  }
 }
 
 // Only the plugin finds them in the code, so here the source serves, and only for the summary.

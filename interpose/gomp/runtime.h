@@ -24,7 +24,8 @@ bool has_kernels(const LoadedModule& module);
 // options ask for virtual devices.
 class GompRuntime final : public HookedRuntime {
  public:
-  // Null if none is loaded, or the process has another runtime. The first call starts the session.
+  // Null if none is loaded, if mapsan does not understand its version or the program's, or if the process has another
+  // runtime. The first call starts the session.
   static GompRuntime* get();
   // Null unless its devices are virtual. It starts no session in a process that does not offload.
   static GompRuntime* if_virtual();
@@ -82,10 +83,12 @@ class GompRuntime final : public HookedRuntime {
   void lacks_variable_table(const LoadedModule& module);
   void read_plugins_list(const LoadedModule& module, HostRange list);
   void follow_images();
+  void examine_new_modules();
   void note_concurrent_loops(const Site& site);
   void read_variable_tables();
   void add_globals(std::span<const Variable> variables, const void* library);
 
+  void* handle_;
   int version_;
   const Traits& traits_;
   int (*default_device_)() = nullptr;
@@ -110,6 +113,7 @@ class GompRuntime final : public HookedRuntime {
   // With their sizes.
   std::map<std::uintptr_t, std::size_t> read_modules_;
   std::uint64_t modules_read_ = 0;
+  std::uint64_t modules_examined_ = 0;
   // Some module has the table of a GCC that can offload.
   bool has_tables_ = false;
   // For DO CONCURRENT.

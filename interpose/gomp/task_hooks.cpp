@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "interpose/host_threads.h"
+#include "interpose/next.h"
 #include "interpose/redirect_table.h"
 #include "interpose/tasks.h"
 
@@ -169,10 +170,11 @@ void end_taskgroup() {
   tasks::wait_for(tasks::current(), tasks::current().end_taskgroup().get());
 }
 
+// From GCC 17 on, some are told which kind of barrier they are.
 template <SymbolName kName>
-Word barrier() {
+Word barrier(Word kind) {
   const tasks::Barrier barrier;
-  return wait_in<kName, Word>();
+  return wait_in<kName, Word>(kind);
 }
 
 template <SymbolName kName>
@@ -211,6 +213,13 @@ unsigned parallel_with_reductions(Body body, void* data, unsigned threads, unsig
 }
 
 }  // namespace
+
+// As GOMP_taskwait_depend does, which the libgomp of GCC 8 lacks.
+void wait_in_libgomp(void** depend) {
+  using Create = void (*)(Body, void*, Copy, Word, Word, bool, unsigned, void**, int, void*);
+  static const auto kCreate = reinterpret_cast<Create>(next_definition("GOMP_task"));
+  kCreate([](void*) {}, nullptr, nullptr, 0, 1, false, kDepend, depend, 0, nullptr);
+}
 
 // The old form is the number of all, that of the `out` ones, and their addresses with those first. The
 // new form has 0, then the numbers of all, `out`, `mutexinoutset` and `in`, and ends with depend objects.
@@ -266,7 +275,8 @@ Redirect libgomp_redirect(std::string_view name) {
       MAPSAN_REDIRECT("GOMP_task_reduction_remap", join_reduction<"GOMP_task_reduction_remap">),
       BARRIER("GOMP_barrier"), BARRIER("GOMP_barrier_cancel"), BARRIER("GOMP_loop_end"),
       BARRIER("GOMP_loop_end_cancel"), BARRIER("GOMP_sections_end"),
-      BARRIER("GOMP_sections_end_cancel"),
+      BARRIER("GOMP_sections_end_cancel"), BARRIER("GOMP_barrier_ext"),
+      BARRIER("GOMP_barrier_cancel_ext"),
       // libomp has these two as well.
       MAPSAN_REDIRECT("omp_fulfill_event", fulfil<"omp_fulfill_event">),
       MAPSAN_REDIRECT("omp_fulfill_event_", fulfil<"omp_fulfill_event_">),

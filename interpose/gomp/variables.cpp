@@ -5,6 +5,7 @@
 #include "interpose/gomp/descriptor.h"
 #include "interpose/gomp/fortran_sections.h"
 #include "interpose/gomp/runtime.h"
+#include "interpose/gomp/versions.h"
 #include "observe/rebuilt/rebuilt_modules.h"
 #include "process/imports.h"
 
@@ -145,7 +146,8 @@ void GompRuntime::lacks_variable_table(const LoadedModule& module) {
   if (!has_kernels(module)) return;
   session_->leave_unchecked({"mappings of static storage",
                              "this build of GCC leaves no list of declare target variables"});
-  if (!virtual_ || version_ < kFirstToCompileAnswersIn ||
+  const int compiler = compiler_version(module);
+  if (!virtual_ || (compiler == 0 ? version_ : compiler) < kFirstToCompileAnswersIn ||
       !imports_any(module, {"GOMP_target_ext"}) ||
       imports_any(module, {"omp_get_num_devices", "omp_get_num_devices_", "omp_get_initial_device",
                            "omp_get_initial_device_"}))

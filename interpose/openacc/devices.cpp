@@ -20,6 +20,7 @@ using gomp::GompRuntime;
 
 MAPSAN_HOOK DeviceType acc_get_device_type();
 MAPSAN_HOOK int acc_get_device_num(DeviceType type);
+MAPSAN_HOOK void* acc_deviceptr(void* host);
 
 namespace {
 
@@ -62,14 +63,32 @@ bool choose(DeviceType type, std::optional<int> number) {
   return true;
 }
 
+// For the directives, in which -1 stands for no number.
+bool choose_by_clauses(int number, DeviceType type) {
+  return choose(type, number < 0 ? std::nullopt : std::optional(number));
+}
+
+template <typename Real>
+void shut_down(const Real& real) {
+  GompRuntime* runtime = runtime_for_call();
+  if (runtime) wait(*runtime, {.waits_for_all = true});
+  if (runtime && runtime->virtual_devices()) return;
+  if (!runtime || runtime->simulated()) return real();
+  // libgomp drops every mapping.
+  const HookScope scope;
+  runtime->session().emit(event::RuntimeStopping{});
+  real();
+  runtime->session().emit(event::RuntimeStopped{});
+}
+
 }  // namespace
 
 GompRuntime* runtime_for_call() {
   return inside_hook || kernel_device != kNoKernel ? nullptr : GompRuntime::get();
 }
 
-// A wait for no queue does nothing else.
-void start_device() { MAPSAN_NEXT(GOACC_wait)(gomp::kNoQueue, 1, gomp::kNoQueue); }
+// A question about a null pointer does nothing else.
+void start_device() { MAPSAN_NEXT(acc_deviceptr)(nullptr); }
 
 int current_device(GompRuntime& runtime) {
   if (runtime.simulated()) return 0;
@@ -112,15 +131,21 @@ MAPSAN_HOOK void acc_init(DeviceType type) {
 }
 
 MAPSAN_HOOK void acc_shutdown(DeviceType type) {
-  GompRuntime* runtime = runtime_for_call();
-  if (runtime) wait(*runtime, {.waits_for_all = true});
-  if (runtime && runtime->virtual_devices()) return;
-  if (!runtime || runtime->simulated()) return MAPSAN_NEXT(acc_shutdown)(type);
-  // libgomp drops every mapping.
-  const HookScope scope;
-  runtime->session().emit(event::RuntimeStopping{});
-  MAPSAN_NEXT(acc_shutdown)(type);
-  runtime->session().emit(event::RuntimeStopped{});
+  shut_down([&] { MAPSAN_NEXT(acc_shutdown)(type); });
+}
+
+// GCC has the directives init, set and shutdown from version 17 on.
+
+MAPSAN_HOOK void GOACC_init(int number, DeviceType type) {
+  if (!choose_by_clauses(number, type)) MAPSAN_NEXT(GOACC_init)(number, type);
+}
+
+MAPSAN_HOOK void GOACC_set_device(int number, DeviceType type) {
+  if (!choose_by_clauses(number, type)) MAPSAN_NEXT(GOACC_set_device)(number, type);
+}
+
+MAPSAN_HOOK void GOACC_shutdown(int number, DeviceType type) {
+  shut_down([&] { MAPSAN_NEXT(GOACC_shutdown)(number, type); });
 }
 
 MAPSAN_HOOK int acc_on_device(DeviceType type) {

@@ -8,6 +8,7 @@
 
 #include "interpose/hook.h"
 #include "interpose/next.h"
+#include "interpose/openacc/devices.h"
 #include "interpose/openacc/queues.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -29,6 +30,7 @@ MAPSAN_HOOK void GOACC_parallel_keyed(int place, gomp::Kernel kernel, ACC_ITEMS,
 MAPSAN_HOOK void GOACC_data_start(int place, ACC_ITEMS);
 MAPSAN_HOOK void GOACC_enter_data(int place, ACC_ITEMS, int queue, int waits, ...);
 MAPSAN_HOOK void GOACC_exit_data(int place, ACC_ITEMS, int queue, int waits, ...);
+MAPSAN_HOOK void GOACC_enter_exit_data(int place, ACC_ITEMS, int queue, int waits, ...);
 MAPSAN_HOOK void GOACC_update(int place, ACC_ITEMS, int queue, int waits, ...);
 
 namespace {
@@ -112,7 +114,9 @@ ConstructKind enter_or_exit(std::span<const std::uint16_t> kinds) {
 
 void forward_data(const Call& call) {
   const auto& [count, addresses, sizes, kinds] = call.arguments;
+  static const bool kHasOneEntry = !MAPSAN_NEXT(GOACC_enter_data);
   const auto real = call.kind == ConstructKind::update       ? MAPSAN_NEXT(GOACC_update)
+                    : kHasOneEntry                           ? MAPSAN_NEXT(GOACC_enter_exit_data)
                     : call.kind == ConstructKind::enter_data ? MAPSAN_NEXT(GOACC_enter_data)
                                                              : MAPSAN_NEXT(GOACC_exit_data);
   // libgomp calls the routines for an update, and those calls are not the program's.
@@ -158,6 +162,7 @@ DATA_HOOK(GOACC_update, ConstructKind::update)
 
 // In C, at the start and at the end of a function. As libgomp does, this takes the items one by one.
 MAPSAN_HOOK void GOACC_declare(int place, ACC_ITEMS) {
+  if (!runtime_for_call()) return MAPSAN_NEXT(GOACC_declare)(place, count, addresses, sizes, kinds);
   Call call = ACC_CALL(ConstructKind::enter_data, forward_data);
   for (std::size_t index = 0; index < count; ++index) {
     const auto kind = static_cast<Kind>(kinds[index]);

@@ -53,7 +53,10 @@ bool has_real_queues(const GompRuntime* runtime) { return !runtime || runtime->h
 void drain_all(GompRuntime* runtime, const Queueing& queueing) {
   if (!has_real_queues(runtime)) return;
   const HookScope scope;
-  if (queueing.waits_for_all) MAPSAN_NEXT(GOACC_wait)(kNoQueue, 0);
+  if (queueing.waits_for_all) {
+    start_device();
+    MAPSAN_NEXT(GOACC_wait)(kNoQueue, 0);
+  }
   for (const int number : queueing.waits) drain(runtime, number);
   drain(runtime, queueing.queue);
 }
@@ -84,7 +87,8 @@ void drain(GompRuntime* runtime, int queue) {
   if (queue == kNoQueue || !has_real_queues(runtime)) return;
   const HookScope scope;
   start_device();
-  MAPSAN_NEXT(acc_wait)(queue);
+  // An old libgomp, which has no runtime here, ends the program if the queue has never had work.
+  runtime ? MAPSAN_NEXT(acc_wait)(queue) : MAPSAN_NEXT(GOACC_wait)(kNoQueue, 0);
 }
 
 void wait(GompRuntime& runtime, const Queueing& queueing) {

@@ -117,11 +117,27 @@ struct Path {
 
 // How many of a library routine's first arguments may be followed. Nothing if the routine is not known.
 std::optional<std::size_t> followed_arguments(std::string_view routine) {
-  constexpr std::array<std::string_view, 17> kOfRuntime = {
-      "__kmpc_for_",     "__kmpc_dispatch_", "__kmpc_push_",  "__kmpc_global_", "__kmpc_barrier",
-      "__kmpc_critical", "__kmpc_single",    "__kmpc_master", "__kmpc_reduce",  "__kmpc_serialized",
-      "__kmpc_end_",     "omp_get_",         "omp_is_",       "GOMP_teams4",    "GOMP_barrier",
-      "GOMP_atomic_",    "GOMP_critical_"};
+  constexpr std::array<std::string_view, 21> kOfRuntime = {"__kmpc_for_",
+                                                           "__kmpc_dispatch_",
+                                                           "__kmpc_push_",
+                                                           "__kmpc_global_",
+                                                           "__kmpc_barrier",
+                                                           "__kmpc_critical",
+                                                           "__kmpc_single",
+                                                           "__kmpc_master",
+                                                           "__kmpc_reduce",
+                                                           "__kmpc_serialized",
+                                                           "__kmpc_end_",
+                                                           "omp_get_",
+                                                           "omp_is_",
+                                                           "GOMP_teams",
+                                                           "GOMP_barrier",
+                                                           "GOMP_atomic_",
+                                                           "GOMP_critical_",
+                                                           "GOMP_reduction_",
+                                                           "GOMP_has_masked_",
+                                                           "GOMP_loop_static_worksharing",
+                                                           "GOMP_distribute_static_"};
   constexpr std::array<std::string_view, 15> kOfNumbers = {"sqrt",  "cbrt",  "exp",  "log",  "pow",
                                                            "sin",   "cos",   "tan",  "tanh", "atan",
                                                            "atan2", "floor", "ceil", "fmod", "erf"};

@@ -1,0 +1,9 @@
+#pragma once
+
+// GCC's headers include GMP's, which a compiler from conda or Spack does not find. The plugin computes nothing with
+// GMP, so these declarations serve where the real header is missing.
+// NOLINTBEGIN: the names are GMP's.
+using mpz_t = struct UnusedNumber* [1];
+void mpz_init(mpz_t number);
+void mpz_clear(mpz_t number);
+// NOLINTEND
