@@ -9,7 +9,8 @@ bool Driver::load() {
   library = module ? open_library(*module) : nullptr;
   if (!library) return false;
   bind(launch_configured, library, "cuLaunchKernelEx");
-  return bind(pointer_attribute, library, "cuPointerGetAttribute") &&
+  return bind(version, library, "cuDriverGetVersion") &&
+         bind(pointer_attribute, library, "cuPointerGetAttribute") &&
          bind(pointer_attributes, library, "cuPointerGetAttributes") &&
          bind(device_of, library, "cuDeviceGet") &&
          bind(device_attribute, library, "cuDeviceGetAttribute") &&

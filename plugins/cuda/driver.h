@@ -11,6 +11,7 @@ struct Driver {
   bool load();
 
   void* library = nullptr;
+  decltype(&cuDriverGetVersion) version = nullptr;
   decltype(&cuPointerGetAttribute) pointer_attribute = nullptr;
   decltype(&cuPointerGetAttributes) pointer_attributes = nullptr;
   decltype(&cuDeviceGet) device_of = nullptr;

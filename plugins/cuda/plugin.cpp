@@ -166,9 +166,9 @@ void CudaPlugin::attach(DriverObserver& observer) {
                       reinterpret_cast<void*>(allocate_padded));
   }
   if (attached_.exchange(true)) return;
-  const char* obstacle = trace_driver(observer);
-  traced_ = !obstacle;
-  if (obstacle) observer.driver_unseen(obstacle);
+  const std::string obstacle = trace_driver(observer);
+  traced_ = obstacle.empty();
+  if (!traced_) observer.driver_unseen(obstacle.c_str());
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstring>
 
 namespace mapsan::cuda {
 namespace {
@@ -60,8 +62,17 @@ DriverEvents generic(const Call& call) {
   return either_way(call.dst, call.src, call.ByteCount);
 }
 
-template <typename Call>
-DriverEvents batch(const Call& call) {
+// The parameters of each form of cuMemcpyBatchAsync begin with these.
+struct Batch {
+  const CUdeviceptr* dsts;
+  const CUdeviceptr* srcs;
+  const std::size_t* sizes;
+  std::size_t count;
+};
+
+DriverEvents batch(const void* parameters) {
+  Batch call{};
+  std::memcpy(&call, parameters, sizeof call);
   DriverEvents events;
   for (std::size_t index = 0; index < call.count; ++index) {
     for (const DriverEvent& each :
@@ -112,9 +123,18 @@ DriverEvents plain(const void* /*parameters*/) {
   return {{kKind}};
 }
 
-// CUPTI never changes a number, so a mapsan that was built with CUDA 12 can follow this call too.
+// CUPTI never changes a number, so a mapsan that was built with an older CUDA can follow these calls too. The number
+// after a batch's is that of its twin.
+constexpr CUpti_CallbackId kBatchOfCuda12 = 776;
+constexpr CUpti_CallbackId kBatch = 796;
 constexpr CUpti_CallbackId kSynchroniseContext = 800;
 #if CUDA_VERSION >= 13000
+static_assert(kBatchOfCuda12 == CUPTI_DRIVER_TRACE_CBID_cuMemcpyBatchAsync &&
+              kBatchOfCuda12 + 1 == CUPTI_DRIVER_TRACE_CBID_cuMemcpyBatchAsync_ptsz);
+static_assert(kBatch == CUPTI_DRIVER_TRACE_CBID_cuMemcpyBatchAsync_v2 &&
+              kBatch + 1 == CUPTI_DRIVER_TRACE_CBID_cuMemcpyBatchAsync_v2_ptsz);
+static_assert(offsetof(Batch, count) == offsetof(cuMemcpyBatchAsync_params, count) &&
+              offsetof(Batch, count) == offsetof(cuMemcpyBatchAsync_v2_params, count));
 static_assert(kSynchroniseContext == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize_v2);
 #endif
 
@@ -154,9 +174,10 @@ constexpr std::array kTraced = {READ(allocated, cuMemAlloc_v2),
                                 QUEUED(rectangle, cuMemcpy3DAsync_v2),
                                 BLOCKING(rectangle, cuMemcpy3DPeer),
                                 QUEUED(rectangle, cuMemcpy3DPeerAsync),
-#if CUDA_VERSION >= 13000
-                                QUEUED(batch, cuMemcpyBatchAsync_v2),
-#endif
+                                TracedCall{kBatchOfCuda12, batch},
+                                TracedCall{kBatchOfCuda12 + 1, batch},
+                                TracedCall{kBatch, batch},
+                                TracedCall{kBatch + 1, batch},
                                 BLOCKING(set, cuMemsetD8_v2),
                                 BLOCKING(set, cuMemsetD16_v2),
                                 BLOCKING(set, cuMemsetD32_v2),

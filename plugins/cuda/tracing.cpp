@@ -5,8 +5,10 @@
 #include <cupti.h>
 #include <dlfcn.h>
 
-#include <string>
+#include <algorithm>
+#include <optional>
 
+#include "plugins/cuda/cupti_files.h"
 #include "plugins/cuda/driver.h"
 #include "plugins/cuda/traced_calls.h"
 #include "process/modules.h"
@@ -23,37 +25,21 @@ void on_call(void* observer, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId i
   driver_in_use = false;
 }
 
-// The toolkit's folder is seldom on the loader's path.
-void* open_cupti() {
-  for (const std::string folder :
-       {"", "/usr/local/cuda/lib64/", "/usr/local/cuda/extras/CUPTI/lib64/"}) {
-    for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
-      if (void* library = dlopen((folder + name).c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
-    }
-  }
-  dlerror();
-  return nullptr;
-}
+constexpr const char* kHeld = "a profiler or debugger holds CUPTI";
 
-}  // namespace
-
-const char* trace_driver(DriverObserver& observer) {
-  constexpr const char* kHeld = "a profiler or debugger holds CUPTI";
-  // It may yet subscribe, and may be another version, which cannot share a process with this one.
-  if (find_library(Library::cupti)) return kHeld;
-  void* library = open_cupti();
+// Returns what trace_driver does, or nothing if this CUPTI does not start.
+std::optional<std::string> trace_with(void* library, DriverObserver& observer) {
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiEnableCallback) enable = nullptr;
   decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
-  if (!library || !bind(subscribe, library, "cuptiSubscribe") ||
+  if (!bind(subscribe, library, "cuptiSubscribe") ||
       !bind(enable, library, "cuptiEnableCallback") ||
-      !bind(unsubscribe, library, "cuptiUnsubscribe")) {
-    return "CUPTI was not found; put the folder of libcupti.so on LD_LIBRARY_PATH";
-  }
+      !bind(unsubscribe, library, "cuptiUnsubscribe"))
+    return {};
   CUpti_SubscriberHandle subscriber = nullptr;
   const CUptiResult result = subscribe(&subscriber, on_call, &observer);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return kHeld;
-  if (result != CUPTI_SUCCESS) return "CUPTI does not start; it may not suit this driver";
+  if (result != CUPTI_SUCCESS) return {};
   for (const TracedCall& each : traced_calls()) {
     if (enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, each.id) == CUPTI_SUCCESS ||
         each.is_recent())
@@ -61,14 +47,56 @@ const char* trace_driver(DriverObserver& observer) {
     unsubscribe(subscriber);
     return "CUPTI refuses to trace some of the driver's calls";
   }
-  return nullptr;
+  return "";
+}
+
+// As 1000 times the major version plus 10 times the minor one.
+int driver_version() {
+  const OwnCalls calls;
+  int version = 0;
+  driver.version(&version);
+  return version;
+}
+
+}  // namespace
+
+// A CUPTI works with a newer driver, but not with a driver of an older major version.
+std::string trace_driver(DriverObserver& observer) {
+  // It may yet subscribe, and may be another version, which cannot share a process with this one.
+  if (find_library(Library::cupti)) return kHeld;
+  const int version = driver_version();
+  const std::string about_driver = "the driver is for CUDA " + std::to_string(version / 1000) +
+                                   '.' + std::to_string(version % 1000 / 10);
+  const int best = std::min(version / 1000, kNewestCupti);
+  if (best < kOldestCupti) {
+    return about_driver + ", which is too old for " + cupti_name(kOldestCupti) +
+           ", the oldest CUPTI that mapsan can use";
+  }
+  std::string failed;
+  for (int major = best; major >= kOldestCupti; --major) {
+    for (const std::string& file : cupti_files(major)) {
+      void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+      if (!library) {
+        dlerror();
+        continue;
+      }
+      if (std::optional<std::string> outcome = trace_with(library, observer)) return *outcome;
+      dlclose(library);
+      if (failed.empty()) failed = file;
+    }
+  }
+  return about_driver + " and needs " + cupti_name(best) +
+         (failed.empty() ? ", which was not found"
+                         : ", but " + failed + " does not start with it") +
+         "; set CUDA_HOME to a toolkit of the driver's version, or put that file's folder on "
+         "LD_LIBRARY_PATH";
 }
 
 }  // namespace mapsan::cuda
 
 #else
 
-const char* mapsan::cuda::trace_driver(DriverObserver& /*observer*/) {
+std::string mapsan::cuda::trace_driver(DriverObserver& /*observer*/) {
   return "this mapsan was built without CUPTI's headers";
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <string>
+
 #include "plugins/plugin.h"
 
 namespace mapsan::cuda {
 
-// Has CUPTI tell the observer of the driver's calls. Returns why it cannot, or null.
-const char* trace_driver(DriverObserver& observer);
+// Has CUPTI tell the observer of the driver's calls. Returns why it cannot, or an empty text.
+std::string trace_driver(DriverObserver& observer);
 
 }  // namespace mapsan::cuda

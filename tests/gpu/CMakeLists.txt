@@ -17,7 +17,10 @@ if(MAPSAN_CUDA_INCLUDE)
   plugin_test(cuda cuda_double launcher)
   add_test(NAME cuda-plugin COMMAND cuda_test)
   set_tests_properties(cuda-plugin PROPERTIES
-    ENVIRONMENT "DOUBLE_PAGEABLE=1;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/cuda")
+    ENVIRONMENT "DOUBLE_PAGEABLE=1;DOUBLE_DRIVER_VERSION=13000;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/cuda")
+  add_test(NAME cuda-plugin-driver-12 COMMAND cuda_test --gtest_filter=-*OfCuda13*)
+  set_tests_properties(cuda-plugin-driver-12 PROPERTIES
+    ENVIRONMENT "DOUBLE_PAGEABLE=1;DOUBLE_DRIVER_VERSION=12090;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/cuda")
 endif()
 
 if(MAPSAN_HSA_INCLUDE)

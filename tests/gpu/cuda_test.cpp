@@ -12,6 +12,7 @@ extern "C" CUresult cuCtxCreate_v2(
     CUdevice device);  // NOLINT(readability-redundant-declaration): not in CUDA 13.
 extern "C" CUresult launch_as_the_runtime_does(CUstream stream);
 extern "C" CUresult launch_as_a_newer_runtime_does(CUstream stream);
+extern "C" CUresult cuda_double_tell_of_call(unsigned id, const void* parameters);
 extern "C" void restart_the_runtime();
 
 namespace mapsan {
@@ -229,22 +230,31 @@ TEST_F(CudaTracing, ABoxReachesFromItsFirstByteToItsLast) {
   EXPECT_EQ(written_by(cuMemcpy3D(&box)), (Written{{224, 228}}));
 }
 
-#if CUDA_VERSION >= 13000
-TEST_F(CudaTracing, EachCopyOfABatchCounts) {
-  std::array to{block_, block_ + 100};
-  std::array from{host(), host()};
-  std::array<std::size_t, 2> sizes{8, 16};
-  EXPECT_EQ(written_by(cuMemcpyBatchAsync(to.data(), from.data(), sizes.data(), 2, nullptr, nullptr,
-                                          0, nullptr)),
-            (Written{{0, 8}, {100, 16}}));
+// The calls are told by their numbers, since the headers of an older CUDA lack them.
+class CudaNewerCalls : public CudaTracing {
+ protected:
+  Written written_by_batch(unsigned call) {
+    std::array to{block_, block_ + 100};
+    std::array from{host(), host()};
+    std::array<std::size_t, 2> sizes{8, 16};
+    const std::array<void*, 9> parameters{to.data(), from.data(), sizes.data(),
+                                          reinterpret_cast<void*>(sizes.size())};
+    return written_by(cuda_double_tell_of_call(call, parameters.data()));
+  }
+};
+
+TEST_F(CudaNewerCalls, EachCopyOfABatchOfCuda12Counts) {
+  for (const unsigned call : {776, 777})
+    EXPECT_EQ(written_by_batch(call), (Written{{0, 8}, {100, 16}}));
 }
 
-TEST_F(CudaTracing, TheNewerWaitForAContextIsSeen) {
-  ASSERT_EQ(cuCtxSynchronize_v2(contexts_[1]), CUDA_SUCCESS);
+TEST_F(CudaNewerCalls, TheBatchAndTheWaitOfCuda13AreSeen) {
+  for (const unsigned call : {796, 797})
+    EXPECT_EQ(written_by_batch(call), (Written{{0, 8}, {100, 16}}));
+  cuda_double_tell_of_call(800, static_cast<const void*>(&contexts_[1]));
   ASSERT_FALSE(recorder_.events.empty());
   EXPECT_EQ(recorder_.events.back().kind, Kind::synchronised);
 }
-#endif
 
 #endif
 

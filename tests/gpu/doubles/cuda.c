@@ -54,7 +54,8 @@ CUresult cuInit(unsigned flags) {
 
 CUresult cuDriverGetVersion(int* version) {
   refuse_in_callback();
-  *version = CUDA_VERSION;
+  const char* chosen = getenv("DOUBLE_DRIVER_VERSION");
+  *version = chosen ? atoi(chosen) : CUDA_VERSION;
   return CUDA_SUCCESS;
 }
 

@@ -180,24 +180,6 @@ static CUresult synchronize(CUstream stream) {
 
 CUresult cuCtxSynchronize(void) { TRACED_CALL(cuCtxSynchronize, NULL, NULL, synchronize(NULL)); }
 
-#if CUDA_VERSION >= 13000
-CUresult cuCtxSynchronize_v2(CUcontext context) {
-  TRACED(cuCtxSynchronize_v2, synchronize(NULL), context);
-}
-
-static CUresult copy_each(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count) {
-  for (size_t k = 0; k < count; k++) TRY(copy_either_way(to[k], from[k], sizes[k]));
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
-                            CUmemcpyAttributes* attributes, size_t* firsts, size_t attribute_count,
-                            CUstream stream) {
-  TRACED(cuMemcpyBatchAsync_v2, copy_each(to, from, sizes, count), to, from, sizes, count,
-         attributes, firsts, attribute_count, stream);
-}
-#endif
-
 CUresult cuStreamSynchronize(CUstream stream) {
   TRACED(cuStreamSynchronize, synchronize(stream), stream);
 }

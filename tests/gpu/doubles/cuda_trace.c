@@ -40,3 +40,10 @@ CUresult trace_exit(struct call* call, CUresult result) {
   call->data.functionReturnValue = NULL;
   return result;
 }
+
+// For a call that the double lacks. It does nothing, and succeeds.
+CUresult cuda_double_tell_of_call(unsigned id, const void* parameters) {
+  struct call call = {.id = id, .data = {.functionName = "a call", .functionParams = parameters}};
+  trace_enter(&call);
+  return trace_exit(&call, CUDA_SUCCESS);
+}

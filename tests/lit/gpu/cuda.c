@@ -12,6 +12,8 @@
 // RUN: %faulty freed_copy | %check=FREED
 // RUN: %faulty dies | %check=DIES
 // RUN: env DOUBLE_OLD_CUPTI=1 %faulty dies | %check=DIES
+// RUN: env DOUBLE_DRIVER_VERSION=12040 %faulty dies | %check=DIES
+// RUN: env DOUBLE_DRIVER_VERSION=13000 %faulty dies | %check=DIES
 // RUN: %faulty canary --level=access | %check=CANARY
 // RUN: %faulty poison --level=access | %check=POISON
 // RUN: mapsan %t profiled 2>&1 | %check=PROFILED
