@@ -82,9 +82,10 @@ struct Context {
   // by a virtual device that shares the storage.
   [[nodiscard]] bool is_untranslated(int device, HostAddress address) const {
     const Mapping* mapping = shadow.holder(device, address);
-    return mapping && (mapping->untranslated_regions > 0 ||
-                       (shadow.environment().is_virtual &&
-                        mapping->doubt.has(Doubt::Reason::unseen_mappings)));
+    const bool is_virtual = shadow.environment().is_virtual;
+    if (!mapping) return is_virtual && shadow.may_have_unseen_mapping({address, 1});
+    return mapping->untranslated_regions > 0 ||
+           (is_virtual && mapping->doubt.has(Doubt::Reason::unseen_mappings));
   }
   // As `memory_at` for the first byte, but a stack is narrowed to the frame.
   [[nodiscard]] Memory bounds_of(HostRange range) const;

@@ -333,6 +333,10 @@ std::string format_totals(const Report& report, const Options& options) {
         fmt::format("mapsan: unchecked: {}{}: {}\n", printable(gap.what),
                     gap.count > 1 ? fmt::format(" ({} times)", gap.count) : "", printable(gap.why));
   }
+  // No process had a runtime that mapsan could follow, so a count of findings would mean nothing.
+  if (report.runtimes.empty() && report.findings.empty() && !report.offloaded() &&
+      std::ranges::any_of(report.unchecked, &Unchecked::fails_strict))
+    return text + fmt::format("mapsan: {}\n", lack_of_offloading(report));
   if (report.past_budget > 0) {
     text += fmt::format("mapsan: contents were checked at {} of {}\n",
                         report.constructs - report.past_budget,

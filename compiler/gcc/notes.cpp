@@ -7,6 +7,9 @@
 namespace mapsan::rebuilt {
 namespace {
 
+// For OpenMP, in the kinds that it passes to libgomp.
+constexpr bool kMarksImplicitMaps = BUILDING_GCC_MAJOR >= 12;
+
 // The clauses that GCC has added and that have no note yet, with their variables.
 std::map<tree, std::string> implicit_clauses;
 decltype(lang_hooks.decls.omp_finish_clause) finish_clause = nullptr;
@@ -87,7 +90,7 @@ Notes notes_of(const Outline& outline, const Statement& construct) {
     if (OMP_CLAUSE_CODE(each) == OMP_CLAUSE_MAP)
       is_update ? note_update(each, notes) : void(notes.text += note_on_section(each));
     const auto implicit = implicit_clauses.extract(each);
-    if (implicit && is_gimple_omp_oacc(construct.code))
+    if (implicit && (is_gimple_omp_oacc(construct.code) || !kMarksImplicitMaps))
       notes.text += directive_note(kImplicitNote, implicit.mapped());
     if (!implicit && is_gimple_omp_oacc(construct.code) && is_private_number(each))
       notes.text += directive_note(kImplicitNote, path_of(OMP_CLAUSE_DECL(each)));

@@ -99,6 +99,25 @@ void tell_implicit_from_written(GompRuntime& runtime, Construct& construct, Item
   }
 }
 
+// GCC 11 does not mark the maps that it adds to a kernel of OpenMP's, so only its plugin can tell.
+void mark_implicit_maps(Construct& construct, ItemNames told) {
+  for (Item& item : construct.items) {
+    if (item.to && item.from && !item.implicit)
+      item.implicit = has_note(construct, DirectiveNotes::kImplicit, item, told).value_or(false);
+  }
+}
+
+// Static storage that no list accounts for may be in a declare directive, and so present without a mapping.
+void allow_unlisted_variables(VirtualDevices& devices, Construct& construct) {
+  for (Item& item : construct.items) {
+    if (!item.present && !item.returns_address) continue;
+    const VirtualDevices::Found found = devices.find(construct.device, {item.range.begin, 1});
+    if (!found.is_shared || !found.mapped.empty()) continue;
+    item.present = false;
+    item.if_present = item.returns_address || construct.kind == ConstructKind::update;
+  }
+}
+
 // GCC leaves a variable of a declare directive out of an update that names it as a whole.
 void restore_left_out_items(GompRuntime& runtime, const Call& call, Construct& construct) {
   const std::span given(call.arguments.addresses, call.arguments.count);
@@ -162,8 +181,12 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   }
   if (is_fortran) find_empty_sections(runtime, construct);
   tell_pointers_from_sections(call, construct, told);
-  if (is_openacc(construct.site) && call.kernel)
-    tell_implicit_from_written(runtime, construct, told);
+  if (call.kernel) {
+    is_openacc(construct.site) ? tell_implicit_from_written(runtime, construct, told)
+                               : mark_implicit_maps(construct, told);
+  }
+  if (runtime.is_virtual(construct.device))
+    allow_unlisted_variables(*runtime.virtual_devices(), construct);
   return construct;
 }
 

@@ -255,7 +255,10 @@ std::optional<std::uintptr_t> DeviceSet::answer(const ApiCall& call) {
     case Routine::is_present:
       return !host || device.shares_all() || device.holds({host, target.size}) ? 1 : 0;
     case Routine::mapped_pointer:
-      return device.shares_all() ? host.value() : device.address_of(host).value();
+      if (device.shares_all()) return host.value();
+      if (const DeviceAddress copy = device.address_of(host)) return copy.value();
+      // Storage that is shared may be in a declare directive.
+      return device.find({host, 1}).is_shared ? host.value() : 0;
     case Routine::is_accessible:
       return device.shares_all() ? 1 : 0;
     default:

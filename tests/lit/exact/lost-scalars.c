@@ -35,7 +35,12 @@ SCENARIO(parallel_reduction) {
     // PARALLEL: :[[@LINE-6]]:{{.*}} warning: most is passed {{.*}} [lost-scalar-write]
     return most != 7;
   }
+#if __GNUC__ == 11
+  // It follows OpenMP 4.5, where a reduction on a combined directive implies no map.
+#pragma omp target parallel for reduction(max : most) map(tofrom : most)
+#else
 #pragma omp target parallel for reduction(max : most)
+#endif
   for (int k = 0; k < 8; k++)
     if (k > most) most = k;
   return most != 7;

@@ -174,7 +174,7 @@ SCENARIO(many_threads) {
 #pragma omp parallel num_threads(8) reduction(+ : wrong)
   for (int step = 0; step < 50; step++) {
     int *data = ints(N + step), sum = 0;
-#pragma omp target parallel for map(tofrom : data[0 : N]) reduction(+ : sum) num_threads(2)
+#pragma omp target parallel for map(tofrom : data[0 : N], sum) reduction(+ : sum) num_threads(2)
     for (int i = 0; i < N; i++) sum += ++data[i];
     wrong += sum != N || data[1] != 1;
     free(data);

@@ -46,7 +46,7 @@ SCENARIO(sum) {
     // SUM: races.c:[[@LINE-1]]:{{.*}} error: {{.*}} total, {{.*}} [kernel-race]
     // SUM: fix: add reduction(+: total) to the loop
   } else {
-#pragma omp target teams distribute parallel for reduction(+ : total)
+#pragma omp target teams distribute parallel for reduction(+ : total) map(tofrom : total)
     for (int i = 0; i < N; i++) total += 0.5 * i;
   }
   return total != 9950;
@@ -61,7 +61,7 @@ SCENARIO(largest) {
     // LARGEST: error: {{.*}} most{{.*}} [kernel-race]
     // LARGEST: fix: add reduction(max: most) to the loop
   } else {
-#pragma omp target parallel for reduction(max : most)
+#pragma omp target parallel for reduction(max : most) map(tofrom : most)
     for (int i = 0; i < N; i++)
       if (i * 7 % N > most) most = i * 7 % N;
   }
@@ -190,7 +190,7 @@ SCENARIO(chosen) {
     // CHOSEN: error: {{.*}} value{{.*}} [kernel-race]
     // CHOSEN: fix: add reduction(min: value) to the loop
   } else {
-#pragma omp target parallel for reduction(min : value)
+#pragma omp target parallel for reduction(min : value) map(tofrom : value)
     for (int i = 0; i < N; i++) value = least[i] - i < value ? least[i] - i : value;
   }
   return value != 1;

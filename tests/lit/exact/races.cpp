@@ -25,7 +25,7 @@ static void add_up(double& total, int faulty) {
     // REFERENCE: {{error|warning}}: {{.*}}total{{.*}} [{{kernel-race|lost-scalar-write}}]
     // REFERENCE: fix: {{.*}}reduction(+: total)
   } else {
-#pragma omp target teams distribute parallel for reduction(+ : total)
+#pragma omp target teams distribute parallel for reduction(+ : total) map(tofrom : total)
     for (int i = 0; i < 8; i++) total += i;
   }
 }

@@ -32,7 +32,13 @@ struct Fields {
 
 SCENARIO(through_pointer) {
   struct Fields all = {ints(N), ints(N)};
+#if __GNUC__ == 11
+  // It crashes on a struct and its members in one directive.
+#pragma omp target data map(to : all)
+#pragma omp target data map(to : all.u[0 : N], all.v[0 : N])
+#else
 #pragma omp target data map(to : all, all.u[0 : N], all.v[0 : N])
+#endif
   {
 #pragma omp target nowait
     // POINTER: waits.c:[[@LINE-1]]:{{[0-9]+}}: error: nothing waits for this nowait kernel, which changes all.u{{.*}} [missing-wait]

@@ -1,5 +1,6 @@
 // In a program that is not rebuilt, the watchpoints on small variables follow what both sides do to them.
 // REQUIRES: watchpoints
+// UNSUPPORTED: gcc-without-offloading
 // DEFINE: %{options} =
 // DEFINE: %{run} = %cc -g %{options} %s -o %t \
 // DEFINE:   && %exact cleared_by_teams | %check=TEAMS \

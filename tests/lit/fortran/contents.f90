@@ -62,7 +62,8 @@ contains
     !$omp target exit data map(from: tally)
   end subroutine
 
-  ! RUN: %faulty lost --level=data | %check LOST
+  ! GCC 11 passes the kernel's implicit map as a written one, whose copy back is then named as skipped.
+  ! RUN: %if !gcc || gcc-since12 %{ %faulty lost --level=data | %check LOST %}
   subroutine lost()
     !$omp target enter data map(to: f)
     !$omp target

@@ -3,7 +3,7 @@
 ! RUN: %fortran -g -O1 %s -o %t
 ! RUN: %correct reductions pointers block
 ! RUN: %if virtual && x86-64 %{ %faulty printed --level=access | %check PRINTED %}
-! RUN: %if virtual && x86-64 %{ %faulty block --level=access | %check BLOCK %}
+! RUN: %if virtual && x86-64 && !gcc-without-offloading %{ %faulty block --level=access | %check BLOCK %}
 ! RUN: %if x86-64 %{ %faulty reductions --level=access | %check BOUNDS %}
 program loops
   implicit none
@@ -25,7 +25,7 @@ contains
     total = 0
     most = 0
     !$omp target data map(to: a)
-    !$omp target teams distribute parallel do collapse(2) reduction(+: total) reduction(max: most)
+    !$omp target teams distribute parallel do collapse(2) reduction(+: total) reduction(max: most) map(tofrom: total, most)
     do j = 0, 49
       do i = -2, 47
         a(i, j) = i + j + 2

@@ -1,4 +1,6 @@
 // GCC passes no names, so they come from the debug information, with or without optimisation.
+// GCC 11 takes no member of `this` in a clause.
+// REQUIRES: gcc-since12
 // RUN: %cxx -g -O0 %s -o %t
 // RUN: %faulty names | %check=NAMES
 // RUN: %cxx -g -O2 %s -o %t

@@ -1,5 +1,6 @@
 ! Mistakes whose causes only Fortran has. A second argument puts the mistake in.
-! REQUIRES: virtual
+! GCC 11 crashes on a component of a polymorphic object in a clause.
+! REQUIRES: virtual, gcc-since12
 ! RUN: mkdir -p %t.d && gfortran -w -O2 -fno-inline $(mapsan flags --openacc gfortran) -J %t.d %s -o %t
 ! RUN: %quiet undefined too_early temporary left_out unattached member second_copyin library declared nested \
 ! RUN:   in_flight unallocated same_name shared filled_later outer_create copied reallocated early_component

@@ -1,8 +1,8 @@
 // GCC leaves whole declare variables out of an update, which must not change a program's result.
 // REQUIRES: virtual
 // RUN: %build -fopenacc
-// RUN: %correct reset addressed
-// RUN: %faulty addressed --level=access --transfers | %check=SHARED --implicit-check-not=needless-copy
+// RUN: %correct reset addressed demanded
+// RUN: %if !gcc-without-offloading %{ %faulty addressed --level=access --transfers | %check=SHARED --implicit-check-not=needless-copy %}
 // RUN: %faulty reset --level=access | %check=HEAP
 #include <openacc.h>
 
@@ -42,4 +42,12 @@ SCENARIO(addressed) {
   return seen + table[6] != 11;
   // SHARED: unchecked: updates of static variables that are in a declare directive
   // SHARED: mapsan: 0 errors, 0 warnings
+}
+
+SCENARIO(demanded) {
+#pragma acc update device(table[0 : N])
+#pragma acc parallel loop present(table[0 : N])
+  for (int k = 0; k < N; k++) table[k] = k;
+#pragma acc update self(table[0 : N])
+  return table[5] != 5;
 }

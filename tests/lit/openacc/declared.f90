@@ -2,8 +2,8 @@
 ! REQUIRES: virtual
 ! RUN: mkdir -p %t.modules && %fortran -fopenacc -g -J %t.modules %s -o %t
 ! RUN: %correct constant swapped updated
-! RUN: %faulty updated | %check=EMPTY
-! RUN: %faulty allocated --device=none | %check=ALLOCATED
+! RUN: %if !gcc-without-offloading %{ %faulty updated | %check=EMPTY %}
+! RUN: %if !gcc-without-offloading %{ %faulty allocated --device=none | %check=ALLOCATED %}
 ! RUN: %faulty dropped --level=access | %check=DROPPED
 ! RUN: gfortran -w $(mapsan flags --openacc gfortran) -J %t.modules %s -o %t
 ! RUN: %quiet updated

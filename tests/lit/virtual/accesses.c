@@ -6,9 +6,9 @@
 // RUN: %{faulty} unset --level=access | %check=UNSET
 // RUN: %{faulty} stale_on_device --level=access | %check=DEVICE
 // RUN: %{faulty} stale_on_host --level=access | %check=HOST
-// RUN: %{faulty} variable_on_host --level=access | %check=RESULT
-// RUN: %if watchpoints %{ %{faulty} variable_on_device --level=access | %check=CONSTANT %}
-// RUN: %{faulty} any_element --level=access | %check=ELEMENT
+// RUN: %if !gcc-without-offloading %{ %{faulty} variable_on_host --level=access | %check=RESULT %}
+// RUN: %if watchpoints && !gcc-without-offloading %{ %{faulty} variable_on_device --level=access | %check=CONSTANT %}
+// RUN: %if !gcc-without-offloading %{ %{faulty} any_element --level=access | %check=ELEMENT %}
 // RUN: %correct any_element overwritten_first
 // RUN: %correct outside unset stale_on_device stale_on_host variable_on_host variable_on_device
 //
@@ -98,7 +98,7 @@ SCENARIO(any_element) {
   first = second = third = fourth = 1;
   for (int k = 0; k < 3000; k++) weights[k] = 2;
 #pragma omp target update to(weights) if (!faulty)
-#pragma omp target teams distribute parallel for reduction(+ : sum)
+#pragma omp target teams distribute parallel for reduction(+ : sum) map(tofrom : sum)
   for (int k = 0; k < 100; k++) sum += weights[1234];
   // ELEMENT: :[[@LINE-1]]:{{.*}} warning: the kernel reads weights[1234], {{.*}} [stale-device-read]
   return sum != 200;

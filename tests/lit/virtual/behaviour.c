@@ -1,11 +1,14 @@
 // The virtual device behaves as a GPU does.
 // RUN: %build -pthread
-// RUN: %on_device numbers routines addresses deferred variables large_variable linked deep_copy threads
+// RUN: %if gcc-since12 %{ %on_device numbers %}
+// RUN: %if !gcc-without-offloading %{ %on_device variables large_variable linked threads %}
+// RUN: %on_device routines addresses deferred deep_copy
 // RUN: %on_device kernel_allocates aligned
 #include <pthread.h>
 
 #include "scenario.h"
 
+#if __GNUC__ >= 12
 SCENARIO(numbers) {
   int wrong = omp_get_num_devices() != 2 || omp_get_initial_device() != 2 ||
               !omp_is_initial_device() || omp_get_device_num() != 2;
@@ -15,6 +18,7 @@ SCENARIO(numbers) {
   }
   return wrong;
 }
+#endif
 
 SCENARIO(routines) {
   const int host = omp_get_initial_device();

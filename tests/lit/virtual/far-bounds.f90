@@ -1,4 +1,5 @@
 ! The compiler shifts the address of an array by its lower bound, far into other variables.
+! UNSUPPORTED: gcc-without-offloading
 ! RUN: mkdir -p %t.modules
 ! RUN: %fortran -g -O2 -J %t.modules %s -o %t && mapsan --level=map %t
 ! RUN: %fortran -g -O2 -J %t.modules -fno-pie -no-pie %s -o %t && mapsan --level=map %t

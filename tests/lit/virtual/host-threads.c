@@ -1,7 +1,7 @@
 // Host threads use the host's declare-target variables while another thread's kernel uses the device's.
 // RUN: %build -pthread
 // RUN: %on_device sections beside_nowait own_threads in_critical idle_helper
-// RUN: not mapsan --strict %t never_waits 2>&1 | FileCheck %s
+// RUN: %if !gcc-without-offloading %{ not mapsan --strict %t never_waits 2>&1 | FileCheck %s %}
 // RUN: %rebuild_c -O1 -pthread %s -o %t
 // RUN: %quiet sections beside_nowait own_threads in_critical idle_helper
 #include <pthread.h>

@@ -1,4 +1,6 @@
 ! netCDF is not rebuilt, so an array that goes to it is checked at the call.
+! Such a GCC is conda's, whose linker does not know the system's libraries.
+! UNSUPPORTED: gcc-without-offloading
 ! RUN: mkdir -p %t.d && cd %t.d && %rebuild_fortran -I/usr/include %s -o %t -lnetcdff
 ! RUN: %exact none | %check=STALE
 ! RUN: %quiet none

@@ -9,6 +9,9 @@
 // RUN: %faulty unset --level=access | FileCheck %S/accesses.c --check-prefix=UNSET
 // RUN: %faulty stale_on_device --level=access | FileCheck %S/accesses.c --check-prefix=DEVICE
 // RUN: %faulty stale_on_host --level=access | FileCheck %S/accesses.c --check-prefix=HOST
+// A declare variable is present, although nothing says so.
+// RUN: %{build} -g -fopenmp -fopenacc %S/../openacc/declared.c && %on_device addressed demanded
+// RUN: %{build} -g -fopenmp %S/used-variables.c -lm && %on_device by_name
 // RUN: %gcc16-gfortran -w -g -O1 -fopenmp %S/../fortran/loops.f90 -o %t
 // RUN: %correct reductions pointers block
 // RUN: %faulty reductions --level=access | FileCheck %S/../fortran/loops.f90 --check-prefix=BOUNDS

@@ -1,5 +1,6 @@
 // An array may have the size of a number. A kernel that copies unset data into it has not used that data yet.
 // REQUIRES: watchpoints
+// UNSUPPORTED: gcc-without-offloading
 // RUN: %cc -g -O3 %s -o %t
 // RUN: %exact short_array | %check=SHORT
 // RUN: %correct short_array

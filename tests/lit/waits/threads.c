@@ -5,6 +5,8 @@
 // RUN: %faulty kernel_meanwhile | %check=KERNEL
 // RUN: %correct third_kernel update_meanwhile kernel_meanwhile
 // REQUIRES: device
+// There constructs run one at a time.
+// UNSUPPORTED: gcc-without-offloading
 #include <pthread.h>
 #include <unistd.h>
 
