@@ -55,6 +55,9 @@ constexpr std::uintptr_t kUsesTarget = 0x200;
 // plugins do not say that their devices share it.
 constexpr int kFirstToShareOnRequest = 15;
 
+// Up to this GCC, a section of a struct's pointer comes with a map of that pointer.
+constexpr int kLastToMapBasePointers = 11;
+
 // From this GCC on, one that cannot offload replaces omp_get_num_devices by 0.
 constexpr int kFirstToCompileAnswersIn = 16;
 

@@ -12,6 +12,7 @@
 #include "interpose/gomp/fortran_sections.h"
 #include "interpose/gomp/runtime.h"
 #include "interpose/gomp/task_hooks.h"
+#include "interpose/gomp/versions.h"
 #include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
 #include "interpose/host_number.h"
@@ -107,6 +108,43 @@ void mark_implicit_maps(Construct& construct, ItemNames told) {
   }
 }
 
+// For a section such as s.p[0:n], GCC 11 maps s.p too. OpenMP does not, so a data directive may name it while another
+// member of s is present.
+void drop_added_members(VirtualDevices& devices, const Call& call, Construct& construct) {
+  const auto has_section = [&](const Item& member) {
+    for (std::size_t index = member.argument + 1; index < call.arguments.count; ++index) {
+      const auto kind = static_cast<Kind>(call.arguments.kinds[index]);
+      if ((kind == Kind::attach || kind == Kind::detach) &&
+          HostAddress(call.arguments.addresses[index]) == member.range.begin)
+        return true;
+    }
+    return false;
+  };
+  const auto is_absent = [&](HostRange range) {
+    return devices.find(construct.device, range).mapped.empty();
+  };
+  const auto is_in_the_way = [&](const Item& item) {
+    if (!item.maps() || item.to || item.from || item.range.size != sizeof(void*) ||
+        !has_section(item) || !is_absent(item.range))
+      return false;
+    if (construct.kind == ConstructKind::enter_data &&
+        is_absent(HostRange::between(item.base, item.range.end())))
+      return false;
+    const std::optional<LoadedModule> module = module_holding(call.pc);
+    return module && compiler_version(*module) == kLastToMapBasePointers;
+  };
+  auto& items = construct.items;
+  for (auto each = items.begin(); each != items.end();) {
+    if (!is_in_the_way(*each)) {
+      ++each;
+      continue;
+    }
+    const bool was_first = each->first_sibling;
+    each = items.erase(each);
+    if (was_first && each != items.end() && each->sibling) each->first_sibling = true;
+  }
+}
+
 // Static storage that no list accounts for may be in a declare directive, and so present without a mapping.
 void allow_unlisted_variables(VirtualDevices& devices, Construct& construct) {
   for (Item& item : construct.items) {
@@ -185,8 +223,10 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
     is_openacc(construct.site) ? tell_implicit_from_written(runtime, construct, told)
                                : mark_implicit_maps(construct, told);
   }
-  if (runtime.is_virtual(construct.device))
-    allow_unlisted_variables(*runtime.virtual_devices(), construct);
+  if (!runtime.is_virtual(construct.device)) return construct;
+  allow_unlisted_variables(*runtime.virtual_devices(), construct);
+  if (!call.kernel && !is_fortran && !is_openacc(construct.site))
+    drop_added_members(*runtime.virtual_devices(), call, construct);
   return construct;
 }
 

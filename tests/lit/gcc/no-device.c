@@ -2,7 +2,7 @@
 // UNSUPPORTED: device
 // RUN: %build
 // RUN: %faulty plain --level=data | %check=SUMMARY
-// RUN: %faulty global | %check=GLOBAL
+// RUN: %if !gcc-without-offloading %{ %faulty global | %check=GLOBAL %}
 // RUN: %faulty ask_first | %check=ASKED
 // RUN: %correct plain global ask_first ask_for_all associated on_initial_device
 #include "scenario.h"

@@ -1,6 +1,8 @@
 // The hooks on tasks and parallel regions leave their results as they are.
 // RUN: %build
-// RUN: %correct loops reductions many_variables untied_and_final own_storage
+// With the libgomp of GCC 11 this one hangs without mapsan.
+// RUN: %if !gcc || gcc-since12 %{ %correct loops %}
+// RUN: %correct reductions many_variables untied_and_final own_storage
 #include "scenario.h"
 
 static int offload(void) {
