@@ -21,6 +21,17 @@ std::size_t read_at(int file, std::span<Element> into, Elf64_Off offset) {
   return size < 0 ? 0 : static_cast<std::size_t>(size) / sizeof(Element);
 }
 
+// The major part of the first version number that follows a `mark`, or 0.
+int version_after(std::string_view mark, std::string_view text) {
+  for (std::size_t at = text.find(mark); at != std::string_view::npos;
+       at = text.find(mark, at + 1)) {
+    int version = 0;
+    const char* after = std::from_chars(text.begin() + at + mark.size(), text.end(), version).ptr;
+    if (version > 0 && after != text.end() && *after == '.') return version;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Executable::Executable(const char* path) {
@@ -98,28 +109,44 @@ std::string_view Executable::runtime_inside() const {
   return "";
 }
 
-// Each has left a text such as "GCC: (GNU) 11.5.0 20240719 (Red Hat 11.5.0-5)".
-int Executable::newest_gcc() const {
-  const Elf64_Shdr comments = find_section({".comment"}).value_or(Elf64_Shdr());
-  std::array<char, 4096> buffer{};
-  const auto room = std::span(buffer).first(std::min<std::size_t>(buffer.size(), comments.sh_size));
-  std::string_view rest(buffer.data(), read_at(file_, room, comments.sh_offset));
-  int newest = 0;
-  while (!rest.empty()) {
-    const std::string_view text = rest.substr(0, rest.find('\0'));
-    rest.remove_prefix(std::min(rest.size(), text.size() + 1));
-    if (!text.starts_with("GCC: (")) continue;
-    // The vendor's name may have parentheses of its own.
-    for (std::size_t at = text.find(") "); at != std::string_view::npos;
-         at = text.find(") ", at + 1)) {
-      int version = 0;
-      const char* after = std::from_chars(text.begin() + at + 2, text.end(), version).ptr;
-      if (version == 0 || after == text.end() || *after != '.') continue;
-      newest = std::max(newest, version);
-      break;
+template <typename Visit>
+void Executable::visit_texts(std::string_view section, const Visit& goes_on_after) const {
+  const Elf64_Shdr texts = find_section({section}).value_or(Elf64_Shdr());
+  std::array<char, 8192> buffer{};
+  for (Elf64_Off done = 0; done < texts.sh_size;) {
+    const auto room = std::span(buffer).first(std::min(buffer.size(), texts.sh_size - done));
+    const std::string_view part(buffer.data(), read_at(file_, room, texts.sh_offset + done));
+    if (part.empty()) return;
+    std::size_t begin = 0;
+    for (std::size_t end = part.find('\0'); end != std::string_view::npos;
+         end = part.find('\0', begin)) {
+      if (!goes_on_after(part.substr(begin, end - begin))) return;
+      begin = end + 1;
     }
+    done += begin == 0 ? part.size() : begin;
   }
-  return newest;
+}
+
+// Each GCC that has compiled a part, as the system's has the start-up code, leaves a text such as
+// "GCC: (GNU) 11.5.0". The debug information of a unit has one such as "GNU C17 8.5.0 -g -fopenmp".
+int Executable::gcc_version() const {
+  int newest = 0;
+  bool is_mixed = false;
+  visit_texts(".comment", [&](std::string_view text) {
+    const int version = text.starts_with("GCC: (") ? version_after(") ", text) : 0;
+    is_mixed |= version != 0 && newest != 0 && version != newest;
+    newest = std::max(newest, version);
+    return true;
+  });
+  if (!is_mixed) return newest;
+  int of_directives = 0;
+  visit_texts(".debug_str", [&](std::string_view text) {
+    if (text.starts_with("GNU ") && (text.find(" -fopenmp") != std::string_view::npos ||
+                                     text.find(" -fopenacc") != std::string_view::npos))
+      of_directives = version_after(" ", text);
+    return of_directives == 0;
+  });
+  return of_directives == 0 ? newest : of_directives;
 }
 
 }  // namespace mapsan

@@ -23,14 +23,17 @@ class Executable {
   // "libgomp" or "libomptarget" if that runtime's own texts are in the file, or else nothing. This
   // reads all constants of the program.
   [[nodiscard]] std::string_view runtime_inside() const;
-  // The highest major version among the GCCs that have left their names in it, or 0.
-  [[nodiscard]] int newest_gcc() const;
+  // The major version of the GCC that has compiled its directives, or 0. Without debug information
+  // it is that of the newest GCC that has compiled any part.
+  [[nodiscard]] int gcc_version() const;
 
  private:
   template <typename Entry, typename Test>
   std::optional<Entry> find_entry(Elf64_Off table, std::size_t count, const Test& test) const;
   [[nodiscard]] std::optional<Elf64_Shdr> find_section(
       std::initializer_list<std::string_view> names) const;
+  template <typename Visit>
+  void visit_texts(std::string_view section, const Visit& goes_on_after) const;
 
   int file_ = -1;
   Elf64_Ehdr header_{};

@@ -98,7 +98,7 @@ bool has_constructs(const LoadedModule& module) {
 }
 
 int compiler_version(const LoadedModule& module) {
-  return Executable(*module.path ? module.path : "/proc/self/exe").newest_gcc();
+  return Executable(*module.path ? module.path : "/proc/self/exe").gcc_version();
 }
 
 // The soname never changes, so the version shows in the newest routine that is exported.

@@ -11,7 +11,7 @@ namespace mapsan::gomp {
 
 // Whether it calls libgomp for any directive of offloading.
 bool has_constructs(const LoadedModule& module);
-// The newest GCC that has compiled a part of it, or 0 if its file does not say.
+// The GCC that has compiled it, or 0 if its file does not say.
 int compiler_version(const LoadedModule& module);
 
 // `handle` is from dlopen. It is 0 for one that is too old.

@@ -55,7 +55,9 @@ OPENACC = """int main(void) {
   return a[7] != 7;
 }"""
 NEWER = """#include <stdlib.h>
-void GOMP_barrier(void);
+void GOMP_barrier(void), GOMP_atomic_start(void), GOMP_atomic_end(void);
+void GOMP_reduction_start(void) { GOMP_atomic_start(); }
+void GOMP_reduction_end(void) { GOMP_atomic_end(); }
 void GOMP_barrier_ext(int kind) { kind == 2 ? GOMP_barrier() : abort(); }
 _Bool GOMP_barrier_cancel_ext(int kind) { return GOMP_barrier_ext(kind), 0; }
 void GOMP_target_novelty(void) {}
@@ -78,6 +80,23 @@ int main(void) {
     x += 1;
   }
   return x != 2;
+}"""
+IN_KERNEL = """#include <omp.h>
+void GOMP_reduction_start(void), GOMP_reduction_end(void);
+_Bool GOMP_barrier_cancel_ext(int);
+int main(void) {
+  int own[2], sum = 0;
+#pragma omp target parallel num_threads(2) map(tofrom : sum) map(alloc : own)
+  {
+    int thread = omp_get_thread_num();
+    own[thread] = thread + 1;
+    GOMP_barrier_cancel_ext(2);
+    int other = own[1 - thread];
+    CALL(GOMP_reduction_start());
+    sum += other;
+    CALL(GOMP_reduction_end());
+  }
+  return sum != 3;
 }"""
 DIRECTIVES = """#include <openacc.h>
 void GOACC_init(int, int), GOACC_set_device(int, int), GOACC_shutdown(int, int);
@@ -170,14 +189,22 @@ class GccVersions(Case):
                                 LD_LIBRARY_PATH=f"{self.folder}:{BUILD}/tests/gomp")
 
     def test_a_compiler_that_is_too_old_or_too_new(self):
-        self.gcc(FAULTY)
+        self.gcc(FAULTY, "-g0")
         for version in (10, 18):
             self.sign("program", "(GNU) 8.5.0 20210514 (Red Hat 8.5.0-22)",
                       f"(Some (vendor) 1) {version}.1.0")
             self.expect_refusal(f"it was compiled by GCC {version}, .*with GCC 11 to 17")
 
-    def test_the_start_files_of_an_older_system_do_not_count(self):
+    def test_the_debug_information_tells_an_old_compiler_on_a_newer_system(self):
         self.gcc(FAULTY)
+        version = self.execute("gcc", "-dumpfullversion").stdout.strip().encode()
+        program = self.folder / "program"
+        program.write_bytes(program.read_bytes().replace(b" " + version, b" 10" + version[2:]))
+        self.sign("program", "(GNU) 11.5.0 20240719 (Red Hat 11.5.0-5)", "(Spack GCC) 10.5.0")
+        self.expect_refusal("it was compiled by GCC 10")
+
+    def test_the_start_files_of_an_older_system_do_not_count(self):
+        self.gcc(FAULTY, "-g0")
         self.sign("program", "(GNU) 8.5.0 20210514 (Red Hat 8.5.0-22)", "(GNU) 13.3.1 20240611")
         self.check()
         self.assertEqual((self.rules()[0], self.reasons()), ("unmapped-pointer", []))
@@ -208,6 +235,14 @@ class GccVersions(Case):
         self.gcc(BARRIER, *libraries)
         self.check()
         self.assertIn("missing-wait", self.rules())
+
+    def test_the_barriers_and_reductions_of_gcc_17_order_the_threads_of_a_kernel(self):
+        flags = *self.mapsan("flags", "gcc").stdout.split(), "-UCALL", *self.install_newer()
+        self.gcc(IN_KERNEL, *flags, "-DCALL(call)=call")
+        self.expect_pass("GCC 17, virtual", "--require-exact")
+        self.gcc(IN_KERNEL, *flags, "-DCALL(call)=")
+        self.check()
+        self.assertEqual(self.rules(), ["kernel-race"])
 
     def test_the_openacc_directives_of_gcc_17_choose_a_virtual_device(self):
         self.gcc(DIRECTIVES, "-fopenacc", *self.install_newer())
