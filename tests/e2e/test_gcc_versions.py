@@ -86,7 +86,7 @@ void GOMP_reduction_start(void), GOMP_reduction_end(void);
 _Bool GOMP_barrier_cancel_ext(int);
 int main(void) {
   int own[2], sum = 0;
-#pragma omp target parallel num_threads(2) map(tofrom : sum) map(alloc : own)
+#pragma omp target parallel num_threads(2) map(tofrom : sum) map(from : own)
   {
     int thread = omp_get_thread_num();
     own[thread] = thread + 1;
