@@ -22,6 +22,10 @@ bool imports_any(const LoadedModule& module, std::initializer_list<std::string_v
 // Where the module keeps the address that it calls by this name, even if it defines the name itself. Null if nowhere.
 void* const* slot_for(const LoadedModule& module, std::string_view name);
 
+// The name of an import that passes the test, or nothing.
+std::string_view first_import(const LoadedModule& module,
+                              const std::function<bool(std::string_view name)>& test);
+
 // The name of the function whose address the module keeps in `slot`, or nothing.
 std::string_view import_at(const LoadedModule& module, std::uintptr_t slot);
 

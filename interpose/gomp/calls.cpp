@@ -12,6 +12,7 @@
 #include "interpose/gomp/fortran_sections.h"
 #include "interpose/gomp/runtime.h"
 #include "interpose/gomp/task_hooks.h"
+#include "interpose/gomp/versions.h"
 #include "interpose/gomp/virtual_calls.h"
 #include "interpose/hook.h"
 #include "interpose/host_number.h"
@@ -99,6 +100,62 @@ void tell_implicit_from_written(GompRuntime& runtime, Construct& construct, Item
   }
 }
 
+// GCC 11 does not mark the maps that it adds to a kernel of OpenMP's, so only its plugin can tell.
+void mark_implicit_maps(Construct& construct, ItemNames told) {
+  for (Item& item : construct.items) {
+    if (item.to && item.from && !item.implicit)
+      item.implicit = has_note(construct, DirectiveNotes::kImplicit, item, told).value_or(false);
+  }
+}
+
+// For a section such as s.p[0:n], GCC 11 maps s.p too. OpenMP does not, so a data directive may name it while another
+// member of s is present.
+void drop_added_members(VirtualDevices& devices, const Call& call, Construct& construct) {
+  const auto has_section = [&](const Item& member) {
+    for (std::size_t index = member.argument + 1; index < call.arguments.count; ++index) {
+      const auto kind = static_cast<Kind>(call.arguments.kinds[index]);
+      if ((kind == Kind::attach || kind == Kind::detach) &&
+          HostAddress(call.arguments.addresses[index]) == member.range.begin)
+        return true;
+    }
+    return false;
+  };
+  const auto is_absent = [&](HostRange range) {
+    return devices.find(construct.device, range).mapped.empty();
+  };
+  const auto is_in_the_way = [&](const Item& item) {
+    if (!item.maps() || item.to || item.from || item.range.size != sizeof(void*) ||
+        !has_section(item) || !is_absent(item.range))
+      return false;
+    if (construct.kind == ConstructKind::enter_data &&
+        is_absent(HostRange::between(item.base, item.range.end())))
+      return false;
+    const std::optional<LoadedModule> module = module_holding(call.pc);
+    return module && compiler_version(*module) == kLastToMapBasePointers;
+  };
+  auto& items = construct.items;
+  for (auto each = items.begin(); each != items.end();) {
+    if (!is_in_the_way(*each)) {
+      ++each;
+      continue;
+    }
+    const bool was_first = each->first_sibling;
+    each = items.erase(each);
+    if (was_first && each != items.end() && each->sibling) each->first_sibling = true;
+  }
+}
+
+// Static storage that no list accounts for may be in a declare directive, and so present without a mapping.
+void allow_unlisted_variables(VirtualDevices& devices, Construct& construct) {
+  for (Item& item : construct.items) {
+    if (!item.present && !item.returns_address) continue;
+    const VirtualDevices::Found found = devices.find(construct.device, {item.range.begin, 1});
+    if (!found.is_shared || !found.mapped.empty()) continue;
+    item.present = false;
+    item.if_present = item.returns_address || construct.kind == ConstructKind::update;
+  }
+}
+
 // GCC leaves a variable of a declare directive out of an update that names it as a whole.
 void restore_left_out_items(GompRuntime& runtime, const Call& call, Construct& construct) {
   const std::span given(call.arguments.addresses, call.arguments.count);
@@ -162,8 +219,14 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
   }
   if (is_fortran) find_empty_sections(runtime, construct);
   tell_pointers_from_sections(call, construct, told);
-  if (is_openacc(construct.site) && call.kernel)
-    tell_implicit_from_written(runtime, construct, told);
+  if (call.kernel) {
+    is_openacc(construct.site) ? tell_implicit_from_written(runtime, construct, told)
+                               : mark_implicit_maps(construct, told);
+  }
+  if (!runtime.is_virtual(construct.device)) return construct;
+  allow_unlisted_variables(*runtime.virtual_devices(), construct);
+  if (!call.kernel && !is_fortran && !is_openacc(construct.site))
+    drop_added_members(*runtime.virtual_devices(), call, construct);
   return construct;
 }
 
@@ -289,17 +352,15 @@ void defer(GompRuntime& runtime, const Call& call, Construct construct,
 // libgomp would wait inside the call, while other tasks change the tables.
 void wait_and_carry_out(GompRuntime& runtime, Call call, Construct& construct,
                         std::unique_ptr<Task> task) {
-  static const auto kWait =
-      reinterpret_cast<void (*)(void**)>(next_definition("GOMP_taskwait_depend"));
   HookScope scope;
   Kept kept(call.arguments, nullptr);
   kept.copy_private_data();
   call.arguments = kept.arguments();
   call.flags &= ~kNowait;
   scope.run_program([&] {
-    if (kWait && call.depend) {
+    if (call.depend) {
       const host_threads::Waiting waiting;
-      kWait(std::exchange(call.depend, nullptr));
+      wait_in_libgomp(std::exchange(call.depend, nullptr));
     }
     carry_out_in_task(std::move(task), construct, [&] { forward(runtime, call, construct); });
   });
