@@ -4,6 +4,7 @@ mapsan_folder(USES reporters SOURCES
   compiler_plugin.cpp
   explain.cpp
   flags.cpp
+  folders.cpp
   help.cpp
   launch.cpp
   merge.cpp

@@ -7,12 +7,13 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "cli/folders.h"
 #include "cli/launch.h"
 
 namespace mapsan {
 
 std::string own_file(std::string_view name) {
-  return library_path().parent_path() / "mapsan" / name;
+  return with_plain_path(library_path().parent_path() / "mapsan") / name;
 }
 
 std::optional<std::string> Compiler::output_of(const std::string& shell_command) const {

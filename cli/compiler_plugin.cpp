@@ -10,6 +10,7 @@
 #include <mutex>
 #include <set>
 
+#include "cli/folders.h"
 #include "options/gcc_versions.h"
 #include "reporters/files.h"
 
@@ -35,7 +36,8 @@ struct PluginRecipe {
   std::string_view libraries;
 };
 
-// The compiler builds its own plugin if it has C++, as a driver for any language then does. The libraries that it or its wrapper adds are not needed.
+// The compiler builds its own plugin if it has C++, as a driver for any language then does, and is no cross compiler.
+// The libraries that it or its wrapper adds are not needed.
 constexpr PluginRecipe kForGcc = {
     "gcc",
     kOldestGcc,
@@ -46,7 +48,8 @@ constexpr PluginRecipe kForGcc = {
     "plugin-version.h",
     "gcc-{}-plugin-dev",
     "gcc-plugin-devel on RHEL",
-    R"sh("$(test -x "$("$MAPSAN_COMPILER" -print-prog-name=cc1plus)" && echo "$MAPSAN_COMPILER" || echo c++)")sh",
+    R"sh("$(test -x "$("$MAPSAN_COMPILER" -print-prog-name=cc1plus)" && )sh"
+    R"sh("$MAPSAN_COMPILER" -dumpmachine | grep -q "^$(uname -m)" && echo "$MAPSAN_COMPILER" || echo c++)")sh",
     "-l:libstdc++.a -Wl,--exclude-libs,ALL,--as-needed"};
 constexpr PluginRecipe kForLlvm = {
     "llvm",
@@ -60,14 +63,6 @@ constexpr PluginRecipe kForLlvm = {
     "llvm-devel on RHEL, llvmdev in conda-forge",
     R"sh("$(command -v "$MAPSAN_HEADERS/../bin/clang++" || echo c++)")sh",
     ""};
-
-// Empty if the environment names none.
-fs::path cache_folder() {
-  const char* caches = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (caches && *caches == '/') return fs::path(caches) / "mapsan";
-  return home && *home == '/' ? fs::path(home) / ".cache" / "mapsan" : fs::path();
-}
 
 class PluginSearch {
  public:
@@ -132,7 +127,7 @@ class PluginSearch {
         unit += fmt::format("#include \"{}\"\n", file.lexically_relative(sources).string());
     }
     const fs::path folder =
-        cache_folder() / fmt::format("{:016x}", std::hash<std::string>()(inputs));
+        with_plain_path(cache_folder()) / fmt::format("{:016x}", std::hash<std::string>()(inputs));
     const fs::path plugin = folder / name_;
     if (!fs::exists(plugin)) build(folder, sources, unit);
     if (is_accepted(plugin)) return {flag_for(plugin)};
@@ -142,6 +137,7 @@ class PluginSearch {
 
   // The plugin or the log gets its name only when it is whole. After a failure the other jobs of a build do not try.
   void build(const fs::path& folder, const fs::path& sources, const std::string& unit) const {
+    fs::create_directories(cache_folder());
     fs::create_directories(folder);
     std::ofstream(folder / "lock", std::ios::app).close();
     boost::interprocess::file_lock lock((folder / "lock").c_str());

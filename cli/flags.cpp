@@ -46,9 +46,8 @@ std::string plain_flags(const Compiler& compiler, bool openacc) {
 }
 
 // The calls of ThreadSanitizer's pass, which serves where there is no plugin, are in the support library too.
-// That library calls dlsym, which is in libdl before glibc 2.34.
 std::string linker_inputs(bool for_plugin) {
-  return fmt::format("@{},{}{},-ldl", own_file("linker-options"),
+  return fmt::format("@{},{}{}", own_file("linker-options"),
                      for_plugin ? "" : "--undefined=__tsan_init,", own_file("libmapsan-rebuilt.a"));
 }
 

@@ -119,8 +119,8 @@ Session::Session(HookedRuntime& runtime, Options chosen, Symbols& of_process)
 void Session::name_what_needs_decoder() {
   const auto lacks = [&](const char* what) { leave_unchecked({what, kWhyNoDecoder}); };
   lacks(
-      "whether kernels that run at the same time use atomics; a shared scalar is taken for a "
-      "counter");
+      "whether kernels that may run at the same time use atomics; missing-wait assumes so for a "
+      "scalar, and not for an array");
   if (options.level != Level::access || !rebuilt::program_is_rebuilt())
     lacks("whether a kernel follows a host pointer; one that is firstprivate gets no finding");
   if (options.transfers) lacks("which copies to the device no kernel reads");
@@ -131,17 +131,16 @@ void Session::settle_level(HookedRuntime& runtime, bool kernels_run_here) try {
     if (!options.level_is_given && !kernels_run_here) options.level = Level::data;
     if (kernels_run_here && !has_own_module("traps")) name_what_needs_decoder();
     if (options.level != Level::access) return;
-    const std::string kLost = "the rules of level access, and so most reads of stale or unset data";
     // It would stop at each signal, and show zeros in closed pages.
     if (is_traced() && !(kernels_run_here && rebuilt::program_is_rebuilt())) {
       options.level = Level::data;
       return leave_unchecked(
-          {kLost, "under a debugger they need a program rebuilt with mapsan flags"});
+          {kAccessRules, "under a debugger they need a program rebuilt with mapsan flags"});
     }
     if (const char* why_not = plugins->start_observer(kernels_run_here)) {
       options.level = Level::data;
       // As on a GPU, the default is the deepest level that the processor allows.
-      return leave_unchecked({.what = kLost,
+      return leave_unchecked({.what = kAccessRules,
                               .why = why_not,
                               .fails_strict = kCanHaveDecoder || options.level_is_given});
     }

@@ -15,6 +15,10 @@
 
 namespace mapsan {
 
+// What is listed as unchecked where level access cannot run.
+constexpr const char* kAccessRules =
+    "the rules of level access, and so most reads of stale or unset data";
+
 // How much was checked, and on what.
 struct Tally {
   enum class Of : std::uint8_t { constructs, api_calls, on_host, stale_arrays, not_exact };

@@ -169,8 +169,11 @@ std::string format_doubt(const Report& report) {
   if (report.stale_arrays == 0) return "";
   return fmt::format(
       "mapsan: the host's copy of {} may have been out of date; to see whether the host reads {}, "
-      "run with --level=access\n",
-      counted(report.stale_arrays, "array"), report.stale_arrays == 1 ? "it" : "them");
+      "{}\n",
+      counted(report.stale_arrays, "array"), report.stale_arrays == 1 ? "it" : "them",
+      std::ranges::count(report.unchecked, kAccessRules, &Unchecked::what) > 0
+          ? "rebuild the program with mapsan flags"
+          : "run with --level=access");
 }
 
 // The group's first finding, with the counts and the ranks of all.

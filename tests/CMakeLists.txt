@@ -13,7 +13,7 @@ if(DEFINED ENV{MAPSAN_LLVM_ROOT})
 endif()
 # The libgomp of a GCC that is built without offloading, as conda-forge's is, loads no test device.
 execute_process(COMMAND gcc -v ERROR_VARIABLE about_gcc)
-string(REGEX MATCH OFFLOAD_TARGET_NAMES gcc_offloads "${about_gcc}")
+string(REGEX MATCH enable-offload-targets gcc_offloads "${about_gcc}")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 
 # The tests may include anything.

@@ -84,6 +84,7 @@ MAPSAN_HOOK void GOMP_offload_unregister_ver(unsigned version, const Table* tabl
 }
 
 MAPSAN_HOOK int dlclose(void* handle) noexcept {
+  const LibraryCloses closing;
   const int result = GompRuntime::close_library(MAPSAN_HIDDEN(dlclose), handle);
   if (!mapsan::inside_hook) mapsan::pages::forget_code();
   return result;

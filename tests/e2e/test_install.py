@@ -15,6 +15,11 @@ class Installed(Case):
         self.assertNotIn(str(BUILD), done.stderr)
         # In a folder with a space in its name, mapsan still tells its own code from the program's.
         self.assertNotIn("mapsan::", done.stderr)
+        # The shell splits the flags at spaces.
+        done = self.execute("sh", "-c", 'clang $("$0" flags clang) "$1" -o rebuilt',
+                            moved / "bin/mapsan", SOURCE / "examples/heat.c",
+                            XDG_CACHE_HOME=self.folder / "cache")
+        self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_by_cmake(self):
         self.execute("cmake", "--install", BUILD, "--prefix", "prefix").check_returncode()

@@ -35,8 +35,6 @@ if machine == "x86_64":
 # Without it, level access needs a rebuilt program.
 if os.path.exists(f"{build}/lib/mapsan/libmapsan-traps.so"):
     config.available_features.add("decoder")
-if "OFFLOAD_TARGET_NAMES" in subprocess.getoutput("gcc -v"):
-    config.available_features.add("gcc-offloads")
 config.environment["WATCHPOINTS"] = parameters.get("watchpoints", "no")
 if config.environment["WATCHPOINTS"] == "yes":
     config.available_features.add("watchpoints")
@@ -44,6 +42,8 @@ if config.environment["WATCHPOINTS"] == "yes":
 if "gcc" in parameters:
     version = int(subprocess.check_output(["gcc", "-dumpversion"], text=True).split(".")[0])
     config.available_features.update(f"gcc-since{v}" for v in range(11, version + 1))
+    if "--enable-offload-targets" not in subprocess.getoutput("gcc -v"):
+        config.available_features.add("gcc-without-offloading")
     is_usual_gcc = version >= 12 and machine == "x86_64"
     runtime = f"gcc-{parameters['gcc']}"
     mode = parameters["gcc"]

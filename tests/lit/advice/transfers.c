@@ -8,9 +8,9 @@
 // RUN: %faulty overwritten --level=data --transfers | %check=OVERWRITTEN
 // RUN: %faulty unused --transfers | %check=UNUSED
 // RUN: for each in input loop resent halo overwritten unused reset through_pointer; do mapsan --level=data --transfers %t $each || echo failed needless-; done 2>&1 | not grep needless-
-// RUN: %if x86-64 && (virtual || !gcc) %{ %faulty output --level=access --transfers | %check=OUTPUT %}
-// RUN: %if x86-64 && (virtual || !gcc) %{ %faulty never_read --level=access --transfers | %check=UNREAD %}
-// RUN: %if x86-64 && (virtual || !gcc) %{ for each in output never_read interior input; do mapsan --level=access --transfers %t $each || echo failed needless-; done 2>&1 | not grep needless- %}
+// RUN: %if decoder && (virtual || !gcc) %{ %faulty output --level=access --transfers | %check=OUTPUT %}
+// RUN: %if decoder && (virtual || !gcc) %{ %faulty never_read --level=access --transfers | %check=UNREAD %}
+// RUN: %if decoder && (virtual || !gcc) %{ for each in output never_read interior input; do mapsan --level=access --transfers %t $each || echo failed needless-; done 2>&1 | not grep needless- %}
 #include "scenario.h"
 
 enum { N = 4096 };

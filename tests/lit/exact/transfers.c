@@ -2,14 +2,14 @@
 // RUN: %rebuild_c -O2 %s -o %t
 // RUN: %exact through_pointer --transfers | FileCheck %s --check-prefix=POINTER
 // RUN: %exact backup --transfers | FileCheck %s --check-prefix=POINTER
-// RUN: %exact overwritten --transfers | FileCheck %s --check-prefix=PROVEN
+// RUN: %if decoder %{ %exact overwritten --transfers | FileCheck %s --check-prefix=PROVEN %}
 // RUN: %exact same_values --transfers | FileCheck %s --check-prefix=SAME
 // RUN: %exact in_library --transfers | FileCheck %s --check-prefix=LIBRARY
 // RUN: %build
 // RUN: %exact through_pointer --transfers | FileCheck %s --check-prefix=POINTER
 // RUN: %exact through_pointer --transfers --level=data | FileCheck %s --check-prefix=POINTER
 // RUN: %exact backup --transfers | FileCheck %s --check-prefix=POINTER
-// RUN: %exact overwritten --transfers | FileCheck %s --check-prefix=ASSUMED
+// RUN: %if decoder %{ %exact overwritten --transfers | FileCheck %s --check-prefix=ASSUMED %}
 #include <string.h>
 
 #include "scenario.h"

@@ -1,5 +1,5 @@
 // With no option, a program that is not rebuilt is checked at a late step as at the first, in any element.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // DEFINE: %{options} =
 // DEFINE: %{run} = %cc -g %{options} %s -o %t \
 // DEFINE:   && %exact checkpoint | %check=CHECKPOINT \

@@ -1,5 +1,5 @@
 // A kernel copies structs of which one member is unset. That is a mistake only if the member is used.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // DEFINE: %{options} =
 // DEFINE: %{run} = %cc -g %{options} %s -o %t && %exact copied | %check=COPIED && %correct copied
 // REDEFINE: %{options} = -O0

@@ -2,9 +2,9 @@
 ! REQUIRES: virtual || since22
 ! RUN: %fortran -g -O1 %s -o %t
 ! RUN: %correct reductions pointers block
-! RUN: %if virtual && x86-64 %{ %faulty printed --level=access | %check PRINTED %}
-! RUN: %if virtual && x86-64 && !gcc-without-offloading %{ %faulty block --level=access | %check BLOCK %}
-! RUN: %if x86-64 %{ %faulty reductions --level=access | %check BOUNDS %}
+! RUN: %if virtual && decoder %{ %faulty printed --level=access | %check PRINTED %}
+! RUN: %if virtual && decoder && !gcc-without-offloading %{ %faulty block --level=access | %check BLOCK %}
+! RUN: %if decoder %{ %faulty reductions --level=access | %check BOUNDS %}
 program loops
   implicit none
   character(20) :: scenario

@@ -1,7 +1,7 @@
 // What GCC passes alike, although only one of the two is a mistake.
 // RUN: %build
 // RUN: %faulty if_false | %check=IF
-// RUN: %faulty empty_section | %check=EMPTY
+// RUN: %if decoder %{ %faulty empty_section | %check=EMPTY %}
 // RUN: %faulty whole_struct | %check=WHOLE
 // RUN: %correct if_false empty_section empty_among_others empty_array whole_struct
 #include "scenario.h"

@@ -5,10 +5,10 @@
 // RUN: %faulty not_fetched --level=data | %check=NOT_FETCHED
 // RUN: %faulty undone --level=data | %check=UNDONE
 // RUN: %faulty dropped --level=data | %check=DROPPED
-// RUN: %faulty beyond --level=access | %check=BEYOND
-// RUN: %faulty unset --level=access | %check=UNSET
-// RUN: %faulty old_input --level=access | %check=OLD_INPUT
-// RUN: %faulty old_result --level=access | %check=OLD_RESULT
+// RUN: %if decoder %{ %faulty beyond --level=access | %check=BEYOND %}
+// RUN: %if decoder %{ %faulty unset --level=access | %check=UNSET %}
+// RUN: %if decoder %{ %faulty old_input --level=access | %check=OLD_INPUT %}
+// RUN: %if decoder %{ %faulty old_result --level=access | %check=OLD_RESULT %}
 // RUN: %faulty wasted --level=data --transfers | %check=WASTED
 // RUN: %faulty again --level=data --transfers | %check=AGAIN
 // RUN: %correct not_sent not_fetched undone dropped beyond unset old_input old_result wasted again scalars

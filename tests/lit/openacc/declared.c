@@ -3,7 +3,7 @@
 // RUN: %build -fopenacc
 // RUN: %correct reset addressed demanded
 // RUN: %if !gcc-without-offloading %{ %faulty addressed --level=access --transfers | %check=SHARED --implicit-check-not=needless-copy %}
-// RUN: %faulty reset --level=access | %check=HEAP
+// RUN: %if decoder %{ %faulty reset --level=access | %check=HEAP %}
 #include <openacc.h>
 
 #include "scenario.h"

@@ -4,7 +4,7 @@
 ! RUN: %correct constant swapped updated
 ! RUN: %if !gcc-without-offloading %{ %faulty updated | %check=EMPTY %}
 ! RUN: %if !gcc-without-offloading %{ %faulty allocated --device=none | %check=ALLOCATED %}
-! RUN: %faulty dropped --level=access | %check=DROPPED
+! RUN: %if decoder %{ %faulty dropped --level=access | %check=DROPPED %}
 ! RUN: gfortran -w $(mapsan flags --openacc gfortran) -J %t.modules %s -o %t
 ! RUN: %quiet updated
 ! RUN: %exact updated | %check=UPDATED

@@ -2,7 +2,7 @@
 ! REQUIRES: virtual
 ! RUN: mkdir -p %t.modules && %fortran -fopenacc -g -O1 -J %t.modules %s -o %t
 ! RUN: %correct none
-! RUN: %faulty update --level=access | %check=UPDATE
+! RUN: %if decoder %{ %faulty update --level=access | %check=UPDATE %}
 ! RUN: %faulty routine | %check=ROUTINE
 module fields
   implicit none

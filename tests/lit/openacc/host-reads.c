@@ -1,7 +1,7 @@
 // The host uses a result that is still on its queue, or threads copy over each other.
 // REQUIRES: virtual
 // RUN: %build -fopenacc
-// RUN: %faulty early --level=access | %check=EARLY
+// RUN: %if decoder %{ %faulty early --level=access | %check=EARLY %}
 // RUN: %faulty threads --level=data | %check=THREADS
 // RUN: %correct early threads
 #include <openacc.h>

@@ -1,5 +1,5 @@
 // The rules of level access that guarded blocks serve.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // RUN: %build
 // RUN: %faulty just_after --level=access | %check=AFTER
 // RUN: %faulty just_before --level=access | %check=BEFORE

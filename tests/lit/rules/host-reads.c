@@ -1,5 +1,5 @@
 // Level access catches a stale read of any element on the heap and in large globals, without watchpoints.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // RUN: %build -fno-builtin
 // RUN: %faulty heap --level=access | %check=HEAP
 // RUN: %faulty many_arrays --level=access | %check=MANY

@@ -2,7 +2,7 @@
 // RUN: %build
 // RUN: %faulty members | %check=MEMBERS
 // RUN: %faulty two_rules | %check=RULES
-// RUN: %if x86-64 %{ %faulty overrun_and_read --level=access | %check=BESIDE %}
+// RUN: %if decoder %{ %faulty overrun_and_read --level=access | %check=BESIDE %}
 // RUN: %correct members two_rules overrun_and_read
 // RUN: %cc -O1 %s -o %t
 // RUN: %faulty members | FileCheck %s --check-prefix=UNNAMED

@@ -4,7 +4,7 @@
 // RUN: %faulty skipped_back --level=data | %check=BACK
 // RUN: %faulty never_back --level=data | %check=NEVER
 // RUN: %faulty overwritten --level=data | %check=OVERWRITTEN
-// RUN: %if x86-64 %{ %faulty flag_not_reset --level=access | %check=FLAG %}
+// RUN: %if decoder %{ %faulty flag_not_reset --level=access | %check=FLAG %}
 // RUN: %faulty lost --level=data | %check=LOST
 // RUN: %faulty global --level=data | %check=GLOBAL
 // RUN: %faulty unattached --level=data | %check=UNATTACHED

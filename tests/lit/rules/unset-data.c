@@ -1,5 +1,5 @@
 // Unset device memory is followed into results and back to the host, at each level of optimisation.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // DEFINE: %{options} =
 // DEFINE: %{run} = %cc -g %{options} %s -lm -o %t \
 // DEFINE:   && %faulty copied_back --level=access | %check=BACK \

@@ -1,5 +1,5 @@
 // Under `ulimit -v` a program runs to its end. Level access has no room then, so --strict fails with that reason.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // RUN: %build
 // RUN: (ulimit -v 1500000; mapsan %t && not mapsan --strict %t) 2>&1 | FileCheck %s --check-prefix=LIMITED
 // LIMITED: read 0

@@ -1,5 +1,5 @@
 // A correct program behaves as it does bare while its pages are closed for a stale array.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // RUN: %cc -g -O2 %s -lm -o %t
 // RUN: %correct full_mask stream_in_pool own_protection system_calls instructions moved_block forks
 // RUN: %correct timer_thread small_stacks slices struct_members

@@ -1,7 +1,7 @@
 // A kernel's output works on device memory, and leaves the kernel's accesses to other pages checked.
 // RUN: %build -fno-builtin
 // RUN: %correct writes prints
-// RUN: %if x86-64 %{ %faulty prints --level=access | %check=PRINTS %}
+// RUN: %if decoder %{ %faulty prints --level=access | %check=PRINTS %}
 #include <unistd.h>
 
 #include "scenario.h"

@@ -1,5 +1,5 @@
 // At level access the program keeps its signal handlers, its system calls and its own crashes.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // RUN: %build
 // RUN: %correct handlers system_calls forked blocked_workers many_blocks
 // RUN: not --crash mapsan --level=access %t crashes 2>&1 | FileCheck %s --check-prefix=CRASH

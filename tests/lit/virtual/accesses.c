@@ -1,5 +1,5 @@
 // Level access brings the virtual device by itself, and has all of its rules there.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // RUN: %build
 // DEFINE: %{faulty} = env -u MAPSAN_OPTIONS %faulty
 // RUN: %{faulty} outside --level=access | %check=OUTSIDE

@@ -1,5 +1,5 @@
 // One string instruction overwrites a stale array on the stack, and the pages that it shares with others.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // RUN: %build
 // RUN: mapsan --level=access %t 2>&1 | FileCheck %s
 // CHECK: mapsan: 0 errors, 0 warnings

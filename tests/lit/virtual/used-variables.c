@@ -1,6 +1,6 @@
 // Only the declare-target variables that a kernel may use change places with their device copies. However it
 // reaches one, it works on the device's values.
-// REQUIRES: x86-64
+// REQUIRES: decoder
 // DEFINE: %{all} = by_name by_call in_team shifted given attached initialised left_behind by_function_pointer
 // RUN: %cc -g -O0 %s -o %t -lm && %on_device %{all} && mapsan --level=map %t unused
 // RUN: %cc -g -O2 %s -o %t -lm && %on_device %{all} && mapsan --level=map %t unused

@@ -12,7 +12,7 @@
 // RUN: %correct region entered fetched sent kernels halos grandchild at_exit freed_after_running
 // RUN: %faulty stencil | %check=STENCIL
 // RUN: %faulty late_output | %check=LATE
-// RUN: %correct pipeline shared_table counter stencil late_output no_neighbour
+// RUN: %correct pipeline shared_table %if decoder %{ counter %} stencil late_output no_neighbour
 #include <unistd.h>
 
 #include "scenario.h"

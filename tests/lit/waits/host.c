@@ -1,5 +1,5 @@
 // The host's own use of what a nowait construct copies, and the copies of threads.
-// REQUIRES: x86-64 && (virtual || !gcc)
+// REQUIRES: decoder && (virtual || !gcc)
 // RUN: %build
 // RUN: %faulty read_early --level=access | %check=READ
 // RUN: %faulty written_early --level=access | %check=WRITTEN

@@ -37,6 +37,21 @@ TEST(Libraries, AreFoundByAddress) {
   EXPECT_FALSE(module_holding(&on_stack));
 }
 
+TEST(Libraries, AreFoundInTheLoadersListAsBeforeGlibc235) {
+  for (const LoadedModule& module : loaded_modules()) {
+    for (const std::uintptr_t address : {module.begin, module.end - 1}) {
+      const FoundModule found = search_loaders_list(reinterpret_cast<const void*>(address));
+      ASSERT_TRUE(found.map) << module.path;
+      EXPECT_EQ(found.map->l_ld, module.dynamic);
+    }
+  }
+  const int on_stack = 0;
+  EXPECT_FALSE(search_loaders_list(&on_stack).map);
+  const LibraryCloses closing;
+  EXPECT_TRUE(search_loaders_list(reinterpret_cast<const void*>(&library_named)).map);
+  EXPECT_FALSE(search_loaders_list(&on_stack).map);
+}
+
 TEST(Clauses, HaveTheirItemsFoundOnEveryLine) {
   ClauseReader reader;
   std::vector<std::string> found;
