@@ -124,7 +124,7 @@ foreach(module IN LISTS modules)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
     ENVIRONMENT "MAPSAN_BUILD=${PROJECT_BINARY_DIR};WATCHPOINTS=${watchpoints}")
 endforeach()
-set_tests_properties(e2e-mpi_5 PROPERTIES LABELS more)
+set_tests_properties(e2e-mpi_5 e2e-gcc_versions PROPERTIES LABELS more)
 
 set(generated python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/generated/run.py $<TARGET_FILE:mapsan>)
 add_test(NAME generated-gcc COMMAND ${generated} 0 200 gcc --jobs 1)

@@ -133,6 +133,8 @@ elif [[ $purpose != build && $(uname -m) == x86_64 ]]; then
   # These GCCs are built without offloading, and their libgomp loads no plugin.
   conda_folder gcc-16 {gcc,gfortran}_impl_linux-64=16
   if [[ $purpose == more ]]; then
+    conda_folder gcc-11 {gcc,gxx,gfortran,libgomp}=11 sysroot_linux-64=2.28
+    conda_folder libgomp-8 libgomp=8
     conda_folder openmpi-5 openmpi=5 ucx
     conda_folder mpich-5 mpich=5 ucx
   fi
