@@ -20,6 +20,7 @@ using gomp::GompRuntime;
 
 MAPSAN_HOOK DeviceType acc_get_device_type();
 MAPSAN_HOOK int acc_get_device_num(DeviceType type);
+MAPSAN_HOOK void acc_set_device_num(int number, DeviceType type);
 MAPSAN_HOOK void* acc_deviceptr(void* host);
 
 namespace {
@@ -63,6 +64,15 @@ bool choose(DeviceType type, std::optional<int> number) {
   return true;
 }
 
+// An old libgomp would start it by calling acc_init, whose hook takes that for the program's choice of a virtual device.
+void start_host_device() {
+  static constinit std::atomic<bool> has_started = false;
+  if (has_started.load(std::memory_order_acquire)) return;
+  const HookScope scope;
+  MAPSAN_NEXT(acc_set_device_num)(0, DeviceType::host);
+  has_started = true;
+}
+
 // For the directives, in which -1 stands for no number.
 bool choose_by_clauses(int number, DeviceType type) {
   return choose(type, number < 0 ? std::nullopt : std::optional(number));
@@ -84,7 +94,9 @@ void shut_down(const Real& real) {
 }  // namespace
 
 GompRuntime* runtime_for_call() {
-  return inside_hook || kernel_device != kNoKernel ? nullptr : GompRuntime::get();
+  GompRuntime* runtime = inside_hook || kernel_device != kNoKernel ? nullptr : GompRuntime::get();
+  if (runtime && runtime->virtual_devices()) start_host_device();
+  return runtime;
 }
 
 // A question about a null pointer does nothing else.
@@ -122,7 +134,7 @@ MAPSAN_HOOK void acc_set_device_type(DeviceType type) {
   if (!choose(type, {})) MAPSAN_NEXT(acc_set_device_type)(type);
 }
 
-MAPSAN_HOOK void acc_set_device_num(int number, DeviceType type) {
+void acc_set_device_num(int number, DeviceType type) {
   if (!choose(type, number)) MAPSAN_NEXT(acc_set_device_num)(number, type);
 }
 

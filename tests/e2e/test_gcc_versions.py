@@ -52,7 +52,9 @@ OPENACC = """int main(void) {
   for (int k = 0; k < 8; k++) a[k] = k;
 #pragma acc wait
 #pragma acc exit data copyout(a)
-  return a[7] != 7;
+#pragma acc parallel copy(a) if (a[7] != 7)
+  a[7] = 8;
+  return a[7] != 8;
 }"""
 NEWER = """#include <stdlib.h>
 void GOMP_barrier(void), GOMP_atomic_start(void), GOMP_atomic_end(void);
