@@ -98,7 +98,7 @@ bool has_constructs(const LoadedModule& module) {
 }
 
 int compiler_version(const LoadedModule& module) {
-  return Executable(*module.path ? module.path : "/proc/self/exe").gcc_version();
+  return Executable(*module.path ? module.path : executable_path().c_str()).gcc_version();
 }
 
 // The soname never changes, so the version shows in the newest routine that is exported.
@@ -127,8 +127,7 @@ std::optional<std::string> objection_to_libgomp(const LoadedModule& libgomp, int
   if (const std::string_view unknown = unknown_symbol_version(libgomp); !unknown.empty()) {
     return fmt::format(
         "its libgomp is newer than that of GCC {}, and has the symbol version {}, which mapsan "
-        "does "
-        "not know; update mapsan, or {}",
+        "does not know; update mapsan, or {}",
         kNewestGcc, unknown, advice);
   }
   if (version >= kOldestLibgomp) return {};
