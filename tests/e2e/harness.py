@@ -21,6 +21,8 @@ MPI = {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_pml": "ob1", "OMPI_MCA_oob_tcp_if
 # LLVM's folder has a libgomp of its own, which cannot offload.
 LIBRARY_PATHS_OF_GCC = {"LIBRARY_PATH": "", "LD_LIBRARY_PATH": ""}
 
+# Threads that spin while another test has the core make a run twenty times slower.
+os.environ["OMP_WAIT_POLICY"] = "passive"
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 

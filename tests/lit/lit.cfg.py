@@ -21,6 +21,8 @@ config.suffixes = [".c", ".cpp", ".f90"]
 config.test_source_root = here
 config.environment["PATH"] = f"{build}/bin:{os.environ['PATH']}:{parameters['tools']}"
 config.environment["OMP_NUM_THREADS"] = "2"
+# Threads that spin while another test has the core make a run twenty times slower.
+config.environment["OMP_WAIT_POLICY"] = "passive"
 for variable in ("HOME", "XDG_CACHE_HOME", "MAPSAN_LLVM_ROOT", "QEMU_LD_PREFIX", "QEMU_PAGESIZE"):
     if variable in os.environ:
         config.environment[variable] = os.environ[variable]
