@@ -1,5 +1,11 @@
 # What the targets of all folders share.
 
+# Under another name, clang would not find the system's libraries.
+set(host_triple aarch64-unknown-linux-gnu)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(host_triple x86_64-pc-linux-gnu)
+endif()
+
 # Of Abseil, Boost and fmt only headers are used, and libstdc++ is linked statically: a preloaded
 # library that needed them would force its versions on every program.
 add_library(mapsan_common INTERFACE)
@@ -10,7 +16,7 @@ target_link_libraries(mapsan_common INTERFACE Boost::headers)
 # From fmt 12.2 on, <fmt/core.h> has fmt::format only with this.
 target_compile_definitions(mapsan_common INTERFACE FMT_DEPRECATED_HEAVY_CORE
   $<$<NOT:$<CONFIG:Debug>>:NDEBUG> MAPSAN_VERSION="${PROJECT_VERSION}"
-  MAPSAN_HOST_TRIPLE="${CMAKE_SYSTEM_PROCESSOR}-pc-linux-gnu")
+  MAPSAN_HOST_TRIPLE="${host_triple}")
 target_compile_options(mapsan_common INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections
   $<$<BOOL:${MAPSAN_WERROR}>:-Werror>

@@ -24,9 +24,9 @@ mask='\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\x
 echo ":aarch64:M::$header:$mask:${MAPSAN_EMULATOR:-$QEMU_LD_PREFIX/emulator/usr/bin/qemu-aarch64}:FP" >"$folder/formats/register"
 
 for tool in gcc g++ gfortran ar nm objcopy objdump strip; do ln -s "$(command -v "aarch64-linux-gnu-$tool")" "$folder/bin/$tool"; done
-ln -s "$(command -v aarch64-linux-gnu-ld)" "$folder/bin/aarch64-pc-linux-gnu-ld"
+ln -s "$(command -v aarch64-linux-gnu-ld)" "$folder/bin/aarch64-unknown-linux-gnu-ld"
 for tool in clang clang++; do
-  printf '#!/bin/sh\nexec %s --target=aarch64-pc-linux-gnu -Qunused-arguments -L%s -Xoffload-linker -L%s "$@"\n' \
+  printf '#!/bin/sh\nexec %s --target=aarch64-unknown-linux-gnu -Qunused-arguments -L%s -Xoffload-linker -L%s "$@"\n' \
     "$llvm/bin/$tool" "$QEMU_LD_PREFIX$llvm/lib" "$QEMU_LD_PREFIX$llvm/lib" >"$folder/bin/$tool"
   chmod +x "$folder/bin/$tool"
 done

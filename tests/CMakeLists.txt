@@ -135,6 +135,6 @@ set(order python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/order/run.py $<TARGET_FILE:maps
 add_test(NAME order-gcc COMMAND ${order} 1000 gcc -foffload=disable)
 add_test(NAME order-${newest}
   COMMAND ${with_llvm} ${newest} ${order} 100 clang -fopenmp-version=51
-    -fopenmp-targets=${CMAKE_SYSTEM_PROCESSOR}-pc-linux-gnu)
+    -fopenmp-targets=${host_triple})
 set_tests_properties(order-gcc PROPERTIES ENVIRONMENT MAPSAN_OPTIONS=device=virtual)
 set_tests_properties(order-gcc order-${newest} PROPERTIES TIMEOUT 600)

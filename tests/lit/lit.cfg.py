@@ -77,6 +77,9 @@ else:
     version = int(parameters["llvm"])
     runtime = f"llvm{version}"
     config.excludes = ["gcc", "virtual", "openacc"] + ([] if version >= 22 else ["fortran", "gpu"])
+    # Flang cannot build for another processor.
+    if "emulated" in config.available_features:
+        config.suffixes.remove(".f90")
     for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH"):
         config.environment[variable] = os.environ[variable]
     config.available_features.add("device")
@@ -85,7 +88,7 @@ else:
     if os.path.exists(clang23) and machine == "x86_64":
         config.available_features.add("clang23")
         config.substitutions.append(("%clang23", clang23))
-    triple = f"{machine}-pc-linux-gnu"
+    triple = "x86_64-pc-linux-gnu" if machine == "x86_64" else "aarch64-unknown-linux-gnu"
     config.substitutions.append(("%triple", triple))
     target = f"-w -fopenmp -fopenmp-targets={triple}"
     flags = f"{target} -fopenmp-version=51"
