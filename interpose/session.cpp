@@ -81,6 +81,7 @@ void before_fork() {
 void after_fork(bool in_child) {
   pages::Exclusive::end();
   if (in_child) host_threads::after_fork_in_child();
+  if (in_child) LibraryCloses::after_fork_in_child();
   if (fork_interrupts) {
     if (in_child && Session::running()) interruptions::postpone_fork();
     return;

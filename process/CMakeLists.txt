@@ -17,7 +17,7 @@ mapsan_folder(USES checks SOURCES
   statements.cpp
   stacks.cpp
   unsupported.cpp)
-target_link_libraries(mapsan_process PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
+target_link_libraries(mapsan_process PUBLIC ${CMAKE_DL_LIBS} pthread)
 
 mapsan_module(symbols
   symbols/classes.cpp

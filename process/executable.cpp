@@ -143,8 +143,8 @@ int Executable::gcc_version() const {
   visit_texts(".debug_str", [&](std::string_view text) {
     if (text.starts_with("GNU ") && (text.find(" -fopenmp") != std::string_view::npos ||
                                      text.find(" -fopenacc") != std::string_view::npos))
-      of_directives = version_after(" ", text);
-    return of_directives == 0;
+      of_directives = std::max(of_directives, version_after(" ", text));
+    return true;
   });
   return of_directives == 0 ? newest : of_directives;
 }

@@ -15,17 +15,25 @@ std::span<const ElfW(Rela)> relocations(const LoadedModule& module, int table, i
 }
 
 template <typename Visit>
-void for_each_import(const LoadedModule& module, const Visit& visit, bool with_own = false) {
+void for_each_relocation(const LoadedModule& module, const Visit& visit) {
   const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(module.dynamic_address(DT_SYMTAB));
   const auto* strings = reinterpret_cast<const char*>(module.dynamic_address(DT_STRTAB));
   for (const auto table :
        {relocations(module, DT_JMPREL, DT_PLTRELSZ), relocations(module, DT_RELA, DT_RELASZ)}) {
     for (const auto& relocation : table) {
       const auto& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      if (with_own || symbol.st_shndx == SHN_UNDEF)
-        visit(std::string_view(strings + symbol.st_name), module.bias + relocation.r_offset);
+      visit(std::string_view(strings + symbol.st_name), symbol, relocation);
     }
   }
+}
+
+template <typename Visit>
+void for_each_import(const LoadedModule& module, const Visit& visit, bool with_own = false) {
+  for_each_relocation(
+      module, [&](std::string_view name, const ElfW(Sym) & symbol, const ElfW(Rela) & relocation) {
+        if (with_own || symbol.st_shndx == SHN_UNDEF)
+          visit(name, module.bias + relocation.r_offset);
+      });
 }
 
 bool overwrite(std::uintptr_t slot, void* value) {
@@ -62,6 +70,28 @@ void* const* slot_for(const LoadedModule& module, std::string_view name) {
   };
   for_each_import(module, take_first, true);
   return found;
+}
+
+std::string_view version_of_import(const LoadedModule& module, std::string_view name) {
+  const auto* numbers = reinterpret_cast<const ElfW(Versym)*>(module.dynamic_address(DT_VERSYM));
+  const auto* strings = reinterpret_cast<const char*>(module.dynamic_address(DT_STRTAB));
+  ElfW(Versym) number = 0;
+  for_each_relocation(
+      module, [&](std::string_view own_name, const ElfW(Sym) &, const ElfW(Rela) & relocation) {
+        if (numbers && own_name == name) number = numbers[ELF64_R_SYM(relocation.r_info)];
+      });
+  std::uintptr_t file = module.dynamic_address(DT_VERNEED);
+  for (std::uintptr_t files = module.dynamic_value(DT_VERNEEDNUM); files > 0; --files) {
+    const auto& needed = *reinterpret_cast<const ElfW(Verneed)*>(file);
+    std::uintptr_t place = file + needed.vn_aux;
+    for (int left = needed.vn_cnt; left > 0; --left) {
+      const auto& version = *reinterpret_cast<const ElfW(Vernaux)*>(place);
+      if (version.vna_other == number) return strings + version.vna_name;
+      place += version.vna_next;
+    }
+    file += needed.vn_next;
+  }
+  return "";
 }
 
 std::string_view import_at(const LoadedModule& module, std::uintptr_t slot) {

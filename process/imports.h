@@ -26,6 +26,9 @@ void* const* slot_for(const LoadedModule& module, std::string_view name);
 std::string_view first_import(const LoadedModule& module,
                               const std::function<bool(std::string_view name)>& test);
 
+// The symbol version that the module asks for, or nothing. Unlike dlvsym, this needs no lock.
+std::string_view version_of_import(const LoadedModule& module, std::string_view name);
+
 // The name of the function whose address the module keeps in `slot`, or nothing.
 std::string_view import_at(const LoadedModule& module, std::uintptr_t slot);
 

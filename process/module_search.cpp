@@ -71,7 +71,7 @@ FoundModule search_modules(const void* address) {
 FoundModule search_loaders_list(const void* address) {
   FoundModule found{.begin = reinterpret_cast<std::uintptr_t>(address)};
   ++searching_threads;
-  const bool list_stays = closing_threads == 0;
+  const bool list_stays = closing_threads <= 0;
   if (list_stays) found = walk_list(found.begin);
   --searching_threads;
   if (list_stays) return found;
@@ -94,6 +94,8 @@ LibraryCloses::LibraryCloses() {
   const auto latest = Clock::now() + std::chrono::seconds(1);
   while (searching_threads > 0 && Clock::now() < latest) std::this_thread::yield();
 }
+
+void LibraryCloses::after_fork_in_child() { searching_threads = closing_threads = 0; }
 
 LibraryCloses::~LibraryCloses() { --closing_threads; }
 

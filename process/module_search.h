@@ -25,6 +25,8 @@ class LibraryCloses {
  public:
   LibraryCloses();
   ~LibraryCloses();
+  // The other threads are gone.
+  static void after_fork_in_child();
   LibraryCloses(const LibraryCloses&) = delete;
   LibraryCloses& operator=(const LibraryCloses&) = delete;
 };

@@ -23,9 +23,9 @@ for ((next = 0; next < ${#files[@]}; next++)); do
       install -m 644 "$original" "$modules/$own"
       # Zydis may come from anywhere, so its licence is here.
       [[ $name != libZy* ]] || install -D -m 644 "$(dirname "$0")/../packaging/zydis-licence.txt" "$licences/zydis/LICENSE"
-      strip --strip-unneeded "$modules/$own"
+      "${STRIP:-$(gcc -print-prog-name=strip)}" --strip-unneeded "$modules/$own"
       # Type A is the name of a version, and the linker gives every library the last five.
-      nm -D --defined-only --without-symbol-versions "$original" |
+      "${NM:-$(gcc -print-prog-name=nm)}" -D --defined-only "$original" | sed 's/@.*//' |
         awk '$2 != "A" && $3 !~ /^(_init|_fini|_end|_edata|__bss_start)$/ { print $3, "mapsan_own_" $3 }' >>"$names"
       patchelf --set-soname "$own" "$modules/$own"
       files+=("$modules/$own")

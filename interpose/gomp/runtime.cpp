@@ -50,7 +50,7 @@ void stop_runtime() {
 std::optional<std::string> objection_to_process(const LoadedModule& libgomp, void* handle) {
   std::optional<std::string> objection = objection_to_libgomp(libgomp, libgomp_version(handle));
   for (const LoadedModule& module : loaded_modules()) {
-    if (!objection) objection = objection_to_code(module, handle);
+    if (!objection) objection = objection_to_code(module);
   }
   return objection;
 }
@@ -119,10 +119,7 @@ int GompRuntime::virtual_device_count() {
 }
 
 GompRuntime::GompRuntime(void* handle)
-    : HookedRuntime(handle),
-      handle_(handle),
-      version_(libgomp_version(handle)),
-      traits_(gcc_traits(version_)) {
+    : HookedRuntime(handle), version_(libgomp_version(handle)), traits_(gcc_traits(version_)) {
   int (*count_devices)() = nullptr;
   bind(count_devices, handle, "omp_get_num_devices");
   bind(default_device_, handle, "omp_get_default_device");
@@ -325,7 +322,7 @@ void GompRuntime::examine_new_modules() {
     if (!module_holding(module.dynamic)) {
       // Another thread is still loading it.
       modules_examined_ = 0;
-    } else if (std::optional<std::string> objection = objection_to_code(module, handle_)) {
+    } else if (std::optional<std::string> objection = objection_to_code(module)) {
       session_->emit(event::MappingsUnseen{});
       session_->leave_unchecked(missed_part_of_run("mappings", std::move(*objection)));
     }

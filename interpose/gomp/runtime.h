@@ -88,7 +88,6 @@ class GompRuntime final : public HookedRuntime {
   void read_variable_tables();
   void add_globals(std::span<const Variable> variables, const void* library);
 
-  void* handle_;
   int version_;
   const Traits& traits_;
   int (*default_device_)() = nullptr;

@@ -1,6 +1,5 @@
 #include "interpose/gomp/versions.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -78,16 +77,6 @@ std::string_view unknown_symbol_version(const LoadedModule& libgomp) {
   return "";
 }
 
-bool is_unreleased(void* libgomp, const std::string& routine) {
-  const auto has = [&](const char* version) {
-    if (dlvsym(libgomp, routine.c_str(), version)) return true;
-    dlerror();
-    return false;
-  };
-  // A library without versions answers for any.
-  return std::ranges::any_of(kUnreleased, has) && !has("none");
-}
-
 }  // namespace
 
 bool has_constructs(const LoadedModule& module) {
@@ -143,7 +132,7 @@ std::optional<std::string> objection_to_real_devices(int version) {
       version, kOldestWithRealDevices);
 }
 
-std::optional<std::string> objection_to_code(const LoadedModule& module, void* libgomp) {
+std::optional<std::string> objection_to_code(const LoadedModule& module) {
   if (!has_constructs(module)) return {};
   const std::string_view file = *module.path ? module.file_name() : "it";
   const std::string advice = fmt::format("build it with GCC {} to {}", kOldestGcc, kNewestGcc);
@@ -158,7 +147,7 @@ std::optional<std::string> objection_to_code(const LoadedModule& module, void* l
     return fmt::format("{} calls {}, as only GCC 5 and older do; {}", file, obsolete, advice);
   const std::string_view unknown = first_import(module, [&](std::string_view name) {
     return (name.starts_with("GO") || name.starts_with("omp_")) && !is_in(kUnderstood, name) &&
-           is_unreleased(libgomp, std::string(name));
+           is_in(kUnreleased, version_of_import(module, name));
   });
   if (unknown.empty()) return {};
   return fmt::format(

@@ -20,6 +20,6 @@ int libgomp_version(void* handle);
 // Each of these says why mapsan cannot check a program and what to do, or nothing if it can.
 std::optional<std::string> objection_to_libgomp(const LoadedModule& libgomp, int version);
 std::optional<std::string> objection_to_real_devices(int version);
-std::optional<std::string> objection_to_code(const LoadedModule& module, void* libgomp);
+std::optional<std::string> objection_to_code(const LoadedModule& module);
 
 }  // namespace mapsan::gomp

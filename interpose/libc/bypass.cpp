@@ -38,11 +38,19 @@ void watch_imports() {
     return WatchedImport{slot, is_hook ? *slot : forwards_to_hook};
   };
   // A program's own free may pass its calls on. Its own munmap cannot, since dlsym does not find that hook.
-  watched_imports = {watch("free", look_up(RTLD_DEFAULT, "free")), watch("munmap", nullptr)};
+  watched_imports = {watch("free", look_up(RTLD_DEFAULT, "free")),
+                     watch("munmap", look_up(RTLD_DEFAULT, "munmap"))};
+  sees_munmap = own->contains(HostAddress(watched_imports.back().expected).value());
 }
 
 void notice_bypass() {
   Session* session = Session::running();
+  static constinit std::atomic<bool> has_named_munmap = false;
+  if (session && !sees_munmap && !has_named_munmap.exchange(true)) {
+    session->leave_unchecked(
+        {"the bounds and lifetimes of memory from mmap, and some accesses to it",
+         "the program or a library has a munmap of its own"});
+  }
   if (!session || !hooks_are_bypassed() || !tracks_malloc.exchange(false)) return;
   tracks_new = gives_own_pages = false;
   // The pages are given up as if the program had asked for it.

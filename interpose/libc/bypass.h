@@ -15,6 +15,8 @@ struct WatchedImport {
   const void* expected = nullptr;
 };
 inline constinit std::array<WatchedImport, 2> watched_imports;
+// False if it was bypassed from the start. What mmap returns is then not recorded.
+inline constinit bool sees_munmap = true;
 
 // Before the first block is recorded.
 void watch_imports();

@@ -10,6 +10,7 @@
 
 #include "interpose/hook.h"
 #include "interpose/interruptions.h"
+#include "interpose/libc/bypass.h"
 #include "interpose/libc/own_pages.h"
 #include "interpose/libc/tracking.h"
 #include "observe/pages/closed_pages.h"
@@ -28,7 +29,8 @@ using mapsan::rebuilt::Observer;
 using std::size_t;
 
 bool tracks_pages(std::uintptr_t caller) {
-  return tracks_malloc.load(std::memory_order_acquire) && !mapsan::heap::is_ignored(caller);
+  return tracks_malloc.load(std::memory_order_acquire) && mapsan::heap::sees_munmap &&
+         !mapsan::heap::is_ignored(caller);
 }
 
 HostRange whole_pages(const void* begin, size_t size) {

@@ -111,8 +111,8 @@ class Operation {
 
   int define_partitions() {
     if (const int error = forward()) return error;
-    CallBuffers buffers = partitions::define(request(0), call_);
-    if (!buffers.empty()) pending::define(request(0), {std::move(buffers)});
+    if (std::optional<CallBuffers> buffers = partitions::define(request(0), call_))
+      pending::define(request(0), {std::move(*buffers)});
     return 0;
   }
 
@@ -179,7 +179,7 @@ class Operation {
       if (const auto entry = pending::take({Kind::request, before[index]})) {
         entry->transfer->arrived(entry->counts_bytes ? bytes_in_status(place) : Transfer::kAllBytes,
                                  call_.pc);
-        partitions::receive_rest(before[index], call_);
+        partitions::complete(before[index], call_);
       }
     }
     return 0;

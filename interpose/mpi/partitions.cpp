@@ -7,9 +7,13 @@
 #include <span>
 
 #include "interpose/mpi/datatypes.h"
+#include "interpose/pending.h"
 
 namespace mapsan::mpi::partitions {
 namespace {
+
+// The part of a request's key under which they stay lent until it completes.
+constexpr std::uintptr_t kSentPartitions = 1;
 
 class Partitioned {
  public:
@@ -25,7 +29,8 @@ class Partitioned {
   }
 
   void send(std::span<const int> numbers, const Call& call) const {
-    const Transfer transfer(buffers_of(numbers, call), call.pc);
+    pending::add({pending::Key::Kind::request, call.handle('Q'), kSentPartitions},
+                 {std::make_shared<Transfer>(buffers_of(numbers, call), call.pc)});
   }
 
   void start() {
@@ -92,15 +97,18 @@ std::shared_ptr<Partitioned> find(Handle request) {
 
 }  // namespace
 
-CallBuffers define(Handle request, const Call& call) {
+std::optional<CallBuffers> define(Handle request, const Call& call) {
   if (call.number('p') == implementation().proc_null) return {};
   auto partitioned = std::make_shared<Partitioned>(call);
   const HostRange hull = partitioned->hull();
   if (hull.empty() || hull.wraps()) return {};
+  // The program fills what it sends while the request is active, and those accesses must be seen.
+  CallBuffers needed{call.routine.name.view()};
+  if (partitioned->is_incoming) needed.other = {hull};
   const std::scoped_lock held(requests_lock());
   if (!all_requests) all_requests = new Requests;
   all_requests.load()->insert_or_assign(request, std::move(partitioned));
-  return {.routine = call.routine.name.view(), .other = {hull}};
+  return needed;
 }
 
 void undefine(Handle request) {
@@ -130,7 +138,8 @@ void receive_one(const Call& call) {
     partitioned->receive({call.number('u')}, call);
 }
 
-void receive_rest(Handle request, const Call& call) {
+void complete(Handle request, const Call& call) {
+  pending::take_all(pending::Key::Kind::request, request, kSentPartitions);
   if (const auto partitioned = find(request); partitioned && partitioned->is_incoming)
     partitioned->receive(partitioned->numbers_between(0, partitioned->count - 1), call);
 }

@@ -6,8 +6,9 @@
 // when the program learns that it has arrived. Thread-safe; to be used inside a HookScope.
 namespace mapsan::mpi::partitions {
 
-// After MPI_Psend_init or MPI_Precv_init. Returns the memory that MPI needs while the request is active.
-CallBuffers define(Handle request, const Call& call);
+// After MPI_Psend_init or MPI_Precv_init. Returns the memory that MPI needs from MPI_Start on, or nothing for a
+// request that transfers nothing.
+std::optional<CallBuffers> define(Handle request, const Call& call);
 
 // The rest does nothing for other requests.
 void undefine(Handle request);
@@ -17,6 +18,6 @@ void send(const Call& call);
 // After MPI_Parrived has said yes.
 void receive_one(const Call& call);
 // After the call that has found the request complete.
-void receive_rest(Handle request, const Call& call);
+void complete(Handle request, const Call& call);
 
 }  // namespace mapsan::mpi::partitions

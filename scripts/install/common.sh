@@ -6,10 +6,21 @@ conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 
 from_conda_forge() { as_owner "$conda" "$1" -qy --override-channels -c conda-forge -p "${@:2}"; }
 
+# The user may have named a folder with other things in it, so only what an earlier run has begun is removed.
+make_room() {
+  if [[ -e $root/$1 && ! -e $root/.begun-$1 && ! -e $root/$1/complete ]]; then
+    echo "install-deps.sh: $root/$1 is in the way. Remove it, or set MAPSAN_LLVM_ROOT to a new folder." >&2
+    exit 1
+  fi
+  as_owner mkdir -p "$root"
+  as_owner touch "$root/.begun-$1"
+  as_owner rm -rf "${root:?}/$1"
+}
+
 # once NAME COMMAND...: fills the folder $root/NAME, unless an earlier run has finished that.
 once() {
   [[ -e $root/$1/complete ]] && return
-  as_owner rm -rf "${root:?}/$1"
+  make_room "$1"
   "${@:2}"
   as_owner touch "$root/$1/complete"
 }
@@ -17,7 +28,7 @@ once() {
 # conda_folder NAME PACKAGE...: the same for packages of conda-forge, again whenever their list changes.
 conda_folder() {
   [[ -e $root/$1/packages && $(<"$root/$1/packages") == "${*:2}" ]] && return
-  as_owner rm -rf "${root:?}/$1"
+  make_room "$1"
   from_conda_forge create "$root/$1" "${@:2}"
   echo "${*:2}" | as_owner tee "$root/$1"/{packages,complete} >/dev/null
 }

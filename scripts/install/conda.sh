@@ -22,12 +22,14 @@ sysroot=sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28
 conda_folder build "$sysroot" {gcc,gxx,gfortran}=14 gmp cmake ninja pkg-config patchelf libabseil \
   libboost-headers cli11 fmt nlohmann_json elfutils libunwind xxhash zlib zstd liblzma-devel gtest
 # Of these only the headers are used.
-conda_folder gpu --no-deps cuda-{cudart,crt}-dev_linux-64 cuda-cupti-dev rocr-runtime
+if [[ $(uname -m) == x86_64 ]]; then
+  conda_folder gpu --no-deps cuda-{cudart,crt}-dev_linux-64 cuda-cupti-dev rocr-runtime
+fi
 
 # conda-forge does not have Zydis. Debian's build of it needs nothing newer than glibc 2.14.
 zydis=${MAPSAN_ZYDIS:-$root/zydis/usr}
 if [[ $(uname -m) == x86_64 && -z ${MAPSAN_ZYDIS:-} && ! -e $zydis ]] && command -v apt-get >/dev/null; then
-  unpack_debs "$root/zydis" amd64 "" download '~n^libzydis' '~n^libzycore' || rm -rf "$root/zydis"
+  unpack_debs "$root/zydis" amd64 "" download '~n^libzydis' '~n^libzycore' || true
 fi
 
 # These compilers cannot use the system's headers and libraries, which are made for another C library.

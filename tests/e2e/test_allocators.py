@@ -56,6 +56,24 @@ class Allocators(Case):
                 self.assertRegex(run("leaks").stderr, r"Direct leak .*\n(.*#.*\n)*.* in forgets")
                 self.assertEqual(run("leaks", LSAN_OPTIONS="suppressions=known").returncode, 0)
 
+    def test_a_munmap_of_the_programs_own_costs_only_what_mmap_returns(self):
+        (self.folder / "a.c").write_text("""#include <dlfcn.h>
+            #include <stdlib.h>
+            int munmap(void* begin, size_t size) {
+              return ((int (*)(void*, size_t))dlsym((void*)-1, "munmap"))(begin, size);
+            }
+            int main(int count, char** words) {
+              int* a = calloc(8, sizeof(int));
+            #pragma omp target data map(to : a[0 : 8 * count])
+              ;
+              free(a);
+            }""")
+        compile_offload(self.folder / "a.c", self.folder / "a", "-rdynamic")
+        done = self.mapsan("--strict", "./a")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("has a munmap of its own", done.stderr)
+        self.assertIn("[section-out-of-bounds]", self.mapsan("./a", "too long").stderr)
+
     def test_a_first_allocation_leaves_dlerror_alone(self):
         (self.folder / "a.cpp").write_text("""#include <dlfcn.h>
             #include <cstdlib>

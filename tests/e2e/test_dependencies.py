@@ -23,6 +23,7 @@ case ${0##*/}:$1 in
     echo "  Candidate: $version" ;;
   apt-cache:search) printf 'clang-%s - compiler\n' $CLANGS ;;
   apt-cache:depends) echo '  Depends: gcc-13' ;;
+  apt-get:-qqy) ;;
   apt-get:*)
     for word in "${@:3}"; do exists "$word" || { echo "no package $word" >&2; exit 100; }; done
     echo "${@:2}" >>"$LOG" ;;
@@ -35,6 +36,30 @@ RENAMED = [f"{name}{version}" for name in ("libllvm", "libclang-cpp", "libomp5-"
            for version in (14, 15, 16)]
 
 
+class WithoutRoot(unittest.TestCase):
+    def install(self, *tools):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            for tool in ("bash", "dirname", "mkdir", "rm", "sed", "touch", "uname"):
+                (folder / tool).symlink_to(shutil.which(tool))
+            for tool in tools:
+                (folder / tool).symlink_to(shutil.which("false"))
+            (folder / "mine/build/results").mkdir(parents=True)
+            done = subprocess.run([SOURCE / "scripts/install-deps.sh", "build"], text=True,
+                                  env={"PATH": name, "MAPSAN_LLVM_ROOT": f"{name}/mine"},
+                                  capture_output=True)
+            self.assertEqual(done.returncode, 1)
+            self.assertTrue((folder / "mine/build/results").exists())
+            return done.stderr
+
+    def test_it_says_what_it_needs_where_there_is_no_package_manager(self):
+        self.assertIn("micromamba, mamba or conda on PATH", self.install())
+
+    def test_it_removes_no_folder_of_the_users(self):
+        self.assertIn("mine/build is in the way", self.install("micromamba"))
+
+
+@unittest.skipUnless(shutil.which("dpkg"), "the double needs dpkg")
 class Dependencies(unittest.TestCase):
     def install(self, purpose, **distribution):
         """Returns the finished script, and the calls of apt-get as lists of words."""
@@ -43,16 +68,17 @@ class Dependencies(unittest.TestCase):
             for tool in ("apt-cache", "apt-get", "dpkg", "dpkg-query", "sudo"):
                 (folder / tool).write_text(DOUBLE)
                 (folder / tool).chmod(0o755)
-            for tool in "awk bash env grep mkdir mktemp rm sort touch uname".split():
+            for tool in "awk bash dirname env grep mkdir mktemp rm sed sort touch uname id".split():
                 (folder / tool).symlink_to(shutil.which(tool))
-            environment = {"PATH": name, "LOG": f"{name}/log", "MAPSAN_LLVM_ROOT": f"{name}/llvm"}
+            environment = {"PATH": name, "LOG": f"{name}/log", "MAPSAN_LLVM_ROOT": f"{name}/llvm",
+                           "MAPSAN_PACKAGES": "apt"}
             done = subprocess.run([SOURCE / "scripts/install-deps.sh", purpose], text=True,
                                   env={**environment, **distribution}, capture_output=True)
             return done, [line.split() for line in (folder / "log").read_text().splitlines()]
 
     def test_names_that_end_in_t64_and_no_chromium_as_on_ubuntu_24_04(self):
         done, calls = self.install(
-            "test", BOOST="1.83.0.1ubuntu2", CLANGS="14 15 16 17 18",
+            "more", BOOST="1.83.0.1ubuntu2", CLANGS="14 15 16 17 18",
             T64=" ".join(name + "t64" for name in RENAMED),
             ABSENT=" ".join(RENAMED + ["chromium", "libboost1.81-dev"]))
         self.assertEqual((done.returncode, done.stdout), (0, "14 15 16 18\n"), done.stderr)

@@ -122,11 +122,8 @@ class Flags(Rebuilt):
                 self.assertEqual((done.returncode, done.stdout), (2, ""))
 
     def test_a_gcc_without_the_plugin(self):
-        compiler = self.folder / "other-gcc"
-        compiler.write_text('#!/bin/sh\n[ "$1" = -dumpversion ] && echo 11 || exec gcc "$@"\n')
-        compiler.chmod(0o755)
+        compiler = self.other_gcc("plugin")
         self.assertNotIn("-fplugin", " ".join(self.flags(compiler)))
-        self.assertIn("needs version 12 or later", self.mapsan("flags", compiler).stderr)
         self.build(compiler, EXAMPLE)
         self.finds_the_example()
         self.assertIn("races within kernels", str(self.report()["summary"]["unchecked"]))

@@ -223,6 +223,41 @@ class GccVersions(Case):
         self.assertEqual(self.check("--strict").returncode, 86)
         self.assertIn("libold.so was compiled by GCC 9", "".join(self.reasons()))
 
+    def test_a_new_directive_while_another_threads_dlopen_runs_a_construct(self):
+        self.gcc("""extern volatile int stage;
+            int usleep(unsigned);
+            __attribute__((constructor)) static void start(void) {
+              stage = 1;
+              usleep(300000);
+            #pragma omp target
+              ;
+            }""", "-shared", "-fPIC", output="liblate.so")
+        self.gcc("""#include <dlfcn.h>
+            #include <pthread.h>
+            volatile int stage;
+            static void* load(void* name) { return dlopen(name, RTLD_NOW); }
+            int main(void) {
+              pthread_t loader;
+            #pragma omp target
+              ;
+              pthread_create(&loader, 0, load, "liblate.so");
+              while (!stage) {}
+            #pragma omp target
+              ;
+              return pthread_join(loader, 0);
+            }""", "-rdynamic", "-pthread")
+        self.assertEqual(self.check().returncode, 0)
+
+    def test_an_old_library_of_host_code_in_the_same_file_does_not_count(self):
+        self.gcc("void threaded(void) {}", "-c", output="old.o")
+        version = self.execute("gcc", "-dumpfullversion").stdout.strip().encode()
+        old = self.folder / "old.o"
+        old.write_bytes(old.read_bytes().replace(b" " + version, b" 10" + version[2:]))
+        self.gcc(FAULTY, "-c", output="new.o")
+        self.gcc("", "-fno-openmp", "old.o", "new.o", "-lgomp")
+        self.check()
+        self.assertEqual((self.rules()[0], self.reasons()), ("unmapped-pointer", []))
+
     def test_entry_points_without_a_hook(self):
         self.gcc(FAULTY, '-DCALL=if (getenv("NEVER")) GOMP_target_update()')
         self.expect_refusal("it calls GOMP_target_update, as only GCC 5 and older do")

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from harness import LIBRARY, Case, sarif_run
-from test_mpi import LOCAL
+from with_mpi import LOCAL
 
 KERNEL = """int main(void) {
   int x = 0;

@@ -151,6 +151,9 @@ class WithPartitions:
         compile_offload(PROGRAMS / "partitions.c", self.folder / "parts", *self.flags())
         self.check_faulty("partitions.c", "./parts")
         self.check_correct("./parts", level="access")
+        self.launch("access", "./parts", "early")
+        self.assertEqual({(each["location"]["line"], "early") for each in self.findings()},
+                         set(marks("partitions.c", "READ")))
         for mistake, routine in (("arrived", "MPI_Parrived"), ("completed", "MPI_Waitall")):
             with self.subTest(mistake):
                 done = self.launch("access", "./parts", mistake)

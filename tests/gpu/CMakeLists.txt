@@ -13,6 +13,7 @@ if(MAPSAN_CUDA_INCLUDE)
   add_library(launcher SHARED launcher.c)
   set_target_properties(launcher PROPERTIES OUTPUT_NAME omptarget-double C_VISIBILITY_PRESET default
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_definitions(launcher PRIVATE _GNU_SOURCE)
   target_link_libraries(launcher PRIVATE cuda_double ${CMAKE_DL_LIBS})
   plugin_test(cuda cuda_double launcher)
   add_test(NAME cuda-plugin COMMAND cuda_test)

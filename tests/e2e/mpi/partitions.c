@@ -1,6 +1,7 @@
 // Partitioned communication of arrays that kernels change after MPI_Start. The correct twin fetches each partition
 // just before it is ready. With the argument "faulty" it fetches none, and STALE marks what must be reported.
 // With "arrived" or "completed" it leaves out the copy to the device that follows MPI_Parrived or MPI_Waitall.
+// With "early" the host reads a partition before it is fetched.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ static void step(int* out, int* in, int value, MPI_Request requests[2]) {
   MPI_Startall(2, requests);
 #pragma omp target
   for (int k = 0; k < ALL; k++) out[k] = value;
+  if (makes("early")) wrong += out[N + N / 2] < -9;  // READ early
   fetch(out, 3);
   MPI_Pready(3, requests[0]);  // STALE MPI_Pready
   fetch(out, 1);

@@ -24,6 +24,7 @@ class Mapsan(CMakePackage):
 
     depends_on("cxx", type="build")
     depends_on("cmake@3.22:", type="build")
+    depends_on("binutils@2.35:+ld", type="build")
     depends_on("pkgconfig", type="build")
     # Of these only headers are used.
     depends_on("abseil-cpp", type="build")
@@ -35,7 +36,7 @@ class Mapsan(CMakePackage):
     depends_on("hsa-rocr-dev", type="build", when="+rocm")
 
     depends_on("elfutils")
-    depends_on("libunwind")
+    depends_on("libunwind@1.8:")
     depends_on("xxhash")
     depends_on("zydis@4", when="target=x86_64:")
 
