@@ -39,7 +39,8 @@ class ModuleLoader final : public PluginLoader {
     if (kernels_run_here && rebuilt::program_is_rebuilt())
       return rebuilt::Observer::start(listener_), nullptr;
     static const std::string kNeedsRebuild =
-        kWhyNoDecoder + std::string("; rebuild the program with mapsan flags, and run it without a GPU");
+        kWhyNoDecoder +
+        std::string("; rebuild the program with mapsan flags, and run it without a GPU");
     if (!has_own_module("traps")) return kNeedsRebuild.c_str();
     Traps traps{};
 #ifdef __x86_64__

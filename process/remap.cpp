@@ -20,8 +20,8 @@ bool lie_in_one_mapping(std::uintptr_t begin, std::size_t size) {
 // Given several memory mappings, the system may move the first and then fail.
 bool remap_pages(std::uintptr_t from, std::uintptr_t to, std::size_t size) {
   if (lie_in_one_mapping(from, size)) {
-    return syscall(SYS_mremap, from, size, size,
-                   MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap, to) != -1;
+    return syscall(SYS_mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap, to) !=
+           -1;
   }
   const std::size_t half = size / system_page_size() / 2 * system_page_size();
   if (!remap_pages(from, to, half)) return false;

@@ -46,7 +46,7 @@ void watch_imports() {
 void notice_bypass() {
   Session* session = Session::running();
   static constinit std::atomic<bool> has_named_munmap = false;
-  if (session && !sees_munmap && !has_named_munmap.exchange(true)) {
+  if (session && tracks_malloc && !sees_munmap && !has_named_munmap.exchange(true)) {
     session->leave_unchecked(
         {"the bounds and lifetimes of memory from mmap, and some accesses to it",
          "the program or a library has a munmap of its own"});

@@ -78,8 +78,8 @@ Answer Reporter::tell(Access& access) {
     is_new_place = std::ranges::count(ways, access.calls.front(), &Told::pc) == 0;
     auto* old = std::ranges::find_if(
         ways, [&](const Told& each) { return each.generation != generation_; });
-    (old == ways.end() ? ways[++replaced_ % kWays] : *old) = Told{
-        access.calls.front(), likeness_of(access), generation_, *answer};
+    (old == ways.end() ? ways[++replaced_ % kWays] : *old) =
+        Told{access.calls.front(), likeness_of(access), generation_, *answer};
   }
   if (in_handler && is_new_place && access.operation != Access::Operation::copy)
     listener_.queued_by_handler();
