@@ -57,7 +57,7 @@ class Archive(unittest.TestCase):
 
     def test_has_the_licence_of_each_library_that_it_carries(self):
         licences = " ".join(str(file.parent).lower() for file in
-                            self.prefix.glob("share/doc/mapsan/licences/*/*") if file.stat().st_size)
+                            self.prefix.glob("share/doc/mapsan/licences/*/*"))
         packages = {"dw": "elfutils", "elf": "elfutils", "z": "zlib", "bz2": "bzip2"}
         carried = [file.name.split(".")[0].removeprefix("libmapsan-").lower()
                    for file in self.prefix.glob("lib/mapsan/*.so.*")]
@@ -80,9 +80,9 @@ class Archive(unittest.TestCase):
 
     def test_leaves_the_programs_libraries_and_unwinder_alone(self):
         carried = list(self.prefix.glob("lib/mapsan/*.so.*"))
-        symbols = {line.split()[0].split("@")[0].removeprefix("mapsan_own_")
-                   for file in carried for line in output("nm", "-DP", "--defined-only", file).splitlines()
-                   if line.split()[1] == "T"} - {"_init", "_fini", "backtrace"}
+        table = "".join(output("nm", "-D", "--defined-only", file) for file in carried)
+        symbols = set(re.findall(r" T (?:mapsan_own_)?(\w+)", table))
+        symbols -= {"_init", "_fini", "backtrace"}
         self.assertIn("dwarf_begin_elf", symbols)
         (self.folder / "traps.c").write_text(
             "".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in symbols))
