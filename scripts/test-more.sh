@@ -13,7 +13,7 @@ jobs=$(nproc)
 
 tidy() { scripts/tidy.sh "$newest"; }
 
-# The older compilers, and the newer MPI libraries.
+# The older compilers, the newer MPI libraries, and the tests on many generated or long programs.
 others() {
   cmake -S . -B build -G Ninja -DMAPSAN_BUILD_TESTS=ON -DMAPSAN_WERROR=ON -DMAPSAN_LLVM_VERSIONS="${versions// /;}"
   cmake --build build -j "$jobs"

@@ -74,7 +74,7 @@ if(watchpoints_refused EQUAL 0 AND TARGET mapsan_traps)
     COMMAND ${with_llvm} ${newest} python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/mutation/run.py $<TARGET_FILE:mapsan> 40)
   add_test(NAME generated-plain COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/generated/run.py
     $<TARGET_FILE:mapsan> 0 400 gcc --plain --jobs 1)
-  set_tests_properties(mutation generated-plain PROPERTIES TIMEOUT 600)
+  set_tests_properties(mutation generated-plain PROPERTIES TIMEOUT 600 LABELS more)
 endif()
 
 set(lit ${MAPSAN_LIT} -v -j1 -Dbuild=${PROJECT_BINARY_DIR} -Dtools=${llvm_tools} -Dwatchpoints=${watchpoints}
@@ -124,12 +124,12 @@ foreach(module IN LISTS modules)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
     ENVIRONMENT "MAPSAN_BUILD=${PROJECT_BINARY_DIR};WATCHPOINTS=${watchpoints}")
 endforeach()
-set_tests_properties(e2e-mpi_5 e2e-gcc_versions PROPERTIES LABELS more)
+set_tests_properties(e2e-mpi_5 e2e-gcc_versions e2e-identity e2e-scale PROPERTIES LABELS more)
 
 set(generated python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/generated/run.py $<TARGET_FILE:mapsan>)
 add_test(NAME generated-gcc COMMAND ${generated} 0 200 gcc --jobs 1)
 add_test(NAME generated-${newest} COMMAND ${with_llvm} ${newest} ${generated} 200 200 clang --jobs 1)
-set_tests_properties(generated-gcc generated-${newest} PROPERTIES TIMEOUT 600)
+set_tests_properties(generated-gcc generated-${newest} PROPERTIES TIMEOUT 600 LABELS more)
 
 set(order python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/order/run.py $<TARGET_FILE:mapsan> 1)
 add_test(NAME order-gcc COMMAND ${order} 1000 gcc -foffload=disable)
@@ -137,4 +137,4 @@ add_test(NAME order-${newest}
   COMMAND ${with_llvm} ${newest} ${order} 100 clang -fopenmp-version=51
     -fopenmp-targets=${host_triple})
 set_tests_properties(order-gcc PROPERTIES ENVIRONMENT MAPSAN_OPTIONS=device=virtual)
-set_tests_properties(order-gcc order-${newest} PROPERTIES TIMEOUT 600)
+set_tests_properties(order-gcc order-${newest} PROPERTIES TIMEOUT 600 LABELS more)

@@ -1,4 +1,5 @@
-# mypy: disable-error-code="import-not-found, import, misc"
+# Spack cannot be installed as a package of Python's, so its types are not known.
+# mypy: disable-error-code="import, misc"
 from pathlib import Path
 
 from spack.package import conflicts, depends_on, license, requires, variant, version
