@@ -4,6 +4,8 @@ project(mapsan VERSION 0.1.0 DESCRIPTION "Sanitizer for OpenMP offload data mapp
 option(MAPSAN_BUILD_TESTS "Build the tests" OFF)
 option(MAPSAN_WERROR "Treat compiler warnings as errors" OFF)
 option(MAPSAN_STANDALONE "Build for an archive, which needs neither libgcc_s nor one particular compiler" OFF)
+# A libdw crashes on another version's libelf, and a program may load the system's, as AMD's runtime does.
+option(MAPSAN_STATIC_ELFUTILS "Link elfutils into mapsan, for a version that is not the system's" OFF)
 # Most of the time of a build goes into headers. So a file's private names must be unique in its target.
 option(CMAKE_UNITY_BUILD "Compile the files of each target together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)

@@ -140,10 +140,7 @@ void Session::settle_level(HookedRuntime& runtime, bool kernels_run_here) try {
     }
     if (const char* why_not = plugins->start_observer(kernels_run_here)) {
       options.level = Level::data;
-      // As on a GPU, the default is the deepest level that the processor allows.
-      return leave_unchecked({.what = kAccessRules,
-                              .why = why_not,
-                              .fails_strict = kCanHaveDecoder || options.level_is_given});
+      return leave_unchecked(missed_part_of_run(kAccessRules, why_not));
     }
     runtime.switch_off_pool();
     if (!pages::are_in_use()) return;

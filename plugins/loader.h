@@ -8,13 +8,11 @@
 
 namespace mapsan {
 
-// The module that reads instructions, and why a mapsan lacks it.
+// Why a mapsan lacks the module that reads instructions.
 #ifdef __x86_64__
-constexpr bool kCanHaveDecoder = true;
 constexpr const char* kWhyNoDecoder =
     "this mapsan was built without Zydis, with which it reads instructions";
 #else
-constexpr bool kCanHaveDecoder = false;
 constexpr const char* kWhyNoDecoder = "mapsan does not read Arm's instructions";
 #endif
 

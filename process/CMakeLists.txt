@@ -27,5 +27,11 @@ mapsan_module(symbols
   symbols/symbols.cpp
   symbols/types.cpp
   symbols/variables.cpp)
+set(elfutils PkgConfig::LIBDW)
+if(MAPSAN_STATIC_ELFUTILS)
+  target_link_directories(mapsan_symbols PRIVATE ${LIBDW_STATIC_LIBRARY_DIRS})
+  target_include_directories(mapsan_symbols SYSTEM PRIVATE ${LIBDW_INCLUDE_DIRS})
+  list(TRANSFORM LIBDW_STATIC_LIBRARIES REPLACE "^(dw|elf)$" "-l:lib\\1.a" OUTPUT_VARIABLE elfutils)
+endif()
 # The compiler's unwinder comes first, so that exceptions are not thrown by libunwind's stand-ins.
-target_link_libraries(mapsan_symbols PRIVATE mapsan_process ${unwinder} PkgConfig::LIBDW PkgConfig::LIBUNWIND)
+target_link_libraries(mapsan_symbols PRIVATE mapsan_process ${unwinder} ${elfutils} PkgConfig::LIBUNWIND)

@@ -26,7 +26,7 @@ echo ":aarch64:M::$header:$mask:${MAPSAN_EMULATOR:-$QEMU_LD_PREFIX/emulator/usr/
 for tool in gcc g++ gfortran ar nm objcopy objdump strip; do ln -s "$(command -v "aarch64-linux-gnu-$tool")" "$folder/bin/$tool"; done
 ln -s "$(command -v aarch64-linux-gnu-ld)" "$folder/bin/aarch64-unknown-linux-gnu-ld"
 for tool in clang clang++; do
-  printf '#!/bin/sh\nexec %s --target=aarch64-unknown-linux-gnu -Qunused-arguments -L%s -Xoffload-linker -L%s "$@"\n' \
+  printf '#!/bin/sh\nexec %s --target=aarch64-unknown-linux-gnu -Qunused-arguments -Wl,--allow-shlib-undefined -L%s -Xoffload-linker -L%s "$@"\n' \
     "$llvm/bin/$tool" "$QEMU_LD_PREFIX$llvm/lib" "$QEMU_LD_PREFIX$llvm/lib" >"$folder/bin/$tool"
   chmod +x "$folder/bin/$tool"
 done

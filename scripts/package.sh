@@ -21,7 +21,7 @@ scripts/install-deps.sh build
 tools=$MAPSAN_LLVM_ROOT/build
 zydis=${MAPSAN_ZYDIS:-$MAPSAN_LLVM_ROOT/zydis/usr}
 build=build/package
-cmake -S . -B $build -G Ninja -DMAPSAN_STANDALONE=ON
+cmake -S . -B $build -G Ninja -DMAPSAN_STANDALONE=ON -DMAPSAN_STATIC_ELFUTILS=OFF
 cmake --build $build --target mapsan
 if [[ $(uname -m) == x86_64 && ! -e $build/lib/mapsan/libmapsan-traps.so ]]; then
   echo "package.sh: the archive needs Zydis 4; set MAPSAN_ZYDIS to the folder in which it is installed" >&2

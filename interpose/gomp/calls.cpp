@@ -146,11 +146,23 @@ void drop_added_members(VirtualDevices& devices, const Call& call, Construct& co
 }
 
 // Static storage that no list accounts for may be in a declare directive, and so present without a mapping.
-void allow_unlisted_variables(VirtualDevices& devices, Construct& construct) {
+// So may an allocatable array whose descriptor, which follows its elements among the arguments, is such storage.
+void allow_unlisted_variables(VirtualDevices& devices, const MapArguments& given,
+                              Construct& construct) {
+  const auto is_unlisted = [&](HostAddress address) {
+    const VirtualDevices::Found found = devices.find(construct.device, {address, 1});
+    return found.is_shared && found.mapped.empty();
+  };
+  const auto has_unlisted_descriptor = [&](const Item& item) {
+    const std::size_t next = item.argument + 1;
+    return is_openacc(construct.site) && next < given.count &&
+           static_cast<Kind>(given.kinds[next]) == Kind::descriptor &&
+           is_unlisted(HostAddress(given.addresses[next])) &&
+           devices.find(construct.device, {item.range.begin, 1}).mapped.empty();
+  };
   for (Item& item : construct.items) {
     if (!item.present && !item.returns_address) continue;
-    const VirtualDevices::Found found = devices.find(construct.device, {item.range.begin, 1});
-    if (!found.is_shared || !found.mapped.empty()) continue;
+    if (!is_unlisted(item.range.begin) && !has_unlisted_descriptor(item)) continue;
     item.present = false;
     item.if_present = item.returns_address || construct.kind == ConstructKind::update;
   }
@@ -224,7 +236,7 @@ std::optional<Construct> prepare(GompRuntime& runtime, const Call& call) {
                                : mark_implicit_maps(construct, told);
   }
   if (!runtime.is_virtual(construct.device)) return construct;
-  allow_unlisted_variables(*runtime.virtual_devices(), construct);
+  allow_unlisted_variables(*runtime.virtual_devices(), call.arguments, construct);
   if (!call.kernel && !is_fortran && !is_openacc(construct.site))
     drop_added_members(*runtime.virtual_devices(), call, construct);
   return construct;

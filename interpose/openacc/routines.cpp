@@ -38,7 +38,7 @@ std::uintptr_t call_in_program(GompRuntime& runtime, std::uintptr_t pc) {
       find_library(Library::gcc_openmp).value_or(LoadedModule()).range();
   const auto in_libgomp = [](std::uintptr_t each) { return kLibgomp.contains(HostAddress(each)); };
   if (!in_libgomp(pc)) return pc;
-  std::array<std::uintptr_t, 12> room{};
+  std::array<std::uintptr_t, 24> room{};
   const auto calls = std::span(room).first(runtime.session().symbols.backtrace(room));
   const auto outside = std::find_if_not(std::ranges::find(calls, pc), calls.end(), in_libgomp);
   return outside == calls.end() ? pc : *outside;

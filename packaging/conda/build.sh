@@ -7,7 +7,7 @@ if [[ $architecture == x86_64 && ! -e $MAPSAN_ZYDIS/include/Zydis/Zydis.h ]]; th
   echo "build.sh: set MAPSAN_ZYDIS to the folder in which Zydis 4 is installed" >&2
   exit 1
 fi
-cmake -S . -B conda-build -G Ninja -DMAPSAN_STANDALONE=ON -DCMAKE_INSTALL_PREFIX="$PREFIX" \
+cmake -S . -B conda-build -G Ninja -DMAPSAN_STANDALONE=ON -DMAPSAN_STATIC_ELFUTILS=ON -DCMAKE_INSTALL_PREFIX="$PREFIX" \
   -DCMAKE_PREFIX_PATH="$PREFIX;$MAPSAN_ZYDIS" -DCMAKE_IGNORE_PREFIX_PATH="/;/usr;/usr/local" \
   -DCMAKE_LIBRARY_ARCHITECTURE="$architecture-linux-gnu"
 cmake --build conda-build --target mapsan

@@ -27,6 +27,7 @@ requirements:
     - patchelf >=0.18
     - pkg-config
   host:
+    - bzip2
     - cli11
     - elfutils
     - fmt

@@ -60,6 +60,8 @@ unpack_aarch64() {
   unpack_debs "$root/aarch64" arm64 "" install --download-only --no-install-recommends "$boost" libgomp1 \
     libgfortran5 lib{absl,cli11,dw,fmt,gtest,unwind,xxhash}-dev nlohmann-json3-dev "libomp-$newest-dev" \
     "$(runtime_package "$newest")"
+  # The package's own link leads to the folder for x86-64.
+  as_owner ln -sf ../../aarch64-linux-gnu/libomp.so.5 "$root/aarch64/usr/lib/llvm-$newest/lib/"
   unpack_debs "$root/aarch64/emulator" amd64 -backports download qemu-user
 }
 

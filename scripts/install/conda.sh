@@ -20,7 +20,7 @@ fi
 sysroot=sysroot_linux-$(uname -m | sed s/x86_64/64/)=2.28
 # GCC's headers for plugins include GMP's.
 conda_folder build "$sysroot" {gcc,gxx,gfortran}=14 gmp cmake ninja pkg-config patchelf libabseil \
-  libboost-headers cli11 fmt nlohmann_json elfutils libunwind xxhash zlib zstd liblzma-devel gtest
+  libboost-headers cli11 fmt nlohmann_json elfutils libunwind xxhash zlib zstd bzip2 liblzma-devel gtest
 # Of these only the headers are used.
 if [[ $(uname -m) == x86_64 ]]; then
   conda_folder gpu --no-deps cuda-{cudart,crt}-dev_linux-64 cuda-cupti-dev rocr-runtime
@@ -36,6 +36,7 @@ fi
 cat >"$root/toolchain.cmake" <<END
 list(APPEND CMAKE_PREFIX_PATH "$root/build" "$root/gpu" "$zydis")
 set(CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local)
+set(MAPSAN_STATIC_ELFUTILS ON CACHE BOOL "")
 set(MAPSAN_LLVM_INCLUDE "" CACHE PATH "")
 set(CMAKE_LIBRARY_ARCHITECTURE $(uname -m)-linux-gnu)
 END
@@ -44,6 +45,7 @@ if [[ $purpose == test ]]; then
   # llvmdev has FileCheck.
   conda_folder test python=3.12 jsonschema {lit,llvmdev,clang-format}=22 shellcheck=0.11 flake8=7 mypy=1 git
   gcc=("$root"/build/lib/gcc/*/*)
-  once 18 conda_llvm_18 "--gcc-install-dir=${gcc[0]}" "--sysroot=$(gcc -print-sysroot)"
+  # From glibc 2.34 on, a program needs to name none of these three libraries.
+  once 18 conda_llvm_18 "--gcc-install-dir=${gcc[0]}" "--sysroot=$(gcc -print-sysroot)" -ldl -lpthread -lrt
   echo 18 >&3
 fi

@@ -26,6 +26,15 @@ os.environ["OMP_WAIT_POLICY"] = "passive"
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
+# conda-forge's compilers cannot use the system's MPI, and have no Flang, sanitizers or offloading.
+with_debians_compilers = unittest.skipIf(os.environ.get("MAPSAN_PACKAGES") == "conda",
+                                         "needs the distribution's compilers")
+
+
+def needs(tool):
+    return unittest.skipUnless(shutil.which(tool), f"{tool} is missing")
+
+
 def compile_offload(source, output, *flags):
     target = f"-fopenmp-targets={platform.machine()}-pc-linux-gnu"
     subprocess.run(["clang", "-g", "-fopenmp", target, *flags, source, "-o", output], check=True)

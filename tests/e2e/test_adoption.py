@@ -4,7 +4,8 @@ import os
 import shutil
 from unittest import mock
 
-from harness import BUILD, LIBRARY_PATHS_OF_GCC, MAPSAN, MPI, SOURCE, Case, sarif_run
+from harness import (BUILD, LIBRARY_PATHS_OF_GCC, MAPSAN, MPI, SOURCE, Case, sarif_run,
+                     with_debians_compilers)
 
 MISTAKE = """  if (rank % 2 == 1) {
 #pragma omp target update from(total)
@@ -12,6 +13,7 @@ MISTAKE = """  if (rank % 2 == 1) {
   MPI_Allreduce"""
 
 
+@with_debians_compilers
 class Adoption(Case):
     def run_ok(self, *command):
         done = self.execute(*command, **MPI)

@@ -1,6 +1,7 @@
 """The program's own allocator stays in charge, and is seen where it can be."""
 
-from harness import LIBRARY, LIBRARY_PATHS_OF_GCC, SOURCE, Case, compile_offload
+from harness import (LIBRARY, LIBRARY_PATHS_OF_GCC, SOURCE, Case, compile_offload,
+                     with_debians_compilers)
 
 
 class Allocators(Case):
@@ -17,6 +18,7 @@ class Allocators(Case):
         done = self.mapsan("--level=map", "--json=r.json", "./app", "freed", "faulty", **variables)
         self.assertEqual(done.returncode, 0, done.stderr)
 
+    @with_debians_compilers
     def test_jemalloc(self):
         self.check(LD_PRELOAD="libjemalloc.so.2")
         self.assertEqual(self.rules(), ["freed-while-mapped"])
@@ -25,6 +27,7 @@ class Allocators(Case):
         self.check("-fno-builtin", SOURCE / "tests/e2e/own_malloc.c")
         self.assertEqual(self.rules(), ["freed-while-mapped"])
 
+    @with_debians_compilers
     def test_a_sanitizer_in_the_executable_hides_the_heap(self):
         self.check("-fsanitize=address")
         self.assertEqual(self.rules(), [])
@@ -83,7 +86,7 @@ class Allocators(Case):
               std::free(std::aligned_alloc(64, 64));
               return dlerror() == nullptr;
             }""")
-        self.execute("g++", "a.cpp").check_returncode()
+        self.execute("g++", "a.cpp", "-ldl").check_returncode()
         self.assertEqual(self.execute("./a.out", LD_PRELOAD=LIBRARY).returncode, 0)
 
     def test_a_cxx_library_loaded_locally_keeps_its_exceptions(self):

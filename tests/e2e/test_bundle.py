@@ -1,8 +1,9 @@
 """The bundle for GPU hosts can be made, and passes on the test double of the CUDA driver."""
 
-from harness import BUILD, SOURCE, Case
+from harness import BUILD, SOURCE, Case, with_debians_compilers
 
 
+@with_debians_compilers
 class Bundle(Case):
     def test_passes_on_the_double(self):
         double = BUILD / "tests/cuda"

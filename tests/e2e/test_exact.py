@@ -9,7 +9,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import BUILD, LIBRARY_PATHS_OF_GCC, MAPSAN, MPI, SOURCE, Case
+from harness import BUILD, LIBRARY_PATHS_OF_GCC, MAPSAN, MPI, SOURCE, Case, with_debians_compilers
 
 EXAMPLE = SOURCE / "examples/diffusion.c"
 TOOLCHAINS = Path(os.environ.get("MAPSAN_LLVM_ROOT", "/opt/mapsan-llvm"))
@@ -130,6 +130,7 @@ class Flags(Rebuilt):
         done = self.execute(compiler, *self.flags(compiler), "-fsanitize=thread", "-c", EXAMPLE)
         self.assertIn("cannot be combined with -fsanitize=thread", done.stderr)
 
+    @with_debians_compilers
     def test_an_update_of_a_declared_variable_without_the_plugin(self):
         flags = self.flags("--openacc", self.other_gcc("plugin"))
         lit = SOURCE / "tests/lit"
@@ -163,6 +164,7 @@ class Flags(Rebuilt):
             self.assertIn(reason, done.stderr)
             self.assertEqual(done.stderr.count("building its plugin"), attempts)
 
+    @with_debians_compilers
     def test_a_plugin_for_llvm_is_built_on_first_use(self):
         compiler = self.folder / "other-clang"
         compiler.write_text('#!/bin/sh\n[ "$1" = -dumpversion ] && echo 99 || exec clang "$@"\n')
@@ -250,6 +252,7 @@ class InPart(Rebuilt):
         done = self.mapsan("report", "--require-exact", "all.json", "older.json")
         self.assertEqual(done.returncode, 86, done.stderr)
 
+    @with_debians_compilers
     def test_neighbours_in_mpi(self):
         self.build("mpicc", SOURCE / "tests/e2e/mpi/neighbours.c")
         for argument, status in (("cartesian", 0), ("graph", 0), ("distributed", 0), ("stale", 86)):
@@ -284,6 +287,7 @@ class Refusals(Rebuilt):
         self.build("gcc", EXAMPLE)
         self.finds_the_example("sh", "-c", 'ulimit -s "$(ulimit -Hs)" && exec "$@"', "sh")
 
+    @with_debians_compilers
     def test_other_sanitizers(self):
         for self.compiler, other in (("gcc", "thread"), ("clang", "thread"), ("clang", "memory")):
             with self.subTest(self.compiler + other):

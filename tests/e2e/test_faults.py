@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import LIBRARY, MAPSAN, SOURCE, Case, compile_offload
+from harness import LIBRARY, MAPSAN, SOURCE, Case, compile_offload, needs
 
 RELOAD = """
 import ctypes, _ctypes, sys
@@ -58,6 +58,7 @@ class Faults(Case):
         self.execute("llvm-strip", self.program, "-o", "stripped").check_returncode()
         self.check("./stripped")
 
+    @needs("gdb")
     def test_under_gdb(self):
         done = self.check("gdb", "-q", "-batch", "-ex", "handle SIGSEGV nostop noprint pass",
                           "-ex", "run", "--args", self.program)

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 
-from harness import MAPSAN, Case
+from harness import MAPSAN, Case, needs
 
 
 class ExitStatus(Case):
@@ -32,6 +32,7 @@ class ExitStatus(Case):
         done = self.mapsan("--halt-on-error", self.program, "warning", "before", "error", "after")
         self.assertEqual((done.returncode, done.stdout), (86, "before\n"))
 
+    @needs("gdb")
     def test_gdb_catches_the_halt(self):
         done = self.mapsan("--halt-on-error", "gdb", "-nx", "-batch", "-ex", "run", "-ex", "bt",
                            "--args", self.program, "error")

@@ -1,9 +1,10 @@
 """Stale host data that is handed to MPI, with Debian's Open MPI and MPICH."""
 
-from harness import LIBRARY, MAPSAN, Case, compile_offload
+from harness import LIBRARY, MAPSAN, Case, compile_offload, with_debians_compilers
 from with_mpi import HYDRA, PROGRAMS, OverwritesMmap, WithC, WithFortran, WithPartitions
 
 
+@with_debians_compilers
 class OpenMpi(WithC, WithFortran, Case):
     mpicc, mpifort, mpirun = "mpicc.openmpi", "mpifort.openmpi", ["mpirun.openmpi"]
 
@@ -13,6 +14,7 @@ class OpenMpi(WithC, WithFortran, Case):
         self.assertIn("distributed array", "".join(self.unchecked("MPI")))
 
 
+@with_debians_compilers
 class Mpich(WithC, WithFortran, WithPartitions, OverwritesMmap, Case):
     mpicc, mpifort, mpirun = "mpicc.mpich", "mpifort.mpich", ["mpirun.mpich", *HYDRA]
 

@@ -71,4 +71,5 @@ class Preload(Case):
     def test_needs_no_library_but_the_system_s_own(self):
         needed = re.findall(r"NEEDED.*\[(.*?)[.]so", self.execute("readelf", "-d", LIBRARY).stdout)
         self.assertIn("libc", needed)
-        self.assertEqual([name for name in needed if not re.match("lib(c|m|gcc_s)$|ld-", name)], [])
+        own = "lib(c|m|dl|rt|pthread|gcc_s)$|ld-"
+        self.assertEqual([name for name in needed if not re.match(own, name)], [])

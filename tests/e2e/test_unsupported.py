@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import LIBRARY, Case, sarif_run
+from harness import LIBRARY, Case, sarif_run, with_debians_compilers
 from with_mpi import LOCAL
 
 KERNEL = """int main(void) {
@@ -50,6 +50,7 @@ int main(int count, char** words) {
 STATIC = "it is a static executable"
 
 
+@with_debians_compilers
 class Unsupported(Case):
     @classmethod
     def setUpClass(cls):

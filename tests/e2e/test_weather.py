@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 
-from harness import BUILD, LIBRARY_PATHS_OF_GCC, MPI, SOURCE, Case
+from harness import BUILD, LIBRARY_PATHS_OF_GCC, MPI, SOURCE, Case, with_debians_compilers
 
 EXAMPLE = SOURCE / "examples/weather"
 README = (EXAMPLE / "README.md").read_text()
@@ -13,6 +13,7 @@ MISTAKES = re.findall(r"^\| `(\S+)` \| \w+ `(.*?)`(?: by `(.*?)`)? \| `(.*?)`, (
                       README, re.M)
 
 
+@with_debians_compilers
 class Weather(Case):
     def follow_readme(self, compiler, **variables):
         return self.execute("bash", "-ec", COMMANDS, FC=compiler, **MPI, **variables,

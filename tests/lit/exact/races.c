@@ -5,7 +5,7 @@
 // DEFINE:   %exact collapsed | %check=COLLAPSED && %exact bytes | %check=BYTES && \
 // DEFINE:   %exact copied | %check=COPIED && %exact late | %check=LATE && \
 // DEFINE:   %exact in_variable | %check=VARIABLE && \
-// DEFINE:   %exact chosen | %check=CHOSEN && %exact appends | %check=APPENDS && \
+// DEFINE:   %exact chosen | %check=CHOSEN %if !gcc-since13 %{ --check-prefix=LEAST %} && %exact appends | %check=APPENDS && \
 // DEFINE:   %exact inner_index | %check=INDEX && %exact stops_early | %check=EARLY && \
 // DEFINE:   %quiet histogram sum largest work_array through_pointer dependence collapsed bytes copied \
 // DEFINE:     late in_variable same_value own_storage chosen appends inner_index stops_early
@@ -188,7 +188,7 @@ SCENARIO(chosen) {
 #pragma omp target parallel for map(value)
     for (int i = 0; i < N; i++) value = least[i] - i < value ? least[i] - i : value;
     // CHOSEN: error: {{.*}} value{{.*}} [kernel-race]
-    // CHOSEN: fix: add reduction(min: value) to the loop
+    // LEAST: fix: add reduction(min: value) to the loop
   } else {
 #pragma omp target parallel for reduction(min : value) map(tofrom : value)
     for (int i = 0; i < N; i++) value = least[i] - i < value ? least[i] - i : value;

@@ -6,9 +6,9 @@
 // RUN: %exact same_values --transfers | FileCheck %s --check-prefix=SAME
 // RUN: %exact in_library --transfers | FileCheck %s --check-prefix=LIBRARY
 // RUN: %build
-// RUN: %exact through_pointer --transfers | FileCheck %s --check-prefix=POINTER
+// RUN: %if decoder %{ %exact through_pointer --transfers | FileCheck %s --check-prefix=POINTER %}
 // RUN: %exact through_pointer --transfers --level=data | FileCheck %s --check-prefix=POINTER
-// RUN: %exact backup --transfers | FileCheck %s --check-prefix=POINTER
+// RUN: %if decoder %{ %exact backup --transfers | FileCheck %s --check-prefix=POINTER %}
 // RUN: %if decoder %{ %exact overwritten --transfers | FileCheck %s --check-prefix=ASSUMED %}
 #include <string.h>
 

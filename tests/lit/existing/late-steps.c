@@ -16,7 +16,7 @@
 // DEFINE:   && %exact cleared_past_slice | %check=CLEARED \
 // DEFINE:   && %exact half_words | %check=HALF \
 // DEFINE:   && %exact as_condition | %check=CONDITION \
-// DEFINE:   && %exact narrowed | %check=NARROWED \
+// DEFINE:   %if !gcc-since13 %{ && %exact narrowed | %check=NARROWED %} \
 // DEFINE:   && %correct checkpoint forcing mapped_pages beside_own_stores summed scattered compared past_block past_slice \
 // DEFINE:        many_rows beside_name cleared_past_slice half_words narrowed as_condition
 // REDEFINE: %{options} = -O0

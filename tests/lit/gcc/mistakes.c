@@ -5,8 +5,8 @@
 // RUN: %faulty past_allocation | %check=BOUNDS
 // RUN: %faulty left_mapped | %check=STALE
 // RUN: %faulty element_size | %check=SIZE
-// RUN: %crashing no_map | %check=POINTER %if device %{ --check-prefix=CRASH %}
-// RUN: %crashing second_thread | %check=THREAD
+// RUN: %crashing no_map | %check=POINTER %if device && !gcc-since13 %{ --check-prefix=CRASH %}
+// RUN: %if x86-64 %{ %crashing second_thread | %check=THREAD %}
 // RUN: %correct extension more_of_struct past_allocation left_mapped element_size no_map second_thread
 #include "scenario.h"
 

@@ -1,7 +1,7 @@
 // A compute construct that dies of a signal, with a device and without one.
 // RUN: %build -fopenacc
 // RUN: %if x86-64 %{ %crashing division | %check=DIVISION %}
-// RUN: %crashing queued --level=access | %check=QUEUED
+// RUN: %if x86-64 %{ %crashing queued --level=access | %check=QUEUED %}
 // RUN: %correct division queued
 #include "scenario.h"
 

@@ -1,8 +1,8 @@
 ! The routines answer for the virtual devices as for real ones.
 ! RUN: gfortran -cpp -fopenmp $(mapsan flags --plain --openacc gfortran) %s -o %t
-! RUN: env OMP_TARGET_OFFLOAD=mandatory mapsan --strict %t
+! RUN: env OMP_TARGET_OFFLOAD=mandatory mapsan --strict %if !decoder %{ --level=data %} %t
 ! RUN: %if gcc16 %{ %gcc16-gfortran -cpp -fopenmp $(mapsan flags --plain --openacc %gcc16-gfortran) %s -o %t %}
-! RUN: env OMP_TARGET_OFFLOAD=mandatory mapsan --strict %t
+! RUN: env OMP_TARGET_OFFLOAD=mandatory mapsan --strict %if !decoder %{ --level=data %} %t
 program answers
   use omp_lib
   use openacc

@@ -36,11 +36,13 @@ class Mapsan(CMakePackage):
     depends_on("cuda@12:", type="build", when="+cuda")
     depends_on("hsa-rocr-dev", type="build", when="+rocm")
 
-    depends_on("elfutils")
+    depends_on("elfutils cflags=-fPIC")
     depends_on("libunwind@1.8:")
     depends_on("xxhash")
     depends_on("zydis@4", when="target=x86_64:")
 
     def cmake_args(self) -> list[str]:
         # The plugin for a compiler is built by `mapsan flags`, with that compiler.
-        return ["-DMAPSAN_STANDALONE=ON", "-DCMAKE_INSTALL_LIBDIR=lib"]
+        standalone = "-DMAPSAN_STANDALONE=ON"
+        static = self.define("MAPSAN_STATIC_ELFUTILS", not self.spec["elfutils"].external)
+        return [standalone, static, "-DCMAKE_INSTALL_LIBDIR=lib"]
