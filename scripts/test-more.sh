@@ -41,11 +41,17 @@ archive() (
   MAPSAN_ARCHIVE=$(realpath build/archive/*) python3 -B -m unittest discover -s tests/archive
 )
 
+# All tests would take a quarter of an hour under the emulator. MAPSAN_AARCH64_TESTS=. runs them.
 aarch64() {
   cmake -S . -B build/aarch64 -G Ninja --toolchain cmake/aarch64.cmake -DMAPSAN_WERROR=ON
   cmake --build build/aarch64 -j "$jobs" --target mapsan
-  local lit=(scripts/on-aarch64.sh "$newest" "$tools/lit" -v -j "$jobs" -Dbuild="$PWD/build/aarch64" -Dtools="$tools")
-  "${lit[@]}" -Dgcc=virtual tests/lit
+  local lit=(scripts/on-aarch64.sh "$newest" "$tools/lit" -v -j "$jobs" -Dbuild="$PWD/build/aarch64" -Dtools="$tools" tests/lit)
+  "${lit[@]}" -Dgcc=virtual --filter \
+    "${MAPSAN_AARCH64_TESTS:-gcc/mistakes|exact/(stale|memory)|openacc/(contents.c|fields)|virtual/answers}"
+  LIBRARY_PATH='' LD_LIBRARY_PATH=/usr/lib/llvm-$newest/lib "${lit[@]}" -Dllvm="$newest" --filter \
+    "${MAPSAN_AARCH64_TESTS:-rules/returned-locals|runtime/many-arguments}"
+  MAPSAN_EMULATOR=$MAPSAN_LLVM_ROOT/aarch64/old-emulator/usr/bin/qemu-aarch64-static QEMU_PAGESIZE=65536 \
+    "${lit[@]}" -Dgcc=virtual --filter 'virtual/large-pages'
 }
 
 (($# > 0)) || set -- tidy others debug sanitizer archive aarch64

@@ -7,7 +7,10 @@ cd "$(dirname "$0")/.."
 source scripts/environment.sh
 
 llvm=$(scripts/install-deps.sh test)
-cmake -S . -B build -G Ninja -DMAPSAN_BUILD_TESTS=ON -DMAPSAN_WERROR=ON -DMAPSAN_LLVM_VERSIONS="$llvm"
+# conda-forge's libraries change from week to week, and a new warning in them is no fault of mapsan's.
+formatter=$llvm warnings_fail=ON
+if [[ $MAPSAN_PACKAGES == conda ]]; then formatter=22 warnings_fail=OFF; fi
+cmake -S . -B build -G Ninja -DMAPSAN_BUILD_TESTS=ON -DMAPSAN_WERROR=$warnings_fail -DMAPSAN_LLVM_VERSIONS="$llvm"
 cmake --build build -j "$(nproc)"
-scripts/lint.sh "$([[ $MAPSAN_PACKAGES == apt ]] && echo "$llvm" || echo 22)"
+scripts/lint.sh "$formatter"
 ctest --test-dir build --output-on-failure -j "$(nproc)" --label-exclude more

@@ -149,20 +149,19 @@ void drop_added_members(VirtualDevices& devices, const Call& call, Construct& co
 // So may an allocatable array whose descriptor, which follows its elements among the arguments, is such storage.
 void allow_unlisted_variables(VirtualDevices& devices, const MapArguments& given,
                               Construct& construct) {
-  const auto is_unlisted = [&](HostAddress address) {
-    const VirtualDevices::Found found = devices.find(construct.device, {address, 1});
-    return found.is_shared && found.mapped.empty();
+  const auto find = [&](HostAddress address) {
+    return devices.find(construct.device, {address, 1});
   };
   const auto has_unlisted_descriptor = [&](const Item& item) {
     const std::size_t next = item.argument + 1;
     return is_openacc(construct.site) && next < given.count &&
            static_cast<Kind>(given.kinds[next]) == Kind::descriptor &&
-           is_unlisted(HostAddress(given.addresses[next])) &&
-           devices.find(construct.device, {item.range.begin, 1}).mapped.empty();
+           find(HostAddress(given.addresses[next])).is_shared;
   };
   for (Item& item : construct.items) {
     if (!item.present && !item.returns_address) continue;
-    if (!is_unlisted(item.range.begin) && !has_unlisted_descriptor(item)) continue;
+    const VirtualDevices::Found found = find(item.range.begin);
+    if (!found.mapped.empty() || !(found.is_shared || has_unlisted_descriptor(item))) continue;
     item.present = false;
     item.if_present = item.returns_address || construct.kind == ConstructKind::update;
   }

@@ -52,6 +52,8 @@ requirements:
   # Of these only headers are used, or they are linked statically.
   ignore_run_exports:
     from_package:
+      - cuda-crt-dev_linux-64
+      - cuda-cudart-dev_linux-64
       - cuda-cupti-dev
       - fmt
       - libabseil

@@ -63,6 +63,8 @@ unpack_aarch64() {
   # The package's own link leads to the folder for x86-64.
   as_owner ln -sf ../../aarch64-linux-gnu/libomp.so.5 "$root/aarch64/usr/lib/llvm-$newest/lib/"
   unpack_debs "$root/aarch64/emulator" amd64 -backports download qemu-user
+  # Only QEMU 7 can pretend that pages have 64 KiB.
+  unpack_debs "$root/aarch64/old-emulator" amd64 "" download qemu-user-static
 }
 
 as_owner apt-get -q update

@@ -5,7 +5,7 @@ import shutil
 from unittest import mock
 
 from harness import (BUILD, LIBRARY_PATHS_OF_GCC, MAPSAN, MPI, SOURCE, Case, sarif_run,
-                     with_debians_compilers)
+                     needs, with_debians_compilers)
 
 MISTAKE = """  if (rank % 2 == 1) {
 #pragma omp target update from(total)
@@ -110,6 +110,7 @@ class Package(Case):
 
 
 class Shell(Case):
+    @needs("man")
     def test_manual_page_renders_without_warnings(self):
         done = self.execute("man", "--warnings", "-l", BUILD / "cli/mapsan.1", LC_ALL="C")
         self.assertEqual(done.stderr, "")

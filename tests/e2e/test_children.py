@@ -41,6 +41,9 @@ class Children(Case):
         self.need_namespaces()
         for flags in ("-Ur", "-Urn", "-Urpf"):
             with self.subTest(flags):
+                # libomp names a file after its process, and an old one crashes on another user's.
+                if self.execute("unshare", flags, self.program).returncode < 0:
+                    self.skipTest("the program crashes there by itself")
                 self.assert_followed("unshare", flags, self.program, "error")
 
     def test_a_child_that_cannot_reach_the_launcher_is_listed(self):

@@ -108,6 +108,7 @@ class Flags(Rebuilt):
         self.build("gcc", "-flto", "-no-pie", "-Wl,--gc-sections", EXAMPLE)
         self.finds_the_example()
 
+    @with_debians_compilers
     def test_a_wrapper_has_the_flags_of_its_compiler(self):
         self.assertEqual(self.flags("mpicc"), self.flags("gcc"))
         self.assertEqual(self.flags("--openacc", "mpifort"), self.flags("gfortran", "--openacc"))
@@ -227,7 +228,7 @@ class InPart(Rebuilt):
         self.source("load.c", '#include <dlfcn.h>\nint main(int argc, char** argv) {\n'
                     '  int (*run)(int) = dlsym(dlopen("./libapp.so", RTLD_NOW), "run");\n'
                     '  run(argc);\n}\n')
-        self.assertEqual(self.execute("gcc", "load.c").returncode, 0)
+        self.assertEqual(self.execute("gcc", "load.c", "-ldl").returncode, 0)
         for self.compiler in ("gcc", "clang"):
             with self.subTest(self.compiler):
                 self.build(self.compiler, "-w", "-shared", "-fPIC", "-Dmain=run",

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import LIBRARY, MAPSAN, SOURCE, Case, compile_offload, needs
+from harness import LIBRARY, MAPSAN, SOURCE, Case, compile_offload, needs, with_debians_compilers
 
 RELOAD = """
 import ctypes, _ctypes, sys
@@ -50,6 +50,7 @@ class Faults(Case):
     def test_many_threads_with_nowait_and_dependences(self):
         self.check(self.program, "tasks")
 
+    @with_debians_compilers  # LLVM 18 crashes on this by itself.
     def test_python_loads_and_unloads_an_offload_library(self):
         done = self.check(sys.executable, "-c", RELOAD, self.library, count=3)
         self.assertEqual(done.stdout, "100\n" * 3)

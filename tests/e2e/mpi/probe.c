@@ -1,4 +1,5 @@
 // A program without MPI that looks for it, and then loads a library if it is given one.
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 

@@ -5,12 +5,14 @@
 // DEFINE:   %exact collapsed | %check=COLLAPSED && %exact bytes | %check=BYTES && \
 // DEFINE:   %exact copied | %check=COPIED && %exact late | %check=LATE && \
 // DEFINE:   %exact in_variable | %check=VARIABLE && \
-// DEFINE:   %exact chosen | %check=CHOSEN %if !gcc-since13 %{ --check-prefix=LEAST %} && %exact appends | %check=APPENDS && \
+// DEFINE:   %exact chosen | %check=CHOSEN && %exact appends | %check=APPENDS && \
 // DEFINE:   %exact inner_index | %check=INDEX && %exact stops_early | %check=EARLY && \
 // DEFINE:   %quiet histogram sum largest work_array through_pointer dependence collapsed bytes copied \
 // DEFINE:     late in_variable same_value own_storage chosen appends inner_index stops_early
 // RUN: %rebuild_c -O2 %s -o %t
 // RUN: %{all}
+// With GCC 14 the fix does not name the operator.
+// RUN: %if !gcc-since13 %{ %exact chosen | %check=CHOSEN --check-prefix=LEAST %}
 // With one thread, clang's code for this schedule runs only the first iteration.
 // RUN: %exact one_by_one | %check=ONE
 // RUN: export OMP_NUM_THREADS=1 OMP_NUM_TEAMS=1 && %{all}

@@ -16,13 +16,14 @@
 // DEFINE:   && %exact cleared_past_slice | %check=CLEARED \
 // DEFINE:   && %exact half_words | %check=HALF \
 // DEFINE:   && %exact as_condition | %check=CONDITION \
-// DEFINE:   %if !gcc-since13 %{ && %exact narrowed | %check=NARROWED %} \
 // DEFINE:   && %correct checkpoint forcing mapped_pages beside_own_stores summed scattered compared past_block past_slice \
 // DEFINE:        many_rows beside_name cleared_past_slice half_words narrowed as_condition
 // REDEFINE: %{options} = -O0
-// RUN: %{run}
+// RUN: %{run} && %exact narrowed | %check=NARROWED
 // REDEFINE: %{options} = -O3
 // RUN: %{run}
+// In the code of GCC 14 this read is missed.
+// RUN: %if !gcc-since13 %{ %exact narrowed | %check=NARROWED %}
 #include <sys/mman.h>
 
 #include "scenario.h"

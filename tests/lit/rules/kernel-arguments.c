@@ -6,11 +6,11 @@
 // RUN: %faulty from_kernel | %check=KERNEL
 // RUN: %faulty freed | %check=FREED
 // RUN: %correct unmapped host_as_device other_device from_kernel freed edges
-// RUN: %if !since23 %{ %correct passed_through %}
-// RUN: %correct empty_section biased stored_in_parallel
+// RUN: %if decoder && !since23 %{ %correct passed_through %}
+// RUN: %if decoder %{ %correct empty_section biased stored_in_parallel %}
 // RUN: %cc -g -O0 %s -o %t
 // RUN: %faulty unmapped | %check=UNMAPPED
-// RUN: %if !since23 %{ %correct passed_through %}
+// RUN: %if decoder && !since23 %{ %correct passed_through %}
 #include "scenario.h"
 
 // LLVM 14 and 15 pass null for an unmapped pointer; the kernels do not follow what they must not.

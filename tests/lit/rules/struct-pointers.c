@@ -6,7 +6,7 @@
 // RUN: %faulty attached_by_hand --level=data | %check=HAND
 // RUN: %faulty attached_by_hand --level=access | FileCheck %s --check-prefix=HAND
 // RUN: %faulty value_returned | %check=VALUE
-// RUN: %correct left_out only_shared attached_by_hand value_returned
+// RUN: %correct left_out %if decoder %{ only_shared %} attached_by_hand value_returned
 // RUN: mapsan %t attached_by_hand 2>&1 | FileCheck %s --check-prefix=QUIET
 #include "scenario.h"
 
