@@ -10,6 +10,7 @@ versions=$(scripts/install-deps.sh more)
 newest=${versions##* }
 tools=/usr/lib/llvm-$newest/bin
 jobs=$(nproc)
+old_emulator=$MAPSAN_LLVM_ROOT/aarch64/old-emulator/usr/bin/qemu-aarch64-static
 
 tidy() { scripts/tidy.sh "$newest"; }
 
@@ -50,7 +51,7 @@ aarch64() {
     "${MAPSAN_AARCH64_TESTS:-gcc/mistakes|exact/(stale|memory)|openacc/(contents.c|fields)|virtual/answers}"
   LIBRARY_PATH='' LD_LIBRARY_PATH=/usr/lib/llvm-$newest/lib "${lit[@]}" -Dllvm="$newest" --filter \
     "${MAPSAN_AARCH64_TESTS:-rules/returned-locals|runtime/many-arguments}"
-  MAPSAN_EMULATOR=$MAPSAN_LLVM_ROOT/aarch64/old-emulator/usr/bin/qemu-aarch64-static QEMU_PAGESIZE=65536 \
+  MAPSAN_EMULATOR=$old_emulator QEMU_PAGESIZE=65536 \
     "${lit[@]}" -Dgcc=virtual --filter 'virtual/large-pages'
 }
 
