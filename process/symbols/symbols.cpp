@@ -83,8 +83,13 @@ class ElfSymbols final : public Symbols {
   explicit ElfSymbols(Lock& lock) : lock_(lock) {}
 
   std::size_t backtrace(std::span<std::uintptr_t> calls) override {
-    return static_cast<std::size_t>(
+    const auto count = static_cast<std::size_t>(
         unw_backtrace(reinterpret_cast<void**>(calls.data()), static_cast<int>(calls.size())));
+#ifdef __aarch64__
+    // Some versions of libunwind give the byte before a return address. Each instruction has four.
+    for (std::uintptr_t& call : calls.first(count)) call = (call + 3) & ~std::uintptr_t{3};
+#endif
+    return count;
   }
 
   std::size_t frames(HostAddress from, std::span<Frame> found) override {

@@ -65,7 +65,7 @@ class Dependencies(unittest.TestCase):
         """Returns the finished script, and the calls of apt-get as lists of words."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            for tool in ("apt-cache", "apt-get", "dpkg", "dpkg-query", "sudo"):
+            for tool in ("apt-cache", "apt-get", "dpkg", "dpkg-query", "ln", "sudo"):
                 (folder / tool).write_text(DOUBLE)
                 (folder / tool).chmod(0o755)
             for tool in "awk bash dirname env grep mkdir mktemp rm sed sort touch uname id".split():
