@@ -51,7 +51,8 @@ aarch64() {
     "${MAPSAN_AARCH64_TESTS:-gcc/mistakes|exact/(stale|memory)|openacc/(contents.c|fields)|virtual/answers}"
   LIBRARY_PATH='' LD_LIBRARY_PATH=/usr/lib/llvm-$newest/lib "${lit[@]}" -Dllvm="$newest" --filter \
     "${MAPSAN_AARCH64_TESTS:-rules/returned-locals|runtime/many-arguments}"
-  MAPSAN_EMULATOR=$old_emulator QEMU_PAGESIZE=65536 \
+  # With that size, its vector loads fault in the loader's memory. This processor has none of them.
+  MAPSAN_EMULATOR=$old_emulator QEMU_PAGESIZE=65536 QEMU_CPU=cortex-a72 \
     "${lit[@]}" -Dgcc=virtual --filter 'virtual/large-pages'
 }
 

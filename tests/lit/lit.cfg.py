@@ -23,8 +23,8 @@ config.environment["PATH"] = f"{build}/bin:{os.environ['PATH']}:{parameters['too
 config.environment["OMP_NUM_THREADS"] = "2"
 # Threads that spin while another test has the core make a run twenty times slower.
 config.environment["OMP_WAIT_POLICY"] = "passive"
-for variable in ("HOME", "XDG_CACHE_HOME", "MAPSAN_LLVM_ROOT", "QEMU_LD_PREFIX", "QEMU_PAGESIZE"):
-    if variable in os.environ:
+for variable in os.environ:
+    if variable in ("HOME", "XDG_CACHE_HOME", "MAPSAN_LLVM_ROOT") or variable.startswith("QEMU_"):
         config.environment[variable] = os.environ[variable]
 machine = subprocess.check_output(["gcc", "-dumpmachine"], text=True).split("-")[0]
 if machine != platform.machine():
