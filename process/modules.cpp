@@ -34,6 +34,15 @@ std::string_view LoadedModule::soname() const {
   return offset == 0 ? "" : reinterpret_cast<const char*>(dynamic_address(DT_STRTAB) + offset);
 }
 
+std::vector<HostRange> LoadedModule::parts() const {
+  std::vector<HostRange> loaded;
+  for (const auto& segment : segments) {
+    if (segment.p_type == PT_LOAD)
+      loaded.push_back({HostAddress(bias + segment.p_vaddr), segment.p_memsz});
+  }
+  return loaded;
+}
+
 // mapsan may have been loaded through a link or a descriptor, whose name says nothing.
 Library LoadedModule::library() const {
   const Library named = library_named(path);
@@ -58,6 +67,27 @@ LoadedModule with_segments(const char* path, std::uintptr_t bias,
     module.end = std::max(module.end, address + segment.p_memsz);
   }
   return module;
+}
+
+// The loader may report each segment of an executable with gaps as a module, and only the first has the header.
+std::span<const ElfW(Phdr)> segments_of(const char* path, std::uintptr_t begin) {
+  if (*path == '\0')
+    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(begin);
+  return {reinterpret_cast<const ElfW(Phdr)*>(begin + header->e_phoff), header->e_phnum};
+}
+
+// The loader fills the gaps of what it loads itself. Its own are open, and so are the executable's, which it leaves out from glibc 2.35 on.
+bool is_in_gap(const link_map& module, std::uintptr_t address) {
+  const bool is_executable = *module.l_name == '\0';
+  if (is_executable ? !finds_unfinished_modules() : module.l_addr != _r_debug.r_ldbase)
+    return false;
+  const std::uintptr_t page = getauxval(AT_PAGESZ);
+  return std::ranges::none_of(segments_of(module.l_name, module.l_addr), [&](const auto& segment) {
+    const std::uintptr_t begin = module.l_addr + segment.p_vaddr;
+    return segment.p_type == PT_LOAD && (begin & -page) <= address &&
+           (address & -page) < begin + segment.p_memsz;
+  });
 }
 
 }  // namespace
@@ -114,7 +144,7 @@ void* open_library(const LoadedModule& module) {
 
 std::optional<LoadedModule> module_holding(const void* address) {
   const FoundModule found = search_for_module(address);
-  if (!found.map) return {};
+  if (!found.map || is_in_gap(*found.map, reinterpret_cast<std::uintptr_t>(address))) return {};
   return LoadedModule{.path = found.map->l_name,
                       .bias = found.map->l_addr,
                       .begin = found.begin,
@@ -129,17 +159,11 @@ bool is_fully_loaded(const LoadedModule& module) {
                                     : module_holding(module.dynamic).has_value();
 }
 
-// The loader reports each segment of an executable with gaps as a module, and only the first has the header.
 bool is_constant(HostAddress byte) {
   const std::optional<LoadedModule> module = module_holding(byte.value());
-  if (!module) return false;
-  std::span segments(reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM));
-  if (*module->path != '\0') {
-    const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(module->begin);
-    segments = {reinterpret_cast<const ElfW(Phdr)*>(module->begin + header->e_phoff),
-                header->e_phnum};
-  }
-  return byte.value() < with_segments(module->path, module->bias, segments).data_begin;
+  return module && byte.value() < with_segments(module->path, module->bias,
+                                                segments_of(module->path, module->begin))
+                                      .data_begin;
 }
 
 void* look_up(void* handle, const char* name) {

@@ -44,6 +44,8 @@ struct LoadedModule {
     return {reinterpret_cast<void**>(first),
             data_begin == 0 || first > end ? 0 : (end - first) / sizeof(void*)};
   }
+  // Its segments. The system may put other memory into the gaps of the executable and of the loader.
+  [[nodiscard]] std::vector<HostRange> parts() const;
   [[nodiscard]] Library library() const;
   [[nodiscard]] std::string_view soname() const;
   // The value of an entry of the dynamic section, or 0.

@@ -121,7 +121,7 @@ void GompRuntime::read_plugins_list(const LoadedModule& module, HostRange list) 
   using rebuilt::ListedVariable;
   std::vector<Variable> declared;
   RangeSet<HostSide> unlisted;
-  unlisted.add(module.range());
+  for (const HostRange part : module.parts()) unlisted.add(part);
   for (const ListedVariable& each :
        std::span(static_cast<const ListedVariable*>(list.begin.pointer()),
                  list.size / sizeof(ListedVariable))) {
@@ -141,8 +141,10 @@ void GompRuntime::lacks_variable_table(const LoadedModule& module) {
   if (const std::optional<HostRange> list =
           session_->symbols.section(module.begin, rebuilt::kVariablesSection))
     return read_plugins_list(module, *list);
-  session_->emit(event::MappingsUnseen{module.range()});
-  if (virtual_) virtual_->share(module.range());
+  for (const HostRange part : module.parts()) {
+    session_->emit(event::MappingsUnseen{part});
+    if (virtual_) virtual_->share(part);
+  }
   if (!has_kernels(module)) return;
   session_->leave_unchecked({"mappings of static storage",
                              "this build of GCC leaves no list of declare target variables"});

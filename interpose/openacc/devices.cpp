@@ -21,7 +21,6 @@ using gomp::GompRuntime;
 MAPSAN_HOOK DeviceType acc_get_device_type();
 MAPSAN_HOOK int acc_get_device_num(DeviceType type);
 MAPSAN_HOOK void acc_set_device_num(int number, DeviceType type);
-MAPSAN_HOOK void* acc_deviceptr(void* host);
 
 namespace {
 

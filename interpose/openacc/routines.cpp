@@ -20,8 +20,6 @@ using gomp::GompRuntime;
 using gomp::Kind;
 using std::size_t;
 
-MAPSAN_HOOK void* acc_deviceptr(void* host);
-
 namespace {
 
 struct Caller {
