@@ -89,6 +89,10 @@ foreach(version IN LISTS MAPSAN_LLVM_VERSIONS)
   set_tests_properties(lit-${version} PROPERTIES COST 500)
   if(NOT version EQUAL newest)
     set_tests_properties(differential-${version} lit-${version} PROPERTIES LABELS more)
+    # These slow tests depend on how the CPU device is built, of which 14 and 19 have the two older kinds.
+    if(NOT version MATCHES "^(14|19)$")
+      set_tests_properties(lit-${version} PROPERTIES ENVIRONMENT LIT_FILTER_OUT=existing/)
+    endif()
   endif()
 endforeach()
 
