@@ -25,8 +25,8 @@
 ! RUN: %fortran -fopenacc -g -O2 -fno-inline -J %t.d %s -o %t
 ! RUN: %on_device undefined too_early temporary library declared
 ! RUN: %exact temporary | %check=TEMPORARY
-! RUN: %exact nested | %check=NESTED
-! RUN: %exact frame | %check=FRAME
+! RUN: %if decoder %{ %exact nested | %check=NESTED %}
+! RUN: %if decoder %{ %exact frame | %check=FRAME %}
 module other
   integer, private :: level
   !$acc declare create(level)

@@ -1,4 +1,6 @@
 // Memory in a gap between the executable's segments is not its static storage. RHEL 8's linker leaves such gaps.
+// The emulator fills those gaps.
+// UNSUPPORTED: emulated
 // RUN: %rebuild_c -O1 -no-pie -Wl,-z,max-page-size=0x200000 %s -o %t
 // RUN: %exact in_gap | %check=STALE
 // RUN: %quiet in_gap
